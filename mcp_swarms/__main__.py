@@ -1,0 +1,3 @@
+from mcp_swarms.cli import main
+
+main()

@@ -1,0 +1,115 @@
+"""Every exception that this package raises on purpose."""
+
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from typing import Any, Literal
+
+Limit = Literal["max_cost_usd", "max_calls", "max_execution_time"]
+
+
+class SwarmError(Exception):
+    """The root of the tree. Its message names the cause and the remedy."""
+
+    #: What had been said when a library run raised this.
+    messages: Sequence[dict[str, Any]] = ()
+
+
+class InvalidInputError(SwarmError, ValueError):
+    """A call was refused before anything was spent or stored."""
+
+
+class ConfigurationError(InvalidInputError):
+    """A key, a model or a setting is missing or wrong."""
+
+
+class AgentNotFoundError(InvalidInputError):
+    """No agent has the given name."""
+
+
+class InvalidAlgorithmError(InvalidInputError):
+    """A social algorithm is missing, or cannot be called as one."""
+
+
+class ConversationNotFoundError(InvalidInputError):
+    """No conversation has the given id."""
+
+
+class RunActiveError(InvalidInputError):
+    """The conversation's run has not ended yet."""
+
+
+class RunFailedError(SwarmError, RuntimeError):
+    """A run could not go on. `causes` are the failed calls that ended it."""
+
+    def __init__(self, message: str, causes: Iterable["AgentError"] = ()) -> None:
+        super().__init__(message)
+        self.causes = list(causes)
+
+
+class AgentError(RunFailedError):
+    """One agent's call failed for good, retries included."""
+
+    def __init__(self, agent_name: str, reason: str, key: str = "") -> None:
+        super().__init__(f"{agent_name}: {reason}")
+        self.agent_name = agent_name
+        self.reason = reason
+        self.key = key
+
+
+class BudgetExceededError(SwarmError, RuntimeError):
+    """A library run reached its limit on cost, calls or time."""
+
+
+class TimeLimitError(BudgetExceededError, TimeoutError):
+    """A library run reached `max_execution_time`."""
+
+
+class ProviderError(SwarmError):
+    """One request to a model failed. `status` is None when no answer came at all."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        *,
+        retry_after: float | None = None,
+        delivered: bool = True,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+        #: False when the request never left this machine, and so cannot have been billed.
+        self.delivered = delivered
+
+    @property
+    def retryable(self) -> bool:
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
+
+class StoreError(SwarmError):
+    """The database cannot be read or written."""
+
+
+class RunStopped(BaseException):
+    """Unwinds a run that has reached a limit, or that is already over.
+
+    It is no `Exception`, so that an algorithm's `except Exception` cannot keep the run alive.
+    """
+
+    def __init__(self, limit: Limit | None = None) -> None:
+        super().__init__(f"The run reached {limit}." if limit else "The run is over.")
+        self.limit = limit
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that points from a wrong name to the right ones."""
+    names = list(known)
+
+    def likeness(candidate: str) -> float:
+        return SequenceMatcher(None, name[:100].lower(), candidate.lower()).ratio()
+
+    nearest = max(names, key=likeness, default=None)
+    if nearest is None:
+        return "There is nothing to choose from."
+    guess = f"Did you mean {nearest!r}? " if likeness(nearest) >= 0.5 else ""
+    return f"{guess}Choose from: {', '.join(names[:30])}{', …' if names[30:] else '.'}"

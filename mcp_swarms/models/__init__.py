@@ -1,0 +1,1 @@
+"""The seam to language models, and the back ends behind it."""

@@ -1,0 +1,134 @@
+"""The seam: a request in, a reply out. No provider's type crosses it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from pydantic import BaseModel
+
+#: The ways to ask for structured output, best first.
+Form = Literal["tool", "schema", "prompt"]
+Notify = Callable[[str], None]
+
+
+class Usage(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What one request used. `cached` and `cache_written` are parts of `input`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cache_written: int = 0
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    #: None if the provider did not say.
+    tokens: Tokens | None = None
+    cut_off: bool = False
+    #: Opaque JSON that must go back with this reply in a tool loop, such as signed thinking.
+    echo: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "assistant", "tool"]
+    parts: tuple[str, ...]
+    #: When the window is full, "history" is left out, then "needed" is shortened.
+    rank: Literal["history", "needed", "pinned"] = "history"
+    #: For an assistant's turn, the reply that called tools; for a tool's, the call it answers.
+    reply: Reply | None = None
+    call: ToolCall | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.parts)
+
+    @property
+    def size(self) -> int:
+        calls = self.reply.tool_calls if self.reply else ()
+        return 4 + sum(map(estimate_tokens, [*self.parts, *(call.arguments for call in calls)]))
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    turns: tuple[Turn, ...]
+    max_tokens: int
+    tools: tuple[ToolSpec, ...] = ()
+    #: "auto", "none", or the name of the tool that must be called.
+    tool_choice: str = "auto"
+    #: The reply must be JSON that fits this one's `parameters`.
+    response_schema: ToolSpec | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+
+    @property
+    def size(self) -> int:
+        """About how many input tokens this is."""
+        schemas = [spec for spec in (*self.tools, self.response_schema) if spec]
+        fixed = estimate_tokens(self.system) + sum(estimate_tokens(repr(s)) for s in schemas)
+        return fixed + sum(turn.size for turn in self.turns)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a model accepts. A back end gives its best guess, and refusals correct it."""
+
+    window: int | None = None
+    max_output: int | None = None
+    form: Form = "tool"
+    tools: bool = True
+    temperature: bool = True
+    reasoning_effort: bool = True
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A language model. `complete` makes exactly one request: retries belong to the run."""
+
+    name: str
+    #: Models of one provider share a limit on concurrent requests.
+    provider: str
+    concurrency: int
+    traits: Traits
+
+    async def load(self, notify: Notify) -> None:
+        """Do the slow, unpaid part of getting ready, once."""
+
+    async def complete(self, request: Request) -> Reply:
+        """Answer, or raise `ProviderError`."""
+
+    def cost(self, tokens: Tokens) -> float | None:
+        """The price in USD, or None if it is not known."""
+
+
+def estimate_tokens(text: str) -> int:
+    """Three bytes a token: a little high for English, and about right for code and for CJK."""
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return (size + 2) // 3

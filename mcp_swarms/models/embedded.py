@@ -1,0 +1,160 @@
+"""Hugging Face models, run inside this process by mistralrs."""
+
+import asyncio
+import io
+import json
+import os
+import secrets
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from mcp_swarms.errors import ConfigurationError, ProviderError
+from mcp_swarms.models import chat_format
+from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
+from mcp_swarms.settings import ModelSettings
+from mcp_swarms.text import scrub, shorten
+from mcp_swarms.threads import in_thread
+
+# Weights and data only: a repository's code and pickles are never fetched.
+_FILES = ["*.safetensors", "*.json", "*.jinja", "*.txt", "tokenizer.model"]
+_MAX_OUTPUT = 512
+_JSON_OVERHEAD_TOKENS = 24
+
+
+class EmbeddedModel:
+    provider = "local"
+    concurrency = 1  # One request already uses every core.
+
+    def __init__(self, name: str, repository: str, facts: ModelSettings) -> None:
+        self.name = name
+        self.traits = Traits()
+        self._repository = repository
+        self._facts = facts
+        self._runner: Any = None
+        self._busy = threading.Lock()
+
+    def cost(self, tokens: Tokens) -> float:
+        return 0.0
+
+    async def load(self, notify: Notify) -> None:
+        if self._runner is None:
+            loop = asyncio.get_running_loop()
+
+            def notify_from_thread(text: str) -> None:
+                loop.call_soon_threadsafe(notify, text)
+
+            await in_thread(self._load, notify_from_thread)
+
+    def _load(self, notify: Notify) -> None:
+        os.environ.setdefault("RUST_LOG", "error")
+        from mistralrs import Runner, Which
+
+        with self._busy:
+            if self._runner is not None:
+                return
+            try:
+                folder = _download(self._repository, notify)
+                notify(f"Loading {self._repository}")
+                config = json.loads((folder / "config.json").read_bytes())
+                which: Any = Which.Plain(model_id=str(folder))
+                seed = secrets.randbits(32)  # Its default is fixed: every start would say the same.
+                runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none", seed=seed)
+            except Exception as error:  # Neither library has a common base for its errors.
+                raise ConfigurationError(
+                    f"Cannot load {self.name}: {shorten(scrub(str(error)), 300)} Check the "
+                    "network, and that the repository holds a chat model in safetensors."
+                ) from None
+            self.traits = Traits(
+                window=self._facts.context_window or config.get("max_position_embeddings"),
+                max_output=self._facts.max_output_tokens or _MAX_OUTPUT,
+                form="schema",
+                tools=False,
+                reasoning_effort=False,
+            )
+            self._runner = runner
+
+    async def complete(self, request: Request) -> Reply:
+        abandoned = threading.Event()
+        try:
+            return await in_thread(self._generate, request, abandoned)
+        except (ValueError, RuntimeError) as error:
+            raise ProviderError(f"{self.name} failed: {shorten(str(error), 300)}", 400) from None
+        finally:
+            abandoned.set()
+
+    def _generate(self, request: Request, abandoned: threading.Event) -> Reply:
+        from mistralrs import ChatCompletionRequest
+
+        grammar = None
+        if request.response_schema:
+            grammar = json.dumps(_bounded(request.response_schema.parameters, request.max_tokens))
+        pieces = []
+        with self._busy:
+            for chunk in self._runner.send_chat_completion_request(
+                ChatCompletionRequest(
+                    model="default",
+                    messages=chat_format.messages(request),
+                    max_tokens=request.max_tokens,
+                    temperature=request.temperature,
+                    repetition_penalty=1.1,  # Small models parrot the turn before.
+                    grammar=grammar,
+                    grammar_type=grammar and "json_schema",
+                    stream=True,  # Dropping a stream is the only way to stop the engine.
+                )
+            ):
+                pieces.append(chunk.choices[0].delta.content or "")
+                if chunk.usage:
+                    tokens = Tokens(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
+                    cut_off = chunk.choices[0].finish_reason == "length"
+                    return Reply("".join(pieces), tokens=tokens, cut_off=cut_off)
+                if abandoned.is_set():
+                    break
+        return Reply("".join(pieces))
+
+
+def _bounded(schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
+    """Bound the free texts in `schema`, since a small model rambles and never closes its JSON."""
+    properties = dict(schema.get("properties", {}))
+    texts = [name for name, field in properties.items() if _is_free_text(field)]
+    for name in texts:
+        # Half of the room is free. In the other half, the text ends with its current sentence.
+        half = max(max_tokens - _JSON_OVERHEAD_TOKENS, 8) * 2 // len(texts)
+        pattern = rf"^([\s\S]{{0,{half}}}|[\s\S]{{{half}}}[^.!?]{{0,{half}}}[.!?])$"
+        properties[name] = {"type": "string", "pattern": pattern}
+    return schema | {"properties": properties}
+
+
+def _is_free_text(field: Any) -> bool:
+    is_plain = isinstance(field, dict) and field.keys() <= {"type", "title", "description"}
+    return is_plain and field.get("type") == "string"
+
+
+def _download(repository: str, notify: Notify) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+    from tqdm.auto import tqdm
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        """Reports bytes through `notify` once a second, and draws nothing."""
+
+        reported = 0.0
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            kwargs.pop("name", None)
+            kwargs.update(file=io.StringIO(), disable=False)
+            super().__init__(*args, **kwargs)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            if self.unit == "B" and self.total and time.monotonic() - Progress.reported > 1:
+                Progress.reported = time.monotonic()
+                notify(f"Downloading {repository}: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB")
+
+    # When offline, this finds the copy in the cache.
+    return Path(
+        snapshot_download(
+            repository, allow_patterns=_FILES, ignore_patterns=["*/*"], tqdm_class=Progress
+        )
+    )

@@ -1,0 +1,195 @@
+"""Models behind LiteLLM. This is the only module that imports it, and it does so on first use."""
+
+import math
+import os
+import re
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+
+from mcp_swarms.errors import InvalidInputError, ProviderError
+from mcp_swarms.models import chat_format
+from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
+from mcp_swarms.models.providers import default_models, provider_of
+from mcp_swarms.settings import ModelSettings, variable
+from mcp_swarms.text import scrub, shorten
+from mcp_swarms.threads import in_thread
+
+# These find credentials in profiles and roles as well as in variables.
+_AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
+_LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
+_NEVER_CONNECTED = re.compile(r"ClientConnector|ConnectionRefused|gaierror|ConnectTimeout")
+_HUNG_UP = re.compile(r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error")
+_A_DAY = 86_400
+
+
+@cache
+def _litellm() -> Any:
+    # No search for .env files, no downloads and no chatter.
+    os.environ["LITELLM_MODE"] = "PRODUCTION"
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_LOG", "ERROR")
+    warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+def price_table() -> dict[str, dict[str, Any]]:
+    """LiteLLM's facts about models, by name. The first call blocks for seconds."""
+    table: dict[str, dict[str, Any]] = _litellm().model_cost
+    return table
+
+
+def look_up(name: str) -> tuple[str, str | None]:
+    """`name` as `provider/model`, and the variables that it still needs."""
+    litellm = _litellm()
+    try:
+        model, provider, key, _ = litellm.get_llm_provider(name)
+    except litellm.BadRequestError:
+        raise InvalidInputError(
+            f"No provider is known for the model {name}. Write it as provider/model. {_usable()}"
+        ) from None
+    needed = litellm.validate_environment(name)
+    ready = key or needed["keys_in_environment"] or provider.startswith(_AMBIENT_CREDENTIALS)
+    return f"{provider}/{model}", None if ready else " and ".join(needed["missing_keys"])
+
+
+class HostedModel:
+    concurrency = 128
+
+    def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
+        self.name = name
+        self.provider = facts.base_url or route.partition("/")[0]
+        self.traits = Traits()
+        self._route = route
+        self._facts = facts
+        self._priced_as: str | None = None
+        self._loaded = False
+
+    async def load(self, notify: Notify) -> None:
+        if not self._loaded:
+            await in_thread(self._read_table)
+            self._loaded = True
+
+    def _read_table(self) -> None:
+        table = price_table()
+        model = self._route.partition("/")[2].removeprefix("responses/")
+        vendor = self._route.partition("/")[0]
+        listed = f"{vendor}/{model}"
+        if listed not in table and table.get(model, {}).get("litellm_provider") == vendor:
+            listed = model
+        info = table.get(listed, {})
+        if vendor == "ollama_chat":
+            # LiteLLM asks Ollama about a model once, blocking. If it is down, the call says so.
+            with suppress(Exception):
+                info = _litellm().get_model_info(self._route, api_base=self._facts.base_url)
+        elif info.get("output_cost_per_token"):  # The table also has 0 for "not known".
+            self._priced_as = listed
+        forcible = info.get("supports_forced_tool_use") is not False and vendor != "ollama_chat"
+        self.traits = Traits(
+            window=self._facts.context_window or info.get("max_input_tokens"),
+            max_output=self._facts.max_output_tokens or info.get("max_output_tokens"),
+            form="tool" if forcible else "schema",
+            temperature=info.get("supports_sampling_params") is not False,
+        )
+
+    def cost(self, tokens: Tokens) -> float | None:
+        facts = self._facts
+        if facts.input_price is not None and facts.output_price is not None:
+            return (tokens.input * facts.input_price + tokens.output * facts.output_price) / 1e6
+        if self.provider == "ollama_chat" and not self._route.endswith("cloud"):
+            return 0.0
+        if self._priced_as is None:
+            return None
+        prices: tuple[float, float] = _litellm().cost_per_token(
+            model=self._priced_as,
+            custom_llm_provider=self._route.partition("/")[0],
+            prompt_tokens=tokens.input,
+            completion_tokens=tokens.output,
+            cache_read_input_tokens=tokens.cached,
+            cache_creation_input_tokens=tokens.cache_written,
+        )
+        return sum(prices)
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            response = await _litellm().acompletion(
+                model=self._route,
+                **chat_format.parameters(request),
+                **self._endpoint(),
+                max_retries=0,  # Hidden retries would multiply the run's own.
+                timeout=_A_DAY,  # The run keeps the time.
+            )
+        except Exception as error:  # LiteLLM lets its providers' own exceptions through.
+            raise self._failure(error) from None
+        return chat_format.reply(response.model_dump(warnings=False))
+
+    def _endpoint(self) -> dict[str, str]:
+        facts, endpoint = self._facts, {}
+        if facts.base_url:
+            # Without a key of its own, another host would be sent the provider's.
+            endpoint = {"api_base": facts.base_url, "api_key": "none"}
+        if facts.api_key_env:
+            endpoint["api_key"] = variable(facts.api_key_env) or "none"
+        return endpoint
+
+    def _failure(self, error: Exception) -> ProviderError:
+        said = _LITELLM_PREFIX.sub("", str(error)).partition("Traceback (most recent")[0]
+        said = shorten(scrub(said), 500).rstrip(".")
+        # LiteLLM reports a broken connection as a 500, so the chain of causes has to tell.
+        chain = " ".join(type(cause).__name__ for cause in _causes(error))
+        if _NEVER_CONNECTED.search(chain):
+            problem = f"Cannot connect to {self.name}: {said}. Check the network and its address."
+            return ProviderError(problem, delivered=False)
+        if _HUNG_UP.search(chain.removeprefix("APIConnectionError")):
+            return ProviderError(f"The connection to {self.name} broke: {said}.")
+        if isinstance(error, _litellm().UnsupportedParamsError):
+            return ProviderError(f"{self.name} does not take this: {said}.", 400, delivered=False)
+        status = getattr(error, "status_code", None)
+        if not isinstance(status, int) or isinstance(error, _litellm().APIConnectionError):
+            return ProviderError(f"The request to {self.name} failed: {said}.")
+        message = f"{self.name} answered {status}: {said}.{self._remedy(status)}"
+        return ProviderError(message, status, retry_after=_retry_after(error))
+
+    def _remedy(self, status: int) -> str:
+        if status in (401, 403):
+            provider = provider_of(self._route)
+            key = self._facts.api_key_env or (provider.keys[0] if provider else "its key")
+            return f" Check {key}."
+        if status == 404:
+            return f" The model may be misspelt or retired. {_usable(but=self.name)}"
+        return ""
+
+
+def _usable(but: str = "") -> str:
+    names = ", ".join(name for name in default_models() if name != but)
+    return (f"Usable now: {names}. " if names else "") + "get_catalog lists the models."
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _retry_after(error: Exception) -> float | None:
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        headers = getattr(cause, "litellm_response_headers", None) or getattr(
+            response, "headers", {}
+        )
+        if value := headers.get("retry-after"):
+            with suppress(ValueError):
+                return seconds if math.isfinite(seconds := float(value)) else None
+            with suppress(ValueError):
+                return parsedate_to_datetime(value).timestamp() - time.time()
+    return None

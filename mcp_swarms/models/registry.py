@@ -1,0 +1,94 @@
+"""From a model's name to its back end."""
+
+import re
+from importlib.util import find_spec
+
+from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.models import hosted
+from mcp_swarms.models.base import Model
+from mcp_swarms.models.embedded import EmbeddedModel
+from mcp_swarms.models.providers import PROVIDERS, default_models, provider_of
+from mcp_swarms.settings import ModelSettings, Settings, export_keys, variable
+from mcp_swarms.text import shorten
+from mcp_swarms.threads import in_thread
+
+# LiteLLM reads a URL in a name as the place to send the key, and puts names into URL paths.
+_NAME = re.compile(r"(?!.*(//|\.\.))\w[\w.:@+/-]{0,199}(?<!/)", re.ASCII)
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class Models:
+    """Keeps one back end per name, so that what a run learns about a model serves the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._opened: dict[str, Model] = {}
+
+    def default_name(self) -> str:
+        if self.settings.model:
+            return self.settings.model
+        export_keys(self.settings.home)  # A key that was just added works without a restart.
+        if names := default_models():
+            return names[0]
+        keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
+        raise ConfigurationError(
+            f"No model is set up. Set one of {keys} {self.settings.where_keys_go}. Or set "
+            "MCP_SWARMS_MODEL to a model that needs no key, such as ollama/<model>."
+        )
+
+    async def get(self, name: str | None) -> Model:
+        """The back end for `name`. It refuses a name that cannot work, and spends nothing."""
+        name = name or self.default_name()
+        if name not in self._opened:
+            self._opened.setdefault(name, await self._open(name))
+        return self._opened[name]
+
+    async def _open(self, name: str) -> Model:
+        facts = self.settings.models.get(name, ModelSettings())
+        target = facts.model or name
+        if name not in self.settings.models and not _NAME.fullmatch(name):
+            raise InvalidInputError(
+                f"{shorten(name, 80)!r} is not a model name. Write it like gpt-5.4 or "
+                "provider/model. Addresses belong in the server's config.toml."
+            )
+        if target.startswith("local/"):
+            return _embedded(name, target.removeprefix("local/"), facts)
+        export_keys(self.settings.home)
+        route, missing = await _route(target, facts)
+        if missing:
+            usable = ", ".join(default_models())
+            raise ConfigurationError(
+                f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
+                + (f" Usable now: {usable}." if usable else "")
+            )
+        return hosted.HostedModel(name, route, facts)
+
+
+async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
+    """The name as `provider/model`, and the variables that it still needs."""
+    missing: str | None
+    if provider := provider_of(target):
+        route = target if "/" in target else f"{provider.name}/{target}"
+        missing = None if provider.has_key else provider.keys[0]
+    elif target.startswith(("ollama/", "ollama_chat/")):
+        route, missing = "ollama_chat/" + target.partition("/")[2], None
+    elif facts.base_url and "/" not in target:
+        route, missing = f"openai/{target}", None
+    else:
+        route, missing = await in_thread(hosted.look_up, target)
+    if facts.api_key_env:
+        return route, None if variable(facts.api_key_env) else facts.api_key_env
+    return route, None if facts.base_url else missing
+
+
+def _embedded(name: str, repository: str, facts: ModelSettings) -> Model:
+    if not _REPOSITORY.fullmatch(repository):
+        raise InvalidInputError(
+            f"{name} must name a Hugging Face repository, as in local/<owner>/<model>."
+        )
+    if not find_spec("mistralrs"):
+        raise ConfigurationError(
+            f"The model {name} needs the `local` extra. In the project's folder, run "
+            '`uv sync --extra local` or `pip install ".[local]"`.'
+        )
+    return EmbeddedModel(name, repository, facts)

@@ -1,0 +1,122 @@
+"""Everything that an operator can configure.
+
+The environment wins over `.env`, which wins over `config.toml`. Both files live in the home
+folder: the working directory may be a stranger's repository, so nothing is read from it.
+"""
+
+import io
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from dotenv.parser import parse_stream
+from platformdirs import user_data_path
+from pydantic import Field, model_validator
+
+from mcp_swarms.decoding import read_text
+from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.text import key_variables
+from mcp_swarms.validation import Strict, validate
+
+PREFIX = "MCP_SWARMS_"
+# What a client passes for an optional setting that its user left empty.
+_UNFILLED = re.compile(r"\s*(\$\{[^}]*\})?\s*")
+_PROVIDER_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN|API_BASE|BASE_URL)$")
+
+
+class ModelSettings(Strict):
+    """One `[models.NAME]` table: facts about a model, or an alias for one."""
+
+    model: str | None = Field(None, description="The LiteLLM name behind an alias.")
+    base_url: str | None = Field(None, pattern=r"^https?://", description="Where it is served.")
+    api_key_env: str | None = Field(None, description="The variable that holds its key.")
+    input_price: float | None = Field(None, ge=0, description="USD per million input tokens.")
+    output_price: float | None = Field(None, ge=0, description="USD per million output tokens.")
+    context_window: int | None = Field(None, ge=256, description="Input tokens that it takes.")
+    max_output_tokens: int | None = Field(None, ge=1, description="Tokens that it can write.")
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price")
+        return self
+
+
+class Settings(Strict):
+    home: Path = Field(description="The folder that holds the database and the settings.")
+    model: str | None = Field(
+        None, description="The default model. Unset: that of the first provider with a key."
+    )
+    max_cost_usd: float = Field(20, gt=0, description="The most a caller may set for one run.")
+    wait_seconds: float = Field(45, ge=0, le=600, description="The default of `wait_seconds`.")
+    call_timeout_seconds: float = Field(
+        600, gt=0, description="How long one request to a model may take."
+    )
+    models: dict[str, ModelSettings] = Field({}, description="Prices, limits and aliases.")
+
+    @classmethod
+    def load(cls) -> Self:
+        home = _home()
+        export_keys(home)
+        config = home / "config.toml"
+        stored = _read_config(config) | {"home": home}
+        given = {
+            name: value
+            for name in cls.model_fields.keys() - {"home", "models"}
+            if (value := variable(PREFIX + name.upper()))
+        }
+        try:
+            validate(cls, stored)
+        except InvalidInputError as error:
+            raise ConfigurationError(f"In {config}: {error}") from None
+        try:
+            settings = validate(cls, stored | given)
+        except InvalidInputError as error:
+            named = re.sub(r"`(\w+)`", lambda field: PREFIX + field[1].upper(), str(error))
+            raise ConfigurationError(named) from None
+        key_variables.update(filter(None, (m.api_key_env for m in settings.models.values())))
+        return settings
+
+    @property
+    def where_keys_go(self) -> str:
+        return f"in {self.home / '.env'}, or in the `env` of this server's entry in your client"
+
+
+def variable(name: str) -> str | None:
+    """An environment variable, or None if it is blank or an unfilled placeholder."""
+    value = os.environ.get(name, "")
+    return None if _UNFILLED.fullmatch(value) else value.strip()
+
+
+def export_keys(home: Path) -> None:
+    """Put `.env` into the environment, where LiteLLM looks, and tidy the keys there."""
+    path = home / ".env"
+    stored: dict[str, str] = {}
+    for line in parse_stream(io.StringIO(read_text(path))):
+        if line.error or (line.key and line.value is None):
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise ConfigurationError(f"{path}, line {number}: write it as NAME=value.")
+        if line.key and line.value:
+            stored[line.key] = line.value
+    os.environ.update({name: value for name, value in stored.items() if not variable(name)})
+    for name in filter(_PROVIDER_VARIABLE.search, list(os.environ)):
+        if value := variable(name):
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)
+
+
+def _home() -> Path:
+    if given := variable(PREFIX + "HOME"):
+        return Path(given).expanduser().absolute()
+    return user_data_path("mcp-swarms", appauthor=False)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigurationError(f"{path} is not valid TOML: {error}.") from None

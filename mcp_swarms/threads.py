@@ -1,0 +1,67 @@
+"""Crossing between blocking code and event loops."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from mcp_swarms.errors import InvalidInputError
+
+T = TypeVar("T")
+
+_shared_loop: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+_starting = threading.Lock()
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call `function` on a thread of its own.
+
+    Unlike a pool's thread, it can block for ever without starving others or delaying exit.
+    """
+    result: Future[T] = Future()
+
+    def call() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(function(*args, **kwargs))
+            except (SystemExit, KeyboardInterrupt, StopIteration) as error:
+                # Passed on as they are, these would end or hang the whole event loop.
+                result.set_exception(RuntimeError(f"{function!r} raised {error!r}"))
+            except BaseException as error:
+                result.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
+def wait_for(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None) -> T:
+    """Block until `work` has run on `loop`, by default a background loop shared by all callers."""
+    loop = loop or _background_loop()
+    if _running_loop() is loop:
+        work.close()
+        raise InvalidInputError("In an async function, use `await ….arun(…)` instead of `run`.")
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # After Ctrl-C, nothing goes on spending.
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def _background_loop() -> asyncio.AbstractEventLoop:
+    global _shared_loop
+    with _starting:
+        if _shared_loop is None or not _shared_loop[1].is_alive():  # It does not survive a fork.
+            loop = asyncio.new_event_loop()
+            thread = threading.Thread(target=loop.run_forever, name="mcp-swarms", daemon=True)
+            thread.start()
+            _shared_loop = loop, thread
+        return _shared_loop[0]
