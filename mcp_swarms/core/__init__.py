@@ -1,0 +1,1 @@
+"""Agents, conversations and the run that every pattern plays on."""

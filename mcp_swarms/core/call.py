@@ -1,0 +1,209 @@
+"""One question, put to a model until it gives a usable reply or fails for good.
+
+This is the only place that retries.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from mcp_swarms.core.adapting import adapt, after_refusal, next_form
+from mcp_swarms.core.budget import Budget
+from mcp_swarms.core.journal import Answer, Attempt, Charge, Failure, Journal
+from mcp_swarms.core.question import Question
+from mcp_swarms.core.throttle import Throttle
+from mcp_swarms.core.tracing import span
+from mcp_swarms.core.view import instruction
+from mcp_swarms.errors import ProviderError
+from mcp_swarms.models.base import (
+    Model,
+    Reply,
+    Request,
+    Tokens,
+    ToolCall,
+    Turn,
+    Usage,
+    estimate_tokens,
+)
+from mcp_swarms.text import clean, clean_json, scrub, shorten
+
+_FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
+_LONGEST_RETRY_AFTER = 300
+# What a fast model writes while we wait, for a request that we never see the end of.
+_TOKENS_PER_SECOND = 100
+
+
+@dataclass
+class Call:
+    question: Question
+    model: Model
+    budget: Budget
+    journal: Journal
+    warn: Callable[[str], None]
+    timeout: float
+
+    def __post_init__(self) -> None:
+        self._name = self.question.agent.agent_name
+        self._traits = self._first_traits = self.model.traits
+        self._retried = self._corrected = 0
+
+    async def outcome(self) -> Answer | Failure:
+        while True:
+            notes: list[str] = []
+            result: Answer | Failure | None
+            request = adapt(self.question, self._traits, notes.append)
+            try:
+                reply, squeezed = await self._send(request)
+            except ProviderError as error:
+                result = await self._after_error(error, request)
+            else:
+                for note in notes:
+                    self.warn(note)
+                result = self._too_dear(reply) if squeezed else self._judge(reply, request)
+            if isinstance(result, Answer) and self._traits != self._first_traits:
+                # Only what worked is remembered: a refusal may have had another cause.
+                self.model.traits = self._traits
+            if result:
+                return result
+
+    async def _send(self, request: Request) -> tuple[Reply, bool]:
+        """The reply, and whether it was cut off by a limit that the budget imposed."""
+        size = request.size
+        async with (
+            self.budget.reserve(self.model, size, request.max_tokens) as limit,
+            Throttle.of(self.model).slot(),
+        ):
+            self.budget.check_open(reserved=True)
+            attempt = Attempt(agent_name=self._name, usage=self._usage(Tokens(size), True))
+            self.journal.add(attempt)
+            usage: Usage | None = self._usage(Tokens(), calls=0)
+            started = time.monotonic()
+            try:
+                await self.journal.flush()
+                usage = None
+                reply = await self._complete(replace(request, max_tokens=limit))
+                tokens = reply.tokens or Tokens(size, min(limit, _written(reply)))
+                usage = self._usage(tokens, estimated=reply.tokens is None)
+                return reply, reply.cut_off and limit < request.max_tokens
+            except ProviderError as error:
+                if error.status or not error.delivered:  # Providers do not bill a refusal.
+                    usage = self._usage(Tokens(), calls=int(error.delivered or not error.status))
+                raise
+            finally:
+                if usage is None:
+                    written = int((time.monotonic() - started) * _TOKENS_PER_SECOND)
+                    usage = self._usage(Tokens(size, min(limit, written)), estimated=True)
+                self.budget.charge(usage)
+                self.journal.add(Charge(attempt=attempt.seq, usage=usage))
+
+    async def _complete(self, request: Request) -> Reply:
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": self.model.name,
+            "gen_ai.agent.name": self._name,
+        }
+        with span(f"chat {self.model.name}", attributes):
+            try:
+                async with asyncio.timeout(self.timeout):
+                    return _cleaned(await self.model.complete(request))
+            except TimeoutError:
+                raise ProviderError(
+                    f"{self.model.name} gave no reply within {self.timeout:g} s. The operator "
+                    "can raise MCP_SWARMS_CALL_TIMEOUT_SECONDS."
+                ) from None
+
+    async def _after_error(self, error: ProviderError, request: Request) -> Failure | None:
+        traits = self._traits
+        for _ in range(20):  # A smaller window, say, may not change this request at first.
+            changed = after_refusal(error, self.question, request, traits)
+            if changed is None:
+                break
+            traits = changed
+            if adapt(self.question, traits, lambda note: None) != request:
+                self._traits = traits
+                return None
+        wait = error.retry_after or 0
+        if not error.retryable or self._retried >= self.question.retries:
+            tries = f" (tried {self._retried + 1} times)" if self._retried else ""
+            return self._failure(f"{error}{tries}")
+        if wait > _LONGEST_RETRY_AFTER:
+            return self._failure(f"{error} It asks us to wait {wait:.0f} s; try again then.")
+        delay = min(_FIRST_DELAY * 2**self._retried, _LONGEST_DELAY) * random.uniform(0.5, 1.5)
+        self._retried += 1
+        await self.journal.flush()
+        await asyncio.sleep(max(wait, 0) + delay)
+        return None
+
+    def _judge(self, reply: Reply, request: Request) -> Answer | Failure | None:
+        """The outcome that `reply` makes, or None to ask again."""
+        shape = self.question.shape
+        if not shape and not (request.tools and self.question.may_call):
+            reply = replace(reply, tool_calls=(), echo={})
+        if not reply.text.strip() and not reply.tool_calls:
+            if reply.cut_off:
+                return self._failure(
+                    f"{self.model.name} spent its whole limit of {request.max_tokens:,} output "
+                    "tokens, probably on reasoning, and wrote no text. Raise the agent's "
+                    "max_tokens or lower its reasoning_effort."
+                )
+            if not shape:
+                self._retried += 1  # An empty reply is paid for, so it is retried only once.
+                again = self._retried <= min(self.question.retries, 1)
+                return None if again else self._failure(f"{self.model.name} sent an empty reply.")
+        if reply.cut_off:
+            self.warn(
+                f"A reply of {self._name} was cut off at its limit of {request.max_tokens:,} "
+                "output tokens. Raise its max_tokens for longer replies."
+            )
+        if not shape:
+            return Answer(reply=reply)
+        if (found := shape.find(reply)) is None:
+            if not reply.cut_off and (traits := next_form(self._traits)):
+                self._traits = traits
+                return None
+            return self._correct(reply, "it holds no JSON object of the schema")
+        try:
+            return Answer(reply=Reply(cut_off=reply.cut_off), data=shape.read(found))
+        except ValueError as error:
+            return self._correct(reply, str(error))
+
+    def _correct(self, reply: Reply, problem: str) -> Failure | None:
+        said = reply.tool_calls[0].arguments if reply.tool_calls else reply.text
+        shape = self.question.shape
+        if not shape or self._corrected >= shape.corrections or not said.strip():
+            return self._failure(f"Unusable reply, as {problem}: {shorten(said, 300)!r}")
+        self._corrected += 1
+        again = instruction(f"That cannot be used, as {problem}. Answer again with this mended.")
+        turns = (*self.question.turns, Turn("assistant", (said,)), again)
+        self.question = replace(self.question, turns=turns)
+        return None
+
+    def _too_dear(self, reply: Reply) -> Failure:
+        self.budget.stop("max_cost_usd")
+        start = reply.text or "".join(call.arguments for call in reply.tool_calls)
+        message = f"max_cost_usd cut this reply off; a resume asks again. So far: {start}"
+        return Failure(agent_name=self._name, message=message, over_budget=True)
+
+    def _failure(self, message: str) -> Failure:
+        return Failure(agent_name=self._name, message=scrub(message))
+
+    def _usage(self, tokens: Tokens, estimated: bool = False, calls: int = 1) -> Usage:
+        return Usage(
+            calls=calls,
+            input_tokens=tokens.input,
+            cached_tokens=tokens.cached,
+            output_tokens=tokens.output,
+            cost_usd=self.model.cost(tokens),
+            estimated=estimated,
+        )
+
+
+def _written(reply: Reply) -> int:
+    return estimate_tokens(reply.text + "".join(call.arguments for call in reply.tool_calls))
+
+
+def _cleaned(reply: Reply) -> Reply:
+    calls = tuple(ToolCall(**clean_json(vars(call))) for call in reply.tool_calls)
+    return replace(reply, text=clean(reply.text), tool_calls=calls, echo=clean_json(reply.echo))

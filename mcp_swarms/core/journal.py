@@ -1,0 +1,141 @@
+"""The record of a run: enough to play it again without paying for anything twice."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.models.base import Reply, Usage
+
+
+class _Entry(BaseModel):
+    seq: int = 0
+    #: Running time so far, over all resumes.
+    elapsed: float = 0
+    key: str = ""
+
+
+class Attempt(_Entry):
+    """A request is about to be sent. Until it is charged, its estimated input counts."""
+
+    kind: Literal["attempt"] = "attempt"
+    agent_name: str
+    usage: Usage
+
+
+class Charge(_Entry):
+    kind: Literal["charge"] = "charge"
+    attempt: int
+    usage: Usage
+
+
+class Answer(_Entry):
+    kind: Literal["answer"] = "answer"
+    reply: Reply
+    #: The structured output, if any was asked for.
+    data: Any = None
+
+    @property
+    def text(self) -> str:
+        return self.reply.text or json.dumps(self.data, ensure_ascii=False)
+
+
+class Failure(_Entry):
+    kind: Literal["failure"] = "failure"
+    agent_name: str | None
+    message: str
+    #: The budget cut the reply off, so this stops the run.
+    over_budget: bool = False
+
+
+class Value(_Entry):
+    """The outcome of a step that must not happen twice, such as a tool call."""
+
+    kind: Literal["value"] = "value"
+    value: Any
+
+
+class Posted(_Entry):
+    kind: Literal["posted"] = "posted"
+    message: Message
+
+
+class Warned(_Entry):
+    kind: Literal["warned"] = "warned"
+    text: str
+
+
+class Retry(_Entry):
+    """On a resume: forget these failures, which ended the run, and make their calls again."""
+
+    kind: Literal["retry"] = "retry"
+    keys: list[str]
+
+
+Entry = Annotated[
+    Attempt | Charge | Answer | Failure | Value | Posted | Warned | Retry,
+    Field(discriminator="kind"),
+]
+Save = Callable[[Sequence[Entry]], Awaitable[None]]
+
+
+class Journal:
+    """Entries in memory, and through `save` wherever else they are kept."""
+
+    def __init__(self, entries: Iterable[Entry] = (), save: Save | None = None) -> None:
+        self.entries = list(entries)
+        self._by_key = by_key(self.entries)
+        self._save = save
+        self._saved = len(self.entries)
+        self._saving: asyncio.Task[None] | None = None
+        self._earlier = max((entry.elapsed for entry in self.entries), default=0.0)
+        self._since: float | None = None
+
+    def start_clock(self) -> None:
+        self._since = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return self._earlier + (0 if self._since is None else time.monotonic() - self._since)
+
+    def get(self, key: str) -> Entry | None:
+        return self._by_key.get(key)
+
+    def add(self, entry: Entry) -> None:
+        """Note an entry. Nothing may depend on it until `flush` returns."""
+        entry.seq, entry.elapsed = len(self.entries), self.elapsed
+        self.entries.append(entry)
+        _index(self._by_key, entry)
+
+    async def flush(self) -> None:
+        """Save what has been added. After a failure it stays here, for the next flush."""
+        target = len(self.entries)
+        while self._save and self._saved < target:
+            if self._saving is None or self._saving.done():
+                self._saving = asyncio.create_task(self._save_pending(self._save))
+            await asyncio.shield(self._saving)
+
+    async def _save_pending(self, save: Save) -> None:
+        pending = self.entries[self._saved :]
+        await save(pending)
+        self._saved += len(pending)
+
+
+def by_key(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """The keyed entries that still stand, oldest first."""
+    index: dict[str, Entry] = {}
+    for entry in entries:
+        _index(index, entry)
+    return index
+
+
+def _index(index: dict[str, Entry], entry: Entry) -> None:
+    if isinstance(entry, Retry):
+        for key in entry.keys:
+            index.pop(key, None)
+    elif entry.key:
+        index[entry.key] = entry

@@ -1,0 +1,7 @@
+"""Sizes past which a call is refused."""
+
+MAX_AGENTS = 256
+MAX_PROMPT_CHARACTERS = 1_000_000
+MAX_CALLS = 10_000
+MAX_LOOPS = 1_000
+MAX_MESSAGE_DEPTH = 16
