@@ -1,0 +1,1 @@
+"""Agents that message each other along allowed flows, in private threads."""

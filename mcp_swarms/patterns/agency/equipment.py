@@ -1,0 +1,133 @@
+"""Turning a message class into the tools that one agent is given."""
+
+import asyncio
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from mcp_swarms.core.host import Host, current_host
+from mcp_swarms.core.in_memory import checked_task
+from mcp_swarms.core.spec import AgentSpec, agent_named, introductions
+from mcp_swarms.core.tools import Tool
+from mcp_swarms.errors import InvalidInputError, StoreError
+from mcp_swarms.models.base import ToolSpec
+from mcp_swarms.patterns.agency.classes import (
+    MODES,
+    Delivery,
+    GetResponse,
+    SendMessageBase,
+    Thread,
+    current_line,
+)
+from mcp_swarms.patterns.agency.office import Desk, Office
+from mcp_swarms.schemas import flat_schema
+from mcp_swarms.text import clean, scrub
+from mcp_swarms.threads import in_thread
+from mcp_swarms.validation import validate
+
+
+def message_tools(
+    kind: type[SendMessageBase], office: Office, desk: Desk, recipients: Sequence[AgentSpec]
+) -> list[Tool]:
+    async def send(arguments: dict[str, Any], key: str) -> str:
+        return await _Line(office, desk, recipients, key).use(kind, arguments)
+
+    async def collect(arguments: dict[str, Any], key: str) -> str:
+        asked = validate(GetResponse, arguments)
+        agent_named(asked.recipient, recipients, "recipient")
+        return await office.response(desk, asked.recipient, asked.wait)
+
+    if not recipients:
+        return []
+    tools = [Tool(_spec("send_message", kind, recipients), send)]
+    if kind.delivery == "background":
+        tools.append(Tool(_spec("get_response", GetResponse, recipients), collect))
+    return tools
+
+
+def _spec(name: str, fields: type[BaseModel], recipients: Sequence[AgentSpec]) -> ToolSpec:
+    schema = flat_schema(fields)
+    recipient = schema["properties"]["recipient"]
+    recipient["enum"] = [agent.agent_name for agent in recipients]
+    who = f"{recipient.get('description', '')} One of: {introductions(recipients)}."
+    recipient["description"] = who.strip()
+    schema["properties"].pop("message_files", None)
+    return ToolSpec(name, " ".join((inspect.getdoc(fields) or "").split()), schema)
+
+
+class _Line(Host):
+    """One use of a message tool. As a host, it also budgets a validator's own model calls."""
+
+    def __init__(
+        self, office: Office, desk: Desk, recipients: Sequence[AgentSpec], key: str
+    ) -> None:
+        super().__init__(office.run, key)
+        self._office, self._desk, self._recipients, self._key = office, desk, recipients, key
+        self._sent = 0
+
+    async def use(self, kind: type[SendMessageBase], arguments: dict[str, Any]) -> str:
+        # Each tool call is a task of its own, so these need no resetting.
+        current_line.set(self)
+        current_host.set(self)
+        try:
+            if kind in MODES.values():
+                message = validate(kind, arguments)
+            else:  # Someone's own validators may block.
+                message = await in_thread(validate, kind, arguments)
+            agent_named(message.recipient, self._recipients, "recipient")
+            result = str(await _run(message))
+        except (InvalidInputError, StoreError):
+            raise
+        except Exception as error:  # The sender can work around it, and the user is told.
+            problem = scrub(f"{kind.__name__} raised {type(error).__name__}: {error}")
+            self.run.warn(problem)
+            raise InvalidInputError(problem) from error
+        if not self._sent and result.strip():
+            await self._record_elsewhere(message, result)
+        return result
+
+    async def send(
+        self, recipient: str, message: str, files: list[str], instructions: str, delivery: Delivery
+    ) -> str:
+        agent_named(recipient, self._recipients, "recipient")
+        self._sent += 1
+        key = f"{self._key}/sent{self._sent}"
+        if delivery == "handoff":
+            return await self._office.hand_over(self._desk, recipient, key)
+        if files:
+            raise InvalidInputError("No files are attached here. Leave message_files out.")
+        return await self._office.send(
+            self._desk,
+            recipient,
+            checked_task(message),
+            key,
+            background=delivery == "background",
+            additional_instructions=clean(instructions),
+        )
+
+    def main_thread(self) -> Thread:
+        return Thread([message for message in self.run.transcript if not message.thread])
+
+    async def _record_elsewhere(self, message: SendMessageBase, reply: str) -> None:
+        """The class reached its recipient by its own means. The transcript still shows it."""
+        sender, recipient = self._desk.agent.agent_name, message.recipient
+        text = getattr(message, "message", "") or message.model_dump_json(exclude={"recipient"})
+        thread = [sender, recipient]
+        # Together, so that the store never holds the message without its reply.
+        await asyncio.gather(
+            self.run.post(
+                sender, text, f"{self._key}/out", receiver_agent=recipient, thread=thread
+            ),
+            self.run.post(recipient, reply, f"{self._key}/in", thread=thread),
+        )
+
+
+async def _run(message: SendMessageBase) -> Any:
+    """Call whichever of `run` and `arun` the class overrode last."""
+    owner = next(c for c in type(message).__mro__ if {"run", "arun"} & vars(c).keys())
+    if "arun" in vars(owner):
+        return await message.arun()
+    result = await in_thread(message.run)
+    return await result if inspect.isawaitable(result) else result

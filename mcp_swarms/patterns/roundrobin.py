@@ -1,0 +1,60 @@
+"""Every agent speaks once in each loop, and sees all that was said before."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from mcp_swarms.core.limits import MAX_LOOPS
+from mcp_swarms.core.pattern import Ending, Pattern
+from mcp_swarms.core.question import DEFAULT_RETRIES, Question
+from mcp_swarms.core.run import Run
+from mcp_swarms.core.spec import AgentSpec, introductions
+from mcp_swarms.core.tools import converse
+from mcp_swarms.core.view import instruction, main_view
+
+BRIEFING = (
+    "These agents take turns on this task: {agents}. Build on what the others wrote: credit what "
+    "you use, correct what is wrong, and add what is missing instead of repeating it."
+)
+YOUR_TURN = "It is your turn, {name}: speaker {position} of {count} in round {loop} of {loops}."
+
+
+class RoundRobin(Pattern):
+    span_name = "RoundRobinSwarm.run"
+
+    max_loops: int = Field(
+        1, ge=1, le=MAX_LOOPS, description="Turns for each agent, 1-1000. Default 1."
+    )
+    shuffle: bool = Field(True, description="A new order in each loop. Default true.")
+    seed: int | None = Field(None, description="Makes the shuffle repeatable.")
+    max_retries: int = Field(
+        DEFAULT_RETRIES, ge=0, le=20, description="Retries of a failed call, 0-20. Default 3."
+    )
+
+    def briefing(self, agents: Sequence[AgentSpec]) -> str:
+        return BRIEFING.format(agents=introductions(agents))
+
+    async def play(self, run: Run) -> Ending:
+        if self.seed is not None:
+            run.random.seed(self.seed)
+        last = ""
+        for loop in range(self.max_loops):
+            order = list(run.agents)
+            if self.shuffle:
+                run.random.shuffle(order)
+            for position, agent in enumerate(order, 1):
+                closing = YOUR_TURN.format(
+                    name=agent.agent_name,
+                    position=position,
+                    count=len(order),
+                    loop=loop + 1,
+                    loops=self.max_loops,
+                )
+                turns = (*main_view(agent.agent_name, run.transcript), instruction(closing))
+                answer = await converse(run, Question(agent, turns, retries=self.max_retries))
+                last = (await run.post_answer(agent, answer, loop=loop)).content
+            await self.after_loop(loop, last)
+        return Ending(last)
+
+    async def after_loop(self, loop: int, last_reply: str) -> None:
+        """A hook for the library's `callback`."""
