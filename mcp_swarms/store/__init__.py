@@ -1,0 +1,1 @@
+"""Conversations and journals in a database."""

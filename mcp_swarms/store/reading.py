@@ -1,0 +1,160 @@
+"""Queries. Each takes a connection, so that one transaction gives a consistent picture."""
+
+import json
+import re
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.journal import Entry
+from mcp_swarms.errors import ConversationNotFoundError
+from mcp_swarms.store.records import Outcome, Plan, Snapshot, Status, StoredRun, Summary
+from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
+from mcp_swarms.text import clean, shorten
+
+REQUEST_LIFETIME_SECONDS = 24 * 3600
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+_LATEST_RUN = sa.and_(
+    runs.c.conversation_id == conversations.c.id, runs.c.number == conversations.c.latest_run
+)
+# The word index cannot split scripts that are written without spaces.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af]")
+_MOST_WORDS = 16
+
+
+def conversation(db: sa.Connection, conversation_id: str) -> Any:
+    found = db.execute(conversations.select().where(conversations.c.id == clean(conversation_id)))
+    if row := found.first():
+        return row
+    raise ConversationNotFoundError(
+        f"Unknown conversation {shorten(clean(conversation_id), 60)!r}. Find its id with "
+        "list_conversations, or leave conversation_id out to start a new one."
+    )
+
+
+def all_runs(db: sa.Connection, conversation_id: str) -> list[StoredRun]:
+    conversation(db, conversation_id)
+    query = runs.select().where(runs.c.conversation_id == conversation_id).order_by(runs.c.number)
+    return [_run(row) for row in db.execute(query)]
+
+
+def latest(db: sa.Connection, conversation_id: str) -> tuple[int, Status]:
+    number = conversation(db, conversation_id).latest_run
+    status = db.execute(sa.select(runs.c.status).where(this_run(conversation_id, number)))
+    return number, status.scalar_one()
+
+
+def snapshot(
+    db: sa.Connection,
+    conversation_id: str,
+    number: int | None,
+    start: int | None,
+    most: int | None,
+    whole_journal: bool,
+) -> Snapshot:
+    """A run, by default the latest, with its own messages or with all those from `start` on."""
+    head = conversation(db, conversation_id)
+    number = number or head.latest_run
+    run = _run(db.execute(runs.select().where(this_run(conversation_id, number))).one())
+    which = messages.c.run == number if start is None else messages.c.position >= start
+    said = _messages(db, conversation_id, which, most)
+    query = sa.select(entries.c.body).order_by(entries.c.seq)
+    query = query.where(entries.c.conversation_id == conversation_id, entries.c.run == number)
+    if not whole_journal:
+        query = query.where(entries.c.kind.not_in(["answer", "value", "posted"]))
+    journal = []
+    for body in map(json.loads, db.scalars(query)):
+        if body["kind"] == "posted":
+            body["message"] = said[body["message"] - said[0].index]
+        journal.append(_ENTRY.validate_python(body))
+    return Snapshot(head.title, run, journal, said, is_latest=number == head.latest_run)
+
+
+def messages_from(
+    db: sa.Connection, conversation_id: str, start: int, run: int | None
+) -> list[Message]:
+    of_run = sa.true() if run is None else messages.c.run == run
+    return _messages(db, conversation_id, sa.and_(messages.c.position >= start, of_run))
+
+
+def summaries(
+    db: sa.Connection, query: str, before: tuple[float, str] | None, most: int
+) -> list[Summary]:
+    """Newest first. Every word of `query` must occur somewhere in the conversation."""
+    c = conversations.c
+    found = (
+        sa.select(c.id, c.title, runs.c.pattern, runs.c.status, c.updated_at)
+        .join(runs, _LATEST_RUN)
+        .order_by(c.updated_at.desc(), c.id.desc())
+        .limit(most)
+    )
+    if before:
+        found = found.where(sa.tuple_(c.updated_at, c.id) < before)
+    query = clean(query)
+    for word in (re.findall(r"[^\W_]+", query) or query.split())[:_MOST_WORDS]:
+        found = found.where(c.id.in_(sa.select(messages.c.conversation_id).where(_has(word))))
+    return [Summary(*row) for row in db.execute(found)]
+
+
+def ids_starting(db: sa.Connection, prefix: str, most: int) -> list[str]:
+    c = conversations.c
+    query = sa.select(c.id).where(c.id.startswith(clean(prefix), autoescape=True))
+    return list(db.scalars(query.order_by(c.updated_at.desc()).limit(most)))
+
+
+def changed_since(db: sa.Connection, moment: float) -> list[tuple[str, float, str]]:
+    """The id, the time and the writer of each conversation that changed after `moment`."""
+    c = conversations.c
+    query = sa.select(c.id, c.updated_at, c.writer).where(c.updated_at > moment)
+    return [(row.id, row.updated_at, row.writer) for row in db.execute(query)]
+
+
+def cancel_requests(db: sa.Connection, conversation_ids: list[str]) -> list[tuple[str, int]]:
+    query = sa.select(runs.c.conversation_id, runs.c.number).where(
+        runs.c.conversation_id.in_(conversation_ids),
+        runs.c.cancel_requested,
+        runs.c.status == "running",
+    )
+    return [(row.conversation_id, row.number) for row in db.execute(query)]
+
+
+def earlier_request(db: sa.Connection, request_id: str) -> tuple[str, str, int] | None:
+    """The digest, the conversation and the run of the call that last used `request_id`."""
+    fresh = requests.c.created_at > time.time() - REQUEST_LIFETIME_SECONDS
+    row = db.execute(requests.select().where(requests.c.id == request_id, fresh)).first()
+    return (row.digest, row.conversation_id, row.run) if row else None
+
+
+def this_run(conversation_id: str, number: int) -> sa.ColumnElement[bool]:
+    return sa.and_(runs.c.conversation_id == conversation_id, runs.c.number == number)
+
+
+def _run(row: Any) -> StoredRun:
+    plan = Plan.model_validate(json.loads(row.plan))
+    return StoredRun(row.conversation_id, row.number, plan, Outcome(**json.loads(row.outcome)))
+
+
+def _messages(
+    db: sa.Connection, conversation_id: str, which: sa.ColumnElement[bool], most: int | None = None
+) -> list[Message]:
+    query = messages.select().where(messages.c.conversation_id == conversation_id, which)
+    return [
+        Message(
+            index=row.position,
+            role=row.role,
+            content=row.content,
+            metadata=json.loads(row.metadata),
+            briefing=row.briefing,
+        )
+        for row in db.execute(query.order_by(messages.c.position).limit(most))
+    ]
+
+
+def _has(word: str) -> sa.ColumnElement[bool]:
+    if _UNSPACED.search(word) or not word.isalnum():
+        return messages.c.content.contains(word, autoescape=True)
+    words = sa.table("words", sa.column("rowid"), sa.column("words"))
+    return messages.c.id.in_(sa.select(words.c.rowid).where(words.c.words.match(f'"{word}"*')))

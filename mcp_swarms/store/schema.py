@@ -1,0 +1,95 @@
+"""The tables. A change here needs an additive migration, as old and new processes share a file."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+metadata = MetaData()
+
+
+def _conversation_id(*, primary_key: bool = True) -> Column[str]:
+    parent = ForeignKey("conversations.id", ondelete="CASCADE")
+    return Column("conversation_id", Text, parent, primary_key=primary_key, nullable=False)
+
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False, server_default=""),
+    Column("title", Text, nullable=False),
+    Column("latest_run", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    # The process that wrote last, so that each can tell the others' changes from its own.
+    Column("writer", Text, nullable=False),
+    Index("conversations_by_age", "updated_at", "id"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _conversation_id(),
+    Column("number", Integer, primary_key=True),
+    Column("pattern", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
+    Column("plan", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _conversation_id(primary_key=False),
+    Column("position", Integer, nullable=False),
+    Column("run", Integer, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("metadata", Text, nullable=False),
+    Column("briefing", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Index("messages_in_order", "conversation_id", "position", unique=True),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    _conversation_id(),
+    Column("run", Integer, primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+files = Table(
+    "files",
+    metadata,
+    _conversation_id(),
+    # The index of the message that it came with.
+    Column("position", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("content", Text, nullable=False),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("owner", Text, primary_key=True, server_default=""),
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    _conversation_id(primary_key=False),
+    Column("run", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
