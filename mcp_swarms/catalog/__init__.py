@@ -1,0 +1,1 @@
+"""What a caller can name: patterns, teams, algorithms and models."""

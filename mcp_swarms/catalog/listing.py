@@ -1,0 +1,129 @@
+"""What is usable now, for `get_catalog`."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from itertools import chain, zip_longest
+from typing import Any
+
+from pydantic import BaseModel
+
+from mcp_swarms.catalog.extensions import Extensions
+from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.models import hosted
+from mcp_swarms.models.base import Tokens
+from mcp_swarms.models.providers import PROVIDERS, Provider, default_models, provider_of
+from mcp_swarms.models.registry import Models
+from mcp_swarms.threads import in_thread
+
+MOST_MODELS = 30
+_SPECIALISED = re.compile(r"audio|realtime|search|tts|image|robotics|ft:|container|-20\d\d")
+_SAMPLE_TOKENS = 1000  # Few enough to stay below the dearer rates for long prompts.
+
+
+class ModelInfo(BaseModel):
+    name: str
+    input_usd_per_million: float | None = None
+    output_usd_per_million: float | None = None
+    context_window: int | None = None
+
+
+class TeamInfo(BaseModel):
+    name: str
+    description: str
+    agents: list[str]
+
+
+class AlgorithmInfo(BaseModel):
+    name: str
+    description: str
+    roles: str
+    arguments: dict[str, Any]
+
+
+class Listing(BaseModel):
+    default_model: str | None = None
+    models: list[ModelInfo] = []
+    teams: list[TeamInfo] = []
+    algorithms: list[AlgorithmInfo] = []
+    modes: list[str] = []
+    warnings: list[str] = []
+
+
+async def listing(query: str, models: Models, extensions: Extensions) -> Listing:
+    def matches(*texts: str) -> bool:
+        return all(word in " ".join(texts).casefold() for word in query.casefold().split())
+
+    found = Listing()
+    try:
+        found.default_model = models.default_name()
+    except InvalidInputError as error:
+        found.warnings.append(str(error))
+    featured = [found.default_model or "", *models.settings.models, *default_models()]
+    others = await in_thread(_listed_models, bool(query)) if default_models() else []
+    names = [name for name in dict.fromkeys(featured + others) if name and matches(_full(name))]
+    for name in names[:MOST_MODELS]:
+        try:
+            found.models.append(await _describe(name, models))
+        except InvalidInputError as error:
+            found.warnings.append(str(error))
+    if more := len(names[MOST_MODELS:]):
+        found.warnings.append(f"{more} more models are usable. Narrow `query` to see them.")
+    algorithms, modes = await extensions.algorithms(), await extensions.modes()
+    described = (AlgorithmInfo(name=n, **a.describe()) for n, a in algorithms.items.items())
+    found.algorithms = [a for a in described if matches("algorithms", a.name, a.description)]
+    members = [agent.agent_name for agent in DEFAULT_TEAM]
+    team = TeamInfo(name="default", description="Used when no agents are given.", agents=members)
+    found.teams = [team] if matches("teams", team.name, team.description) else []
+    found.modes = [mode for mode in modes.items if matches("modes", mode)]
+    found.warnings += algorithms.problems + modes.problems
+    return found
+
+
+async def _describe(name: str, models: Models) -> ModelInfo:
+    model = await models.get(name)
+    if isinstance(model, hosted.HostedModel):  # Loading any other kind may download it.
+        await model.load(lambda notice: None)
+
+    def per_million(tokens: Tokens) -> float | None:
+        cost = model.cost(tokens)
+        return cost and round(cost * 1e6 / _SAMPLE_TOKENS, 4)
+
+    return ModelInfo(
+        name=name,
+        input_usd_per_million=per_million(Tokens(input=_SAMPLE_TOKENS)),
+        output_usd_per_million=per_million(Tokens(output=_SAMPLE_TOKENS)),
+        context_window=model.traits.window,
+    )
+
+
+def _full(name: str) -> str:
+    provider = provider_of(name)
+    return f"models {provider.name if provider else ''} {name}"
+
+
+def _listed_models(specialised: bool) -> list[str]:
+    """Chat models of the providers with a key, in turns, so that a short list has them all."""
+    lists = [_models_of(provider, specialised) for provider in PROVIDERS if provider.has_key]
+    return [name for name in chain.from_iterable(zip_longest(*lists)) if name]
+
+
+def _models_of(provider: Provider, specialised: bool) -> list[str]:
+    names = [
+        name
+        for name, info in list(hosted.price_table().items())
+        if info.get("litellm_provider") == provider.name
+        and info.get("mode") in ("chat", "responses")
+        and provider_of(name) is provider
+        and ("/" in name) == ("/" in provider.default_model)
+        and not is_retired(info)
+        and (specialised or not _SPECIALISED.search(name))
+    ]
+    return sorted(names, reverse=True)  # Higher versions first.
+
+
+def is_retired(info: dict[str, Any]) -> bool:
+    with suppress(KeyError, ValueError):
+        return date.fromisoformat(info["deprecation_date"]) <= date.today()
+    return False

@@ -1,0 +1,160 @@
+"""The patterns that a caller can name. A new one needs its file, and an entry in `OFFERS`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from mcp_swarms.catalog.extensions import Extensions
+from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.core.spec import AgentSpec, Prompt
+from mcp_swarms.errors import InvalidAlgorithmError
+from mcp_swarms.patterns.agency.messaging import Messaging, in_charge
+from mcp_swarms.patterns.aggregate import Aggregate
+from mcp_swarms.patterns.groupchat import GroupDiscussion
+from mcp_swarms.patterns.roundrobin import RoundRobin
+from mcp_swarms.patterns.social import SocialAlgorithm
+from mcp_swarms.store.records import Plan
+from mcp_swarms.validation import Strict
+
+Options = dict[str, Any]
+
+
+@dataclass
+class Past:
+    """The conversation that a run continues."""
+
+    plans: Sequence[Plan] = ()
+    messages: list[Message] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    title: str
+    description: str
+    options: type[BaseModel]
+    task_name: str = "task"
+
+    async def default_team(self, options: Options, extensions: Extensions) -> Sequence[AgentSpec]:
+        return DEFAULT_TEAM
+
+    def settle(self, options: Options, agents: Sequence[AgentSpec], past: Past) -> Options:
+        """Fill in what depends on the conversation, so that a resume need not work it out."""
+        return options
+
+    async def build(self, options: Options, extensions: Extensions) -> Pattern:
+        pattern = self.options(**options)
+        assert isinstance(pattern, Pattern)
+        return pattern
+
+
+class AlgorithmOptions(Strict):
+    algorithm: str | None = Field(None, description="A name from get_catalog.")
+    algorithm_args: dict[str, Any] = Field({}, description='Its arguments, like {"rounds": 2}.')
+
+
+class AlgorithmOffer(Offer):
+    async def default_team(self, options: Options, extensions: Extensions) -> Sequence[AgentSpec]:
+        name = options["algorithm"]
+        return (name and (await extensions.algorithm(name)).own_team()) or DEFAULT_TEAM
+
+    async def build(self, options: Options, extensions: Extensions) -> Pattern:
+        given = AlgorithmOptions(**options)
+        if not given.algorithm:
+            names = ", ".join((await extensions.algorithms()).items)
+            raise InvalidAlgorithmError(f"Give `algorithm`, one of: {names}.")
+        algorithm = await extensions.algorithm(given.algorithm)
+        arguments = algorithm.checked(given.algorithm_args)
+        return SocialAlgorithm(
+            name=given.algorithm, function=algorithm.function, arguments=arguments
+        )
+
+
+class MessageOptions(Strict):
+    recipient: str | None = Field(
+        None, description="Default: the first agent, or whoever was handed the conversation."
+    )
+    flows: list[list[str]] | None = Field(
+        None,
+        description='Who may message whom: [["A","B"]] lets A message B. Default: the first '
+        "agent may message the others if this tool began the conversation, else nobody.",
+    )
+    mode: str | None = Field(
+        None,
+        description="How agents message: sync (default), quick (no planning), async (in the "
+        "background) or handoff (the recipient takes over).",
+    )
+    additional_instructions: Prompt = Field("", description="For this message only.")
+
+
+class MessageOffer(Offer):
+    def settle(self, options: Options, agents: Sequence[AgentSpec], past: Past) -> Options:
+        given = MessageOptions(**options)
+        first, *others = names = [agent.agent_name for agent in agents]
+        earlier = next((p.options for p in reversed(past.plans) if p.pattern == self.name), {})
+        is_default = given.flows is None and earlier.get("default_flows", True)
+        if is_default:
+            began_here = not past.plans or past.plans[0].pattern == self.name
+            given.flows = [[first, other] for other in others if began_here]
+        elif given.flows is None:
+            pairs = (pair for chain in earlier["flows"] for pair in pairwise(chain))
+            given.flows = [list(pair) for pair in pairs if set(pair) <= set(names)]
+        given.mode = given.mode or earlier.get("mode", "sync")
+        given.recipient = given.recipient or in_charge(past.messages, agents, first)
+        return given.model_dump() | {"default_flows": is_default}
+
+    async def build(self, options: Options, extensions: Extensions) -> Pattern:
+        return Messaging(
+            recipient=options["recipient"],
+            flows=options["flows"],
+            message_class=await extensions.mode(options["mode"]),
+            additional_instructions=options["additional_instructions"],
+        )
+
+
+OFFERS = {
+    offer.name: offer
+    for offer in (
+        Offer(
+            "aggregate",
+            "Ask several agents, then synthesise",
+            "Several agents answer independently and at once, then one synthesis keeps their "
+            "disagreements. Best for reviews and second opinions. Costs agents + 1 calls.",
+            Aggregate,
+        ),
+        Offer(
+            "run_groupchat",
+            "Group chat",
+            "A free discussion between 2 or more agents. Each turn all bid to speak and the best "
+            "bid is posted, until nobody has more to add. Costs up to agents × turns calls.",
+            GroupDiscussion,
+        ),
+        Offer(
+            "run_roundrobin",
+            "Round robin",
+            "Agents speak in turn, each building on all before. Best for refining a draft or a "
+            "plan. Costs agents × max_loops calls.",
+            RoundRobin,
+        ),
+        AlgorithmOffer(
+            "run_social_algorithm",
+            "Run a social algorithm",
+            "Agents follow a fixed procedure, such as debate (pro, con and judge, in that order). "
+            "get_catalog lists the algorithms with their roles and arguments.",
+            AlgorithmOptions,
+        ),
+        MessageOffer(
+            "send_message",
+            "Message an agent",
+            "Message one agent, who may consult others in private before replying. With "
+            "conversation_id, ask any agent of an earlier run a follow-up question.",
+            MessageOptions,
+            task_name="message",
+        ),
+    )
+}

@@ -1,0 +1,5 @@
+"""The `mcp-swarms` command."""
+
+from mcp_swarms.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,110 @@
+"""A short group chat, run as any MCP client would run it."""
+
+import os
+import sys
+from typing import Any
+
+import mcp_types as types
+from mcp import Client, StdioServerParameters
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from mcp_swarms.cli.display import Display
+from mcp_swarms.models.providers import default_models
+from mcp_swarms.runs.markdown import spending, state
+from mcp_swarms.runs.result import Result
+from mcp_swarms.settings import Settings
+from mcp_swarms.text import printable
+
+TINY_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+TASK = "Should a small team write tests before the code?"
+PERSONAS = {
+    "Optimist": "says yes, and names a benefit",
+    "Skeptic": "says no, and names a drawback",
+    "Engineer": "gives a practical tip",
+}
+
+
+async def run_demo(settings: Settings, task: str | None) -> int:
+    display = Display(Console(highlight=False))
+    model = settings.model or next(iter(default_models()), TINY_MODEL)
+    display.line(f"Model: {model}", "bold")
+    if model == TINY_MODEL:
+        display.line(
+            "This model is tiny (a 0.7 GB download, run on your CPU): it shows the machinery, not "
+            "good answers. For those, set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY.",
+            "yellow",
+        )
+    server = StdioServerParameters(
+        command=sys.executable, args=["-P", "-m", "mcp_swarms"], env=dict(os.environ)
+    )
+    async with Client(server) as client:
+        started = await client.call_tool("run_groupchat", _arguments(task or TASK, model))
+        if started.structured_content is None:
+            display.line(_text(started), "red")
+            return 2
+        result = Result(**started.structured_content)
+        with display.console.status("Starting") as status:
+            result = await _watch(client, result, display, status)
+        display.problems(result)
+        display.line(f"{state(result)}: {spending(result.usage)}", "bold")
+        display.line(f"\nRead back from {result.uri}\n", "bold")
+        display.line(await _read(client, result.uri))
+    return 0 if result.status == "completed" else 1
+
+
+def _arguments(task: str, model: str) -> dict[str, Any]:
+    tuning = {"max_tokens": 90, "temperature": 0.7} if model == TINY_MODEL else {}
+    return {
+        "task": task,
+        "agents": [
+            {
+                "agent_name": name,
+                "description": persona,
+                "system_prompt": f"You are the {name}, who {persona}. Be brief.",
+                "model_name": model,
+                **tuning,
+            }
+            for name, persona in PERSONAS.items()
+        ],
+        "max_loops": 4,
+        # Any bid will do, but nobody speaks twice in a row.
+        "threshold": 0,
+        "recency_penalty": 1,
+        "wait_seconds": 0,
+    }
+
+
+async def _watch(client: Client, result: Result, display: Display, status: Status) -> Result:
+    """Show each message as it is posted, until the run ends."""
+    shown, notice = 0, ""
+
+    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+        nonlocal notice
+        if message and message != notice and message.startswith(("Downloading ", "Loading ")):
+            notice = message
+            if not display.console.is_terminal:
+                display.line(message)
+
+    while True:
+        result = Result.model_validate_json(await _read(client, f"{result.uri}/json"))
+        for row in result.messages[shown:]:
+            display.message(row)
+        shown = len(result.messages)
+        if result.status != "running":
+            return result
+        busy = "The agents are bidding" if result.usage.calls or not notice else notice
+        status.update(Text(printable(busy)))
+        wait = {"conversation_id": result.conversation_id, "wait_seconds": 0.5}
+        await client.call_tool("get_conversation", wait, progress_callback=on_progress)
+
+
+async def _read(client: Client, uri: str) -> str:
+    content = (await client.read_resource(uri)).contents[0]
+    assert isinstance(content, types.TextResourceContents)
+    return content.text
+
+
+def _text(result: types.CallToolResult) -> str:
+    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))

@@ -1,0 +1,1 @@
+"""Stored runs: starting, following, cancelling and resuming them."""

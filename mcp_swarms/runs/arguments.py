@@ -1,0 +1,116 @@
+"""The arguments of a call that starts or resumes a run, read as a model would write them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS
+from mcp_swarms.core.spec import AgentSpec, Task
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.schemas import flat_schema
+from mcp_swarms.text import clean_json
+from mcp_swarms.validation import Options, Strict, validate
+
+WAIT_SECONDS: Any = Field(
+    None, ge=0, le=600, description="Then return `running`, 0-600. Default 45."
+)
+
+
+class Shared(Limits):
+    """What all pattern tools take."""
+
+    agents: list[AgentSpec] | None = Field(
+        None,
+        max_length=MAX_AGENTS,
+        description="Who takes part, up to 256. Default: the conversation's, else a small team.",
+    )
+    models: list[str] | None = Field(
+        None, max_length=MAX_AGENTS, description="Instead of agents: one agent per model name."
+    )
+    answer_schema: dict[str, Any] | None = Field(
+        None, description="A JSON Schema; `data` then holds a value that fits it."
+    )
+    conversation_id: str | None = Field(None, description="Continue this conversation.")
+    request_id: str | None = Field(
+        None, max_length=200, description="Any key; repeating the call with it joins its run."
+    )
+    wait_seconds: float | None = WAIT_SECONDS
+    output_type: Literal["list", "final"] = Field(
+        "list", description="Default list; final omits messages."
+    )
+
+
+class Resume(Strict):
+    conversation_id: str
+    wait_seconds: float | None = WAIT_SECONDS
+    max_cost_usd: float | None = Field(None, gt=0, description="New total, in USD.")
+    max_calls: int | None = Field(None, ge=1, le=MAX_CALLS, description="New total, 1-10000.")
+    max_execution_time: float | None = Field(None, gt=0, description="New total, in seconds.")
+
+
+@dataclass(frozen=True)
+class Start:
+    offer: Offer
+    task: str
+    shared: Shared
+    options: dict[str, Any]
+
+    @classmethod
+    def read(cls, offer: Offer, arguments: Mapping[str, Any]) -> "Start":
+        given = read(arguments_of(offer.name), arguments)
+        shared = {name: getattr(given, name) for name in given.model_fields_set}
+        return cls(
+            offer,
+            getattr(given, offer.task_name),
+            Shared(**{name: shared[name] for name in shared.keys() & Shared.model_fields}),
+            given.model_dump(include=set(offer.options.model_fields)),
+        )
+
+
+@cache
+def arguments_of(pattern: str) -> type[BaseModel]:
+    offer = OFFERS[pattern]
+    common = dict(Shared.model_fields)
+    budget = {name: common.pop(name) for name in Limits.model_fields}
+    fields: dict[str, Any] = {offer.task_name: (Task, Field(description="What to work on."))}
+    for name, info in (offer.options.model_fields | common | budget).items():
+        fields[name] = (info.annotation, info)
+    return create_model(pattern, __base__=Strict, **fields)
+
+
+@cache
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    return flat_schema(model)
+
+
+def read(model: type[Options], arguments: Mapping[str, Any]) -> Options:
+    try:
+        return validate(model, clean_json(_loosened(dict(arguments), schema_of(model))))
+    except RecursionError:
+        raise InvalidInputError("The arguments are nested too deeply.") from None
+
+
+def _loosened(value: Any, schema: dict[str, Any]) -> Any:
+    """Null and "" mean unset, and a list or an object may come as JSON in a string."""
+    kind = schema.get("type")
+    if isinstance(value, str) and kind in ("array", "object"):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            is_one_name = schema.get("items") == {"type": "string"} and value[:1] != "["
+            return [value] if is_one_name else value
+    if isinstance(value, list) and "items" in schema:
+        return [_loosened(item, schema["items"]) for item in value]
+    if isinstance(value, dict) and (known := schema.get("properties")):
+        return {
+            name: _loosened(item, known.get(name, {}))
+            for name, item in value.items()
+            if name not in known or item not in (None, "")
+        }
+    return value

@@ -1,0 +1,47 @@
+"""Waiting for a run, whichever process plays it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.runs.service import POLL_SECONDS, Handle, Runs
+
+_CANCEL_SECONDS = 5
+
+
+async def follow(
+    runs: Runs, handle: Handle, deadline: float | None
+) -> AsyncIterator[Message | str]:
+    """The run's messages and notices, until it ends or time is up.
+
+    `deadline` is in the event loop's time.
+    """
+    loop, position, notice = asyncio.get_running_loop(), 0, ""
+    while True:
+        if playing := runs.playing(handle):
+            changed, is_over = playing.changed, bool(playing.unsaved)
+            messages = playing.run.conversation.messages[max(position, playing.run.opening.index) :]
+            if playing.notice != notice:
+                yield (notice := playing.notice)
+        else:
+            store, changed = await runs.store(), None
+            is_over = await store.latest(handle.conversation_id) != (handle.number, "running")
+            messages = await store.messages_from(handle.conversation_id, position, handle.number)
+        for message in messages:
+            position = message.index + 1
+            yield message
+        if is_over or (deadline is not None and loop.time() >= deadline):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await (changed.wait() if changed else asyncio.sleep(POLL_SECONDS))
+
+
+async def cancel(runs: Runs, conversation_id: str) -> Handle:
+    """Cancel the latest run, if it is active, and wait until it has hung up."""
+    handle = await runs.latest(conversation_id)
+    await runs.request_cancel(handle)
+    async for _ in follow(runs, handle, asyncio.get_running_loop().time() + _CANCEL_SECONDS):
+        pass
+    return handle

@@ -1,0 +1,112 @@
+"""Conversations as resources."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+
+from mcp_swarms.errors import ConversationNotFoundError, InvalidInputError, SwarmError
+from mcp_swarms.runs.index import index
+from mcp_swarms.runs.markdown import transcript
+from mcp_swarms.runs.result import INDEX_URI, result_of, uri_of
+from mcp_swarms.runs.service import Runs
+
+JSON, MARKDOWN = "application/json", "text/markdown"
+_MOST_COMPLETIONS = 100
+_CONVERSATION = re.compile(rf"{INDEX_URI}/([^/]+)(/json)?")
+_INDEX = types.Resource(
+    uri=INDEX_URI,
+    name="conversations",
+    title="Recent conversations",
+    description="The newest conversations, with their ids and statuses.",
+    mime_type=JSON,
+)
+_TEMPLATES = [
+    types.ResourceTemplate(
+        uri_template=uri_of("{id}"),
+        name="transcript",
+        title="A conversation's transcript",
+        description="Every message, as Markdown.",
+        mime_type=MARKDOWN,
+    ),
+    types.ResourceTemplate(
+        uri_template=uri_of("{id}/json"),
+        name="result",
+        title="A conversation as JSON",
+        description="The latest run's result, with every message of every run, uncut.",
+        mime_type=JSON,
+    ),
+]
+
+
+class Resources:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    async def on_list(
+        self, context: Any, params: types.PaginatedRequestParams | None
+    ) -> types.ListResourcesResult:
+        cursor = params.cursor if params else None
+        with _as_protocol_errors():
+            found = await index(self._runs, cursor=cursor)
+        resources = [
+            types.Resource(
+                uri=uri_of(listed.conversation_id),
+                name=listed.conversation_id,
+                title=listed.title,
+                description=f"{listed.pattern}, {listed.status}",
+                mime_type=MARKDOWN,
+            )
+            for listed in found.conversations
+        ]
+        return types.ListResourcesResult(
+            resources=resources if cursor else [_INDEX, *resources], next_cursor=found.next_cursor
+        )
+
+    async def on_list_templates(
+        self, context: Any, params: Any
+    ) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=_TEMPLATES)
+
+    async def on_read(
+        self, context: Any, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        with _as_protocol_errors({"uri": params.uri}):
+            text, mime_type = await self._content(params.uri)
+        content = types.TextResourceContents(uri=params.uri, text=text, mime_type=mime_type)
+        return types.ReadResourceResult(contents=[content])
+
+    async def on_complete(
+        self, context: Any, params: types.CompleteRequestParams
+    ) -> types.CompleteResult:
+        ids = []
+        if isinstance(params.ref, types.ResourceTemplateReference) and params.argument.name == "id":
+            with _as_protocol_errors():
+                store = await self._runs.store()
+                ids = await store.ids_starting(params.argument.value, _MOST_COMPLETIONS + 1)
+        values, has_more = ids[:_MOST_COMPLETIONS], len(ids) > _MOST_COMPLETIONS
+        return types.CompleteResult(completion=types.Completion(values=values, has_more=has_more))
+
+    async def _content(self, uri: str) -> tuple[str, str]:
+        if uri == INDEX_URI:
+            return (await index(self._runs)).model_dump_json(), JSON
+        if not (match := _CONVERSATION.fullmatch(uri)):
+            raise ConversationNotFoundError(f"Unknown resource. {INDEX_URI} lists what there is.")
+        snapshot = await self._runs.snapshot(await self._runs.latest(match[1]), start=0)
+        result = result_of(snapshot)
+        if match[2]:
+            return result.model_dump_json(), JSON
+        return transcript(snapshot.title, result), MARKDOWN
+
+
+@contextmanager
+def _as_protocol_errors(data: Any = None) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise MCPError(types.INVALID_PARAMS, str(error), data) from None
+    except SwarmError as error:
+        raise MCPError(types.INTERNAL_ERROR, str(error), data) from None

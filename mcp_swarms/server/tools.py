@@ -1,0 +1,201 @@
+"""The tools: what `tools/list` says, and what each call does."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import ServerRequestContext
+from pydantic import BaseModel, Field
+
+from mcp_swarms.catalog.listing import Listing, listing
+from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.errors import SwarmError, suggest
+from mcp_swarms.runs import following
+from mcp_swarms.runs.arguments import WAIT_SECONDS, Resume, Start, arguments_of, read, schema_of
+from mcp_swarms.runs.fitting import ROWS_PER_PAGE, page, read_cursor
+from mcp_swarms.runs.index import Index, index
+from mcp_swarms.runs.result import Result, result_of
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.schemas import flat_schema
+from mcp_swarms.server import replies
+from mcp_swarms.server.waiting import Waiter
+from mcp_swarms.text import scrub
+from mcp_swarms.validation import Strict
+
+logger = logging.getLogger(__name__)
+Arguments = dict[str, Any]
+
+
+class CancelRun(Strict):
+    conversation_id: str
+
+
+class GetConversation(CancelRun):
+    wait_seconds: float | None = WAIT_SECONDS
+    cursor: str | None = Field(
+        None, description='"start" or a next_cursor: page through the whole transcript.'
+    )
+
+
+class ListConversations(Strict):
+    query: str = Field("", description="Words in the title or text.")
+    cursor: str | None = Field(None, description="A next_cursor.")
+
+
+class GetCatalog(Strict):
+    query: str = Field("", description="Words in a name or description.")
+
+
+def _hints(*, reads: bool = False, spends: bool = False) -> types.ToolAnnotations:
+    return types.ToolAnnotations(
+        read_only_hint=reads,
+        destructive_hint=False,
+        idempotent_hint=not spends,
+        open_world_hint=spends,
+    )
+
+
+@dataclass(frozen=True)
+class Tool:
+    title: str
+    description: str
+    arguments: type[BaseModel]
+    output: type[BaseModel]
+    hints: types.ToolAnnotations
+    call: Callable[[Arguments, Waiter], Awaitable[types.CallToolResult]]
+
+
+class Tools:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    async def on_list(self, context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=self._listed)
+
+    async def on_call(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name not in self._tools:
+            problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self._tools)}"
+            raise MCPError(types.INVALID_PARAMS, problem)
+        waiter = Waiter(self._runs, context.session.report_progress)
+        try:
+            return await self._tools[params.name].call(params.arguments or {}, waiter)
+        except SwarmError as error:
+            return replies.refusal(scrub(str(error)))
+        except Exception as error:
+            logger.exception("%s failed unexpectedly.", params.name)
+            return replies.refusal(
+                f"The server hit an unexpected {type(error).__name__}. Its log has the details."
+            )
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        return schema_of(self._tools[name].arguments) if name in self._tools else None
+
+    @cached_property
+    def _listed(self) -> list[types.Tool]:
+        outputs = {tool.output for tool in self._tools.values()}
+        schemas = {output: flat_schema(output, nullable=True) for output in outputs}
+        return [
+            types.Tool(
+                name=name,
+                title=tool.title,
+                description=tool.description,
+                input_schema=schema_of(tool.arguments),
+                output_schema=schemas[tool.output],
+                annotations=tool.hints,
+            )
+            for name, tool in self._tools.items()
+        ]
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        return {name: self._pattern_tool(offer) for name, offer in OFFERS.items()} | {
+            "get_conversation": Tool(
+                "Get a conversation",
+                "Wait for a conversation's latest run and get its result, or with cursor read "
+                "every message in full. Costs nothing.",
+                GetConversation,
+                Result,
+                _hints(reads=True),
+                self._get,
+            ),
+            "list_conversations": Tool(
+                "List conversations",
+                "Find stored conversations, newest first.",
+                ListConversations,
+                Index,
+                _hints(reads=True),
+                self._list,
+            ),
+            "cancel_run": Tool(
+                "Cancel a run",
+                "Stop a conversation's active run. What was said is kept, and it can be resumed.",
+                CancelRun,
+                Result,
+                _hints(),
+                self._cancel,
+            ),
+            "resume_run": Tool(
+                "Resume a run",
+                "Continue an interrupted, cancelled, stopped or failed run. Finished calls are "
+                "not paid for again. Limits count across resumes.",
+                Resume,
+                Result,
+                _hints(spends=True),
+                self._resume,
+            ),
+            "get_catalog": Tool(
+                "Models, teams and algorithms",
+                "List the models (with prices), teams and algorithms that are usable now.",
+                GetCatalog,
+                Listing,
+                _hints(reads=True),
+                self._catalog,
+            ),
+        }
+
+    def _pattern_tool(self, offer: Offer) -> Tool:
+        arguments, call = arguments_of(offer.name), partial(self._start, offer)
+        return Tool(offer.title, offer.description, arguments, Result, _hints(spends=True), call)
+
+    async def _start(
+        self, offer: Offer, arguments: Arguments, waiter: Waiter
+    ) -> types.CallToolResult:
+        start = Start.read(offer, arguments)
+        result = await waiter.own(self._runs.start(start), start.shared.wait_seconds)
+        if start.shared.output_type == "final":
+            result.messages = []
+        return replies.of_run(result, is_error=result.status == "failed")
+
+    async def _resume(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        resume = read(Resume, arguments)
+        result = await waiter.own(self._runs.resume(resume), resume.wait_seconds)
+        return replies.of_run(result, is_error=result.status == "failed")
+
+    async def _get(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        asked = read(GetConversation, arguments)
+        handle = await self._runs.latest(asked.conversation_id)
+        if asked.cursor is None:
+            return replies.of_run(await waiter.watch(handle, asked.wait_seconds))
+        start, offset = read_cursor(asked.cursor)
+        snapshot = await self._runs.snapshot(handle, start=start, most=ROWS_PER_PAGE + 1)
+        return replies.of_page(page(result_of(snapshot), offset))
+
+    async def _cancel(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        cancelling = following.cancel(self._runs, read(CancelRun, arguments).conversation_id)
+        handle = await asyncio.shield(cancelling)
+        return replies.of_run(result_of(await self._runs.snapshot(handle)))
+
+    async def _list(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        asked = read(ListConversations, arguments)
+        return replies.of_index(await index(self._runs, asked.query, asked.cursor))
+
+    async def _catalog(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        planner, query = self._runs.planner, read(GetCatalog, arguments).query
+        return replies.of_listing(await listing(query, planner.models, planner.extensions))

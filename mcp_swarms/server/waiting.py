@@ -1,0 +1,66 @@
+"""One tool call's wait for a run: its deadline, its progress, and what its cancellation means."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.runs.following import follow
+from mcp_swarms.runs.playing import Playing
+from mcp_swarms.runs.result import Result, result_of
+from mcp_swarms.runs.service import Handle, Runs
+from mcp_swarms.text import shorten
+
+#: A user's Stop and a client's time-out look the same, but no client times out this soon.
+STOP_WINDOW_SECONDS = 20
+# A closing connection cancels its calls too. By then the runs are marked `interrupted`.
+_SHUTDOWN_SECONDS = 0.1
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+
+
+class Waiter:
+    def __init__(self, runs: Runs, progress: Progress) -> None:
+        self._runs, self._progress = runs, progress
+        self._loop = asyncio.get_running_loop()
+        self._arrived = self._loop.time()
+
+    async def watch(self, handle: Handle, seconds: float | None) -> Result:
+        wait = self._runs.settings.wait_seconds if seconds is None else seconds
+        count = 0
+        async for news in follow(self._runs, handle, self._arrived + wait):
+            count += 1
+            text = f"{news.role}: {news.content}" if isinstance(news, Message) else news
+            await self._progress(count, None, shorten(text, 200))
+        return result_of(await self._runs.snapshot(handle))
+
+    async def own(self, launch: Coroutine[Any, Any, Handle], seconds: float | None) -> Result:
+        """Start or resume a run and watch it. Cancelling this call early cancels the run too."""
+        launching = asyncio.create_task(self._enter(launch))
+        stopped = False
+        try:
+            return await self.watch(await asyncio.shield(launching), seconds)
+        except asyncio.CancelledError:
+            stopped = self._loop.time() - self._arrived < STOP_WINDOW_SECONDS
+            raise
+        finally:
+            launching.add_done_callback(lambda _: self._leave(launching, stopped))
+
+    async def _enter(self, launch: Coroutine[Any, Any, Handle]) -> Handle:
+        handle = await launch
+        if playing := self._runs.playing(handle):
+            playing.callers += 1
+        return handle
+
+    def _leave(self, launching: asyncio.Task[Handle], stopped: bool) -> None:
+        if launching.cancelled() or launching.exception():
+            return
+        if playing := self._runs.playing(launching.result()):
+            playing.callers -= 1
+            if stopped:
+                self._loop.call_later(_SHUTDOWN_SECONDS, _cancel_unless_wanted, playing)
+
+
+def _cancel_unless_wanted(playing: Playing) -> None:
+    if not playing.callers:  # A retry with the same request_id may be waiting for it.
+        playing.halt("cancelled")

@@ -1,0 +1,55 @@
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+from mcp_swarms.core.in_memory import shared_models
+from tests.harness import connect
+from tests.standin import Provider
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_OUTSIDE_SETTINGS = re.compile(r"^(MCP_SWARMS|OTEL)_|_(API_KEY|AUTH_TOKEN|API_BASE|BASE_URL)$")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def standin():
+    # No test may find a real key, or reach a real provider.
+    for name in filter(_OUTSIDE_SETTINGS.search, list(os.environ)):
+        del os.environ[name]
+    provider = Provider()
+    yield provider
+    provider.close()
+
+
+@pytest.fixture(autouse=True)
+def home(standin, tmp_path):
+    before = dict(os.environ)
+    home = tmp_path / "home"
+    home.mkdir()
+    os.environ.update(standin.environment, MCP_SWARMS_HOME=str(home))
+    shared_models.cache_clear()
+    yield home
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def provider(standin):
+    standin.reset()
+    yield standin
+    standin.release()
+    assert not standin.violations
+
+
+@pytest.fixture
+async def swarm(home):
+    async with connect() as swarm:
+        yield swarm
