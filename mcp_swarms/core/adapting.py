@@ -20,6 +20,7 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _OUTPUT_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens", re.IGNORECASE)
+_STATED_WINDOW = re.compile(r"context.?(?:length|window|size)\D{0,12}(\d{4,8})")
 _SMALLEST_WINDOW = 256
 
 
@@ -81,11 +82,9 @@ def after_refusal(
         if request.tool_choice in ("auto", "none"):  # Else the forced tool is what clashes.
             return replace(traits, reasoning_effort=False)
     elif _OUTPUT_LIMIT.search(said) and request.max_tokens > LEAST_OUTPUT_TOKENS:
-        return replace(traits, max_output=max(request.max_tokens // 2, LEAST_OUTPUT_TOKENS))
+        return _with_less_output(request, traits)
     if error.status == 413 or _TOO_LONG.search(said):
-        # The window may be shared, so a short prompt can overflow it through its output limit.
-        asked = request.size + (request.max_tokens if request.max_tokens > request.size else 0)
-        return replace(traits, window=max(asked * 2 // 3, _SMALLEST_WINDOW))
+        return _with_less_room(said, request, traits)
     if question.shape:
         return next_form(traits)
     if request.tools and mentions_tools and not any(turn.call for turn in request.turns):
@@ -95,3 +94,17 @@ def after_refusal(
 
 def next_form(traits: Traits) -> Traits | None:
     return replace(traits, form=_NEXT_FORM[traits.form]) if traits.form in _NEXT_FORM else None
+
+
+def _with_less_output(request: Request, traits: Traits) -> Traits:
+    return replace(traits, max_output=max(request.max_tokens // 2, LEAST_OUTPUT_TOKENS))
+
+
+def _with_less_room(said: str, request: Request, traits: Traits) -> Traits:
+    stated = _STATED_WINDOW.search(said)
+    if stated and int(stated[1]) < (traits.window or 10**9):
+        return replace(traits, window=int(stated[1]))
+    if request.max_tokens > max(4 * request.size, LEAST_OUTPUT_TOKENS):
+        return _with_less_output(request, traits)  # It is the output that fills a shared window.
+    smaller = min(request.size * 9 // 10, traits.window or 10**9)
+    return replace(traits, window=max(smaller, _SMALLEST_WINDOW))

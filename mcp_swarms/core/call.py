@@ -115,15 +115,10 @@ class Call:
                 ) from None
 
     async def _after_error(self, error: ProviderError, request: Request) -> Failure | None:
-        traits = self._traits
-        for _ in range(20):  # A smaller window, say, may not change this request at first.
-            changed = after_refusal(error, self.question, request, traits)
-            if changed is None:
-                break
-            traits = changed
-            if adapt(self.question, traits, lambda note: None) != request:
-                self._traits = traits
-                return None
+        traits = after_refusal(error, self.question, request, self._traits)
+        if traits and adapt(self.question, traits, lambda note: None) != request:
+            self._traits = traits
+            return None
         wait = error.retry_after or 0
         if not error.retryable or self._retried >= self.question.retries:
             tries = f" (tried {self._retried + 1} times)" if self._retried else ""

@@ -1,5 +1,6 @@
 """Models behind LiteLLM. This is the only module that imports it, and it does so on first use."""
 
+import json
 import math
 import os
 import re
@@ -22,6 +23,7 @@ from mcp_swarms.threads import in_thread
 # These find credentials in profiles and roles as well as in variables.
 _AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
+_JSON_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
 _NEVER_CONNECTED = re.compile(r"ClientConnector|ConnectionRefused|gaierror|ConnectTimeout")
 _HUNG_UP = re.compile(r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error")
 _A_DAY = 86_400
@@ -141,8 +143,7 @@ class HostedModel:
         return endpoint
 
     def _failure(self, error: Exception) -> ProviderError:
-        said = _LITELLM_PREFIX.sub("", str(error)).partition("Traceback (most recent")[0]
-        said = shorten(scrub(said), 500).rstrip(".")
+        said = _providers_words(error)
         # LiteLLM reports a broken connection as a 500, so the chain of causes has to tell.
         chain = " ".join(type(cause).__name__ for cause in _causes(error))
         if _NEVER_CONNECTED.search(chain):
@@ -166,6 +167,14 @@ class HostedModel:
         if status == 404:
             return f" The model may be misspelt or retired. {_usable(but=self.name)}"
         return ""
+
+
+def _providers_words(error: Exception) -> str:
+    said = _LITELLM_PREFIX.sub("", str(error)).partition("Traceback (most recent")[0]
+    if quoted := _JSON_MESSAGE.search(said):
+        with suppress(ValueError):
+            said = json.loads(quoted[1], strict=False)
+    return shorten(scrub(said), 500).replace("REDACTED", "[redacted]").rstrip(".")
 
 
 def _usable(but: str = "") -> str:

@@ -1,0 +1,76 @@
+import os
+
+import pytest
+
+from mcp_swarms.errors import ConfigurationError
+from mcp_swarms.settings import Settings
+from tests.harness import connect
+
+CONFIG = '# Größe\nwait_seconds = 10\nmax_cost_usd = 3\n[models."café"]\nmodel = "gpt-5.4"\n'
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+def test_the_environment_wins_over_dotenv_which_wins_over_the_config(home):
+    (home / "config.toml").write_text(CONFIG, "utf-8")
+    (home / ".env").write_text("MCP_SWARMS_WAIT_SECONDS=20\nMCP_SWARMS_MODEL=gpt-4o")
+    settings = Settings.load()
+    assert (settings.max_cost_usd, settings.wait_seconds, settings.model) == (3, 20, "gpt-5.4")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_files_read_the_same_however_they_were_saved(home, encoding, newline):
+    (home / "config.toml").write_text(CONFIG, encoding, newline=newline)
+    (home / ".env").write_text('export XAI_API_KEY = "xai-1" # mine\n', encoding, newline=newline)
+    assert list(Settings.load().models) == ["café"]
+    assert os.environ["XAI_API_KEY"] == "xai-1"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("config.toml", "modle = 'x'", "Did you mean 'model'?"),
+        ("config.toml", "\nmodel = gpt", "line 2"),
+        ("config.toml", "[models.x]\ninput_price = 1", "both input_price and output_price"),
+        ("config.toml", "[models.x]\nurl = 'x'", "Did you mean 'base_url'?"),
+        (".env", "A=1\n\nOPENAI_API_KEY: sk-secret", "line 3"),
+        (".env", "sk-secret", "line 1"),
+    ],
+)
+def test_a_mistake_names_its_file_and_cause(home, name, text, words):
+    (home / name).write_text(text)
+    with pytest.raises(ConfigurationError) as caught:
+        Settings.load()
+    assert str(home / name) in str(caught.value)
+    assert words in str(caught.value)
+    assert "sk-secret" not in str(caught.value)
+
+
+def test_a_bad_variable_is_named():
+    os.environ["MCP_SWARMS_MAX_COST_USD"] = "lots"
+    with pytest.raises(ConfigurationError, match=r"MCP_SWARMS_MAX_COST_USD: .* number"):
+        Settings.load()
+
+
+async def test_the_default_wait_can_be_set(provider):
+    os.environ["MCP_SWARMS_WAIT_SECONDS"] = "0"
+    provider.script = lambda call: provider.held()
+    async with connect() as swarm:
+        assert (await swarm.call("send_message", message="Go"))["status"] == "running"
+
+
+async def test_an_alias_has_its_own_address_and_never_gets_the_providers_key(home, provider):
+    os.environ["GATEWAY_PASS"] = "its-own"
+    (home / "config.toml").write_text(
+        f'[models.open]\nmodel = "llama"\nbase_url = "{provider.url}/a"\n'
+        f'[models.keyed]\nmodel = "anthropic/x"\nbase_url = "{provider.url}"\n'
+        'api_key_env = "GATEWAY_PASS"\n'
+        '[models.unset]\nmodel = "gpt-5.4"\napi_key_env = "NOT_SET"\n'
+    )
+    async with connect() as swarm:
+        await swarm.call("run_roundrobin", task="Go", models=["open", "keyed"], shuffle=False)
+        assert "needs NOT_SET" in await swarm.refused("aggregate", task="Go", models=["unset"])
+    assert [(call.model, call.key) for call in provider.calls] == [
+        ("llama", "none"),
+        ("x", "its-own"),
+    ]
