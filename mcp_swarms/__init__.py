@@ -1,5 +1,81 @@
 """Several models review, debate or research something."""
 
+from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.conversation import Conversation, Message
+from mcp_swarms.errors import (
+    AgentError,
+    AgentNotFoundError,
+    BudgetExceededError,
+    ConfigurationError,
+    InvalidAlgorithmError,
+    InvalidInputError,
+    ProviderError,
+    RunActiveError,
+    RunFailedError,
+    RunStopped,
+    SwarmError,
+    TimeLimitError,
+)
+from mcp_swarms.library.agency import Agency
+from mcp_swarms.library.blocks import (
+    aaggregate,
+    aggregate,
+    arun_agent,
+    find_agent_by_id,
+    find_agent_by_name,
+    return_all_agent_names,
+    run_agent,
+)
+from mcp_swarms.library.chats import GroupChat, RoundRobinSwarm
+from mcp_swarms.library.social import SocialAlgorithmResult, SocialAlgorithms
+from mcp_swarms.library.validators import llm_validator
 from mcp_swarms.models.scripted import ScriptedModel
+from mcp_swarms.patterns.agency.classes import (
+    SendMessage,
+    SendMessageAsyncThreading,
+    SendMessageBase,
+    SendMessageQuick,
+    SendMessageSwarm,
+)
+from mcp_swarms.patterns.algorithms.roles import roles
+from mcp_swarms.patterns.algorithms.together import aask_all, ask_all
 
-__all__ = ["ScriptedModel"]
+__all__ = [
+    "Agency",
+    "Agent",
+    "AgentError",
+    "AgentNotFoundError",
+    "BudgetExceededError",
+    "ConfigurationError",
+    "Conversation",
+    "GroupChat",
+    "InvalidAlgorithmError",
+    "InvalidInputError",
+    "Message",
+    "ProviderError",
+    "RoundRobinSwarm",
+    "RunActiveError",
+    "RunFailedError",
+    "RunStopped",
+    "ScriptedModel",
+    "SendMessage",
+    "SendMessageAsyncThreading",
+    "SendMessageBase",
+    "SendMessageQuick",
+    "SendMessageSwarm",
+    "SocialAlgorithmResult",
+    "SocialAlgorithms",
+    "SwarmError",
+    "TimeLimitError",
+    "aaggregate",
+    "aask_all",
+    "aggregate",
+    "arun_agent",
+    "ask_all",
+    "find_agent_by_id",
+    "find_agent_by_name",
+    "llm_validator",
+    "return_all_agent_names",
+    "roles",
+    "run_agent",
+]

@@ -1,0 +1,1 @@
+"""The patterns as Python classes and functions, with the names that `swarms` users know."""

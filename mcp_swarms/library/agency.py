@@ -1,0 +1,135 @@
+"""An organisation of agents that lasts from one message to the next."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import PrivateAttr
+
+from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.conversation import Conversation, Message
+from mcp_swarms.core.in_memory import Played
+from mcp_swarms.core.spec import SYSTEM, USER, agent_named, roster
+from mcp_swarms.errors import InvalidInputError, RunActiveError
+from mcp_swarms.library.swarm import Swarm
+from mcp_swarms.patterns.agency.classes import SendMessage, SendMessageBase
+from mcp_swarms.patterns.agency.messaging import Messaging, check_flows, in_charge
+from mcp_swarms.patterns.agency.switchboard import Switchboard
+from mcp_swarms.threads import wait_for
+
+logger = logging.getLogger("mcp_swarms")
+
+
+class Agency(Swarm):
+    """In the chart a bare agent is an entry point, and `[a, b, c]` allows a → b and b → c."""
+
+    send_message_tool_class: type[SendMessageBase] = SendMessage
+    shared_instructions: str = ""
+
+    _entry_points: list[Agent] = PrivateAttr()
+    _flows: list[list[str]] = PrivateAttr()
+    _conversation: Conversation = PrivateAttr(default_factory=Conversation)
+    _board: Switchboard = PrivateAttr(default_factory=Switchboard)
+    _answering: bool = PrivateAttr(False)
+    _unfinished: set[asyncio.Task[Played]] = PrivateAttr(default_factory=set)
+
+    def __init__(
+        self,
+        agency_chart: Sequence[Agent | Sequence[Agent]],
+        shared_instructions: str = "",
+        **options: Any,
+    ) -> None:
+        chains = [list(item) if isinstance(item, list | tuple) else [item] for item in agency_chart]
+        given = {id(agent): agent for chain in chains for agent in chain}
+        if not given or not all(isinstance(agent, Agent) for agent in given.values()):
+            raise InvalidInputError("The chart holds agents and lists of them: [ceo, [ceo, dev]].")
+        briefed = [_briefed(agent, shared_instructions) for agent in given.values()]
+        members = dict(zip(given, roster(briefed), strict=True))
+        options |= {"agents": list(members.values()), "shared_instructions": shared_instructions}
+        super().__init__(**options)
+        bare = [members[id(item)] for item in agency_chart if isinstance(item, Agent)]
+        self._entry_points = bare or self.agents[:1]
+        lists = [item for item in agency_chart if not isinstance(item, Agent)]
+        self._flows = [[members[id(agent)].agent_name for agent in chain] for chain in lists]
+        check_flows(self._flows, self.agents)
+
+    @property
+    def conversation(self) -> Conversation:
+        """Every message so far, the private ones included."""
+        return self._conversation
+
+    def get_completion(
+        self,
+        message: str,
+        message_files: Sequence[str | Path] | None = None,
+        recipient_agent: Agent | str | None = None,
+        additional_instructions: str | None = None,
+    ) -> str:
+        """The reply of an entry point. Background messages go on after this returns."""
+        return wait_for(
+            self.aget_completion(message, message_files, recipient_agent, additional_instructions)
+        )
+
+    async def aget_completion(
+        self,
+        message: str,
+        message_files: Sequence[str | Path] | None = None,
+        recipient_agent: Agent | str | None = None,
+        additional_instructions: str | None = None,
+    ) -> str:
+        if self._answering:
+            raise RunActiveError("This agency is still answering. Wait, or create another.")
+        pattern = Messaging(
+            recipient=self._recipient(recipient_agent),
+            flows=self._flows,
+            message_class=self.send_message_tool_class,
+            additional_instructions=additional_instructions or "",
+            board=self._board,
+        )
+        self._answering = True
+        try:
+            return await self._answer(pattern, message)
+        finally:
+            self._answering = False
+
+    async def _answer(self, pattern: Messaging, message: str) -> str:
+        reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+
+        def listen(posted: Message) -> None:
+            is_reply = not posted.thread and posted.role not in (USER, SYSTEM)
+            if is_reply and self._board.busy:  # Otherwise the run is about to end anyway.
+                reply.set_result(posted.content)
+
+        playing = asyncio.create_task(self._play(pattern, message, self._conversation, listen))
+        try:
+            await asyncio.wait([reply, playing], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            playing.cancel()
+            raise
+        if not reply.done():
+            return playing.result().ending.answer or ""
+        self._unfinished.add(playing)
+        playing.add_done_callback(self._finished)
+        return str(reply.result())
+
+    def _finished(self, playing: asyncio.Task[Played]) -> None:
+        self._unfinished.discard(playing)
+        if not playing.cancelled() and (error := playing.exception()):
+            logger.warning("A background message was not answered: %s", error)
+
+    def _recipient(self, given: Agent | str | None) -> str:
+        first = self._entry_points[0].agent_name
+        current = in_charge(self._conversation.messages, self.agents, first)
+        if isinstance(given, Agent):
+            given = next((a.agent_name for a in self.agents if a.id == given.id), given.agent_name)
+        if given is None or given == current:
+            return current
+        return agent_named(given, self._entry_points, "entry point").agent_name
+
+
+def _briefed(agent: Any, shared_instructions: str) -> Agent:
+    system_prompt = "\n\n".join(filter(None, [agent.system_prompt, shared_instructions]))
+    briefed: Agent = agent.model_copy(update={"system_prompt": system_prompt})
+    return briefed

@@ -1,0 +1,63 @@
+"""Group chat and round robin. Each class is its pattern's settings, plus agents to run it with."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from mcp_swarms.core.in_memory import checked_task
+from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.core.question import Shape
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.library.outputs import OutputType, formatted
+from mcp_swarms.library.swarm import Swarm
+from mcp_swarms.patterns.bids import BID
+from mcp_swarms.patterns.groupchat import GroupDiscussion
+from mcp_swarms.patterns.roundrobin import RoundRobin
+from mcp_swarms.threads import in_thread, wait_for
+
+
+class _Chat(Swarm, Pattern):
+    output_type: OutputType
+
+    def run(self, task: str) -> Any:
+        return wait_for(self.arun(task))
+
+    async def arun(self, task: str) -> Any:
+        return formatted((await self._play(self, task)).messages, self.output_type)
+
+    def run_batch(self, tasks: Iterable[str]) -> list[Any]:
+        """Run the tasks one after another, each in a conversation of its own."""
+        return wait_for(self.arun_batch(tasks))
+
+    async def arun_batch(self, tasks: Iterable[str]) -> list[Any]:
+        if isinstance(tasks, str):
+            raise InvalidInputError("run_batch takes a list of tasks. For one, use run.")
+        return [await self.arun(task) for task in list(map(checked_task, tasks))]
+
+
+class GroupChat(_Chat, GroupDiscussion):
+    name: str = "GroupChat"
+    output_type: OutputType = "str-all-except-first"
+    #: Whether agents get the `respond` tool. Without it, they bid in JSON.
+    auto_equip: bool = True
+    #: Accepted and unused: a chat ends at a lull, or at `max_execution_time`.
+    idle_timeout: float | None = None
+
+    @property
+    def bid_shape(self) -> Shape:
+        return replace(BID, as_tool=self.auto_equip)
+
+
+class RoundRobinSwarm(_Chat, RoundRobin):
+    name: str = "RoundRobinSwarm"
+    description: str = "Agents take turns on one task."
+    output_type: OutputType = "final"
+    #: Called after each loop with its index, from 0, and its last reply. It may be async.
+    callback: Callable[[int, str], Any] | None = None
+
+    async def after_loop(self, loop: int, last_reply: str) -> None:
+        if self.callback:
+            result = await in_thread(self.callback, loop, last_reply)
+            if inspect.isawaitable(result):
+                await result
