@@ -9,11 +9,11 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from dotenv.parser import parse_stream
 from platformdirs import user_data_path
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from mcp_swarms.decoding import read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
@@ -54,7 +54,13 @@ class Settings(Strict):
     call_timeout_seconds: float = Field(
         600, gt=0, description="How long one request to a model may take."
     )
+    cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
+    cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(
+        {}, description="Where those programs are, if not on the server's PATH."
+    )
     models: dict[str, ModelSettings] = Field({}, description="Prices, limits and aliases.")
+
+    _over_http: bool = PrivateAttr(False)
 
     @classmethod
     def load(cls) -> Self:
@@ -64,7 +70,7 @@ class Settings(Strict):
         stored = _read_config(config) | {"home": home}
         given = {
             name: value
-            for name in cls.model_fields.keys() - {"home", "models"}
+            for name in cls.model_fields.keys() - {"home", "models", "cli_paths"}
             if (value := variable(PREFIX + name.upper()))
         }
         try:
@@ -78,6 +84,16 @@ class Settings(Strict):
             raise ConfigurationError(named) from None
         key_variables.update(filter(None, (m.api_key_env for m in settings.models.values())))
         return settings
+
+    def for_http(self) -> Self:
+        """These settings for a server whose callers need not be the person at this machine."""
+        copy = self.model_copy()
+        copy._over_http = True
+        return copy
+
+    @property
+    def over_http(self) -> bool:
+        return self._over_http
 
     @property
     def where_keys_go(self) -> str:

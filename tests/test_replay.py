@@ -42,6 +42,18 @@ def pooled(agents, task):
 """
 
 
+CODE = """
+import asyncio, datetime, random
+
+async def invented(agents, task):
+    heard = []
+    async def ask(agent):
+        heard.append(await agent.arun(f"{task} {random.random()} {datetime.datetime.now()}"))
+    await asyncio.gather(*[ask(agent) for agent in agents[1:]])
+    return agents[0].run(" then ".join(heard))
+"""
+
+
 def tools(*calls):
     return Reply(
         tool_calls=tuple(
@@ -73,6 +85,7 @@ CASES = {
     ),
     "arrival order": ("run_social_algorithm", {"algorithm": "first_come"}, {}),
     "thread pool": ("run_social_algorithm", {"algorithm": "pooled"}, {}),
+    "sandbox": ("run_social_algorithm", {"code": CODE, "answer_schema": {"type": "string"}}, {}),
     "nested messages": ("send_message", {"flows": [["A", "B", "D"], ["A", "C"]]}, NESTED),
     "async messages": ("send_message", {"mode": "async"}, BACKGROUND),
     "handoff": ("send_message", {"mode": "handoff"}, {"A": [sends("B")]}),
@@ -96,6 +109,8 @@ class Script:
         done = sum(turn.reply is not None for turn in request.turns)
         if request.tool_choice == "respond":
             return {"score": 0.9, "message": fingerprint}
+        if request.tool_choice == "answer":
+            return {"value": fingerprint}
         return (self.rounds.get(name, [])[done:] or [fingerprint])[0]
 
 
@@ -137,7 +152,7 @@ def threads(result):
 async def test_a_crash_after_any_entry_changes_nothing(home, tmp_path, case):
     tool, arguments, rounds = CASES[case]
     task = {"message" if tool == "send_message" else "task": "Go"}
-    staggered = case in ("arrival order", "thread pool")
+    staggered = case in ("arrival order", "thread pool", "sandbox")
     (home / "algorithms").mkdir()
     (home / "algorithms" / "own.py").write_text(ALGORITHMS)
     original = Script(rounds, staggered)
@@ -156,5 +171,5 @@ async def test_a_crash_after_any_entry_changes_nothing(home, tmp_path, case):
             assert (await swarm.stored())[0]["status"] == "interrupted"
             result = await swarm.again("resume_run", expected)
         assert threads(result) == threads(expected), seq
-        assert (result["answer"], result["failures"]) == (expected["answer"], expected["failures"])
+        assert all(result[field] == expected[field] for field in ("answer", "data", "failures"))
         assert sorted(script.answered) == sorted(original.answered[finished:]), seq

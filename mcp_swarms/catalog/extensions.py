@@ -13,16 +13,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mcp_swarms.catalog.algorithms import Algorithm
 from mcp_swarms.core.question import digest
 from mcp_swarms.decoding import read_text
 from mcp_swarms.errors import InvalidAlgorithmError, InvalidInputError, suggest
 from mcp_swarms.patterns.agency.classes import MODES, SendMessageBase
 from mcp_swarms.patterns.algorithms import BUILT_IN
+from mcp_swarms.patterns.algorithms.algorithm import Algorithm
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
 
 Named = Iterator[tuple[str, Any]]
+_BUILT_IN = {name: Algorithm(function) for name, function in BUILT_IN.items()}
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Extensions:
         self._loading = threading.Lock()
 
     async def algorithms(self) -> Shelf:
-        built_in = {function.__name__: Algorithm(function) for function in BUILT_IN}
+        built_in = dict(_BUILT_IN)
         return await in_thread(self._shelf, "algorithms", built_in, _algorithms_in)
 
     async def modes(self) -> Shelf:

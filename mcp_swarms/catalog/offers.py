@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from mcp_swarms.catalog.extensions import Extensions
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.spec import AgentSpec, Prompt
 from mcp_swarms.errors import InvalidAlgorithmError
@@ -17,6 +18,7 @@ from mcp_swarms.patterns.agency.messaging import Messaging, in_charge
 from mcp_swarms.patterns.aggregate import Aggregate
 from mcp_swarms.patterns.groupchat import GroupDiscussion
 from mcp_swarms.patterns.roundrobin import RoundRobin
+from mcp_swarms.patterns.sandbox import sandboxed
 from mcp_swarms.patterns.social import SocialAlgorithm
 from mcp_swarms.store.records import Plan
 from mcp_swarms.validation import Strict
@@ -55,6 +57,9 @@ class Offer:
 
 class AlgorithmOptions(Strict):
     algorithm: str | None = Field(None, description="A name from get_catalog.")
+    code: str | None = Field(
+        None, max_length=MAX_CODE_CHARACTERS, description="Python source, instead of a name."
+    )
     algorithm_args: dict[str, Any] = Field({}, description='Its arguments, like {"rounds": 2}.')
 
 
@@ -65,9 +70,13 @@ class AlgorithmOffer(Offer):
 
     async def build(self, options: Options, extensions: Extensions) -> Pattern:
         given = AlgorithmOptions(**options)
+        if given.code and given.algorithm:
+            raise InvalidAlgorithmError("Give `algorithm` or `code`, not both.")
+        if given.code:
+            return await sandboxed(given.code, given.algorithm_args)
         if not given.algorithm:
             names = ", ".join((await extensions.algorithms()).items)
-            raise InvalidAlgorithmError(f"Give `algorithm`, one of: {names}.")
+            raise InvalidAlgorithmError(f"Give `code`, or as `algorithm` one of: {names}.")
         algorithm = await extensions.algorithm(given.algorithm)
         arguments = algorithm.checked(given.algorithm_args)
         return SocialAlgorithm(
@@ -144,8 +153,13 @@ OFFERS = {
         AlgorithmOffer(
             "run_social_algorithm",
             "Run a social algorithm",
-            "Agents follow a fixed procedure, such as debate (pro, con and judge, in that order). "
-            "get_catalog lists the algorithms with their roles and arguments.",
+            "Agents follow a procedure: a named one, such as debate (pro, con, judge), council or "
+            "vote (get_catalog lists them), or your own `code`, run in a sandbox:\n"
+            "def algorithm(agents, task):\n"
+            "    ideas = ask_all(agents[1:], task)\n"
+            '    return agents[0].run(f"Pick the best for {task}: {ideas}")\n'
+            "An agent has agent_name, run(text, answer_schema=None) and talk_to(other, text), and "
+            "knows only what it is told. ask_all asks at once; a failed agent gives None.",
             AlgorithmOptions,
         ),
         MessageOffer(

@@ -6,11 +6,10 @@ from typing import Any
 
 import mcp_types as types
 from mcp import Client, StdioServerParameters
-from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from mcp_swarms.cli.display import Display
+from mcp_swarms.core.display import Display
 from mcp_swarms.models.providers import default_models
 from mcp_swarms.runs.markdown import spending, state
 from mcp_swarms.runs.result import Result
@@ -27,7 +26,7 @@ PERSONAS = {
 
 
 async def run_demo(settings: Settings, task: str | None) -> int:
-    display = Display(Console(highlight=False))
+    display = Display()
     model = settings.model or next(iter(default_models()), TINY_MODEL)
     display.line(f"Model: {model}", "bold")
     if model == TINY_MODEL:
@@ -47,7 +46,8 @@ async def run_demo(settings: Settings, task: str | None) -> int:
         result = Result(**started.structured_content)
         with display.console.status("Starting") as status:
             result = await _watch(client, result, display, status)
-        display.problems(result)
+        for problem in (*result.failures, *result.warnings):
+            display.line(str(problem), "yellow")
         display.line(f"{state(result)}: {spending(result.usage)}", "bold")
         display.line(f"\nRead back from {result.uri}\n", "bold")
         display.line(await _read(client, result.uri))

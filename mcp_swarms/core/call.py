@@ -46,7 +46,10 @@ class Call:
 
     def __post_init__(self) -> None:
         self._name = self.question.agent.agent_name
-        self._traits = self._first_traits = self.model.traits
+        traits, shape = self.model.traits, self.question.shape
+        if shape and not shape.as_tool and traits.form == "tool":
+            traits = replace(traits, form="schema")
+        self._traits = self._first_traits = traits
         self._retried = self._corrected = 0
 
     async def outcome(self) -> Answer | Failure:

@@ -6,11 +6,16 @@ from typing import Any
 from pydantic import BaseModel
 
 
-class Message(BaseModel):
+class Said(BaseModel):
+    """The public part of a message."""
+
     index: int
     role: str
     content: str
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, Any]
+
+
+class Message(Said):
     #: A pattern's standing instructions. They go to models with the task, and are never shown.
     briefing: str = ""
 
@@ -20,7 +25,7 @@ class Message(BaseModel):
         return tuple(self.metadata.get("thread", ()))
 
     def row(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"briefing"})
+        return self.model_dump(include=set(Said.model_fields))
 
 
 class Conversation:
@@ -48,3 +53,16 @@ class Conversation:
 
 def as_text(messages: Iterable[Message]) -> str:
     return "\n\n".join(f"{message.role}: {message.content}" for message in messages)
+
+
+def heading(message: Said) -> str:
+    """Who said it, to whom, and how."""
+    about, thread = message.metadata, message.metadata.get("thread")
+    receiver = about.get("receiver_agent") or about.get("recipient") or (thread and thread[0])
+    notes = [
+        "private" if thread else "",
+        f"bid {about['score']:g}" if "score" in about else "",
+        "cut off" if about.get("cut_off") else "",
+    ]
+    aside = ", ".join(filter(None, notes))
+    return message.role + (f" → {receiver}" if receiver else "") + (f" ({aside})" if aside else "")

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -30,7 +31,6 @@ class Played:
     ending: Ending
     #: This run's messages, led by its task.
     messages: list[Message]
-    ledger: Ledger
 
 
 @cache
@@ -49,6 +49,7 @@ async def play_in_memory(
     limits: Limits,
     conversation: Conversation | None = None,
     on_message: Callable[[Message], None] = lambda message: None,
+    on_end: Callable[[Ledger], None] = lambda ledger: None,
 ) -> Played:
     task, agents, models = checked_task(task), roster(agents), shared_models()
     pattern.check(agents)
@@ -63,6 +64,7 @@ async def play_in_memory(
         models=models,
         limits=limits,
         seed=secrets.randbits(32),
+        started_at=time.time(),
         on_message=on_message,
     )
     on_message(run.opening)
@@ -73,11 +75,12 @@ async def play_in_memory(
         raise
     finally:
         ledger = Ledger(journal.entries)
+        on_end(ledger)
         for warning in ledger.warnings:
             logger.warning("%s", warning)
     for failure in ledger.failures:
         logger.warning("%s failed: %s", failure.agent_name, failure.message)
-    return Played(ending, conversation.messages[run.opening.index :], ledger)
+    return Played(ending, conversation.messages[run.opening.index :])
 
 
 async def _play_within_budget(pattern: Pattern, run: Run) -> Ending:

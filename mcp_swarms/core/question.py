@@ -25,6 +25,8 @@ class Shape:
     read: Callable[[dict[str, Any]], Any]
     #: How often the model is shown its mistake and asked again.
     corrections: int = 0
+    #: False asks for JSON straight away, even of a model that could be made to call a tool.
+    as_tool: bool = True
 
     def find(self, reply: Reply) -> dict[str, Any] | None:
         """The object in `reply`, or None if the model took no notice of the shape."""

@@ -36,6 +36,7 @@ class Run:
         models: Models,
         limits: Limits,
         seed: int,
+        started_at: float,
         on_message: Callable[[Message], None] = lambda message: None,
     ) -> None:
         """`journal` starts with the task, and `conversation` has all of its messages."""
@@ -48,6 +49,7 @@ class Run:
         self.journal = journal
         self.models = models
         self.random = random.Random(seed)
+        self.started_at = started_at
         self.budget = Budget(limits, Ledger(journal.entries).usage, self.warn)
         self._on_message = on_message
         self._newest = opening.message.index

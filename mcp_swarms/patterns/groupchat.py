@@ -7,7 +7,7 @@ from pydantic import Field
 
 from mcp_swarms.core.limits import MAX_LOOPS
 from mcp_swarms.core.pattern import Ending, Pattern
-from mcp_swarms.core.question import Question
+from mcp_swarms.core.question import Question, Shape
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AGGREGATOR, AgentSpec, introductions
 from mcp_swarms.core.view import instruction, main_view
@@ -43,6 +43,10 @@ class GroupDiscussion(Pattern):
         1, ge=0, description="How many of the latest turns count as recent. Default 1."
     )
     conclude: bool = Field(False, description="End with a verdict and its dissent. Default false.")
+
+    @property
+    def bid_shape(self) -> Shape:
+        return BID
 
     def check(self, agents: Sequence[AgentSpec]) -> None:
         if len(agents) < 2:
@@ -82,7 +86,7 @@ class GroupDiscussion(Pattern):
             for agent in run.agents
             if adjusted(1, penalties.get(agent.agent_name, 0)) > self.threshold  # It could win.
         ]
-        results = await run.gather(_bid(run, agent) for agent in bidders)
+        results = await run.gather(_bid(run, agent, self.bid_shape) for agent in bidders)
         failures = [result for result in results if isinstance(result, AgentError)]
         if failures and len(failures) == len(results):
             raise RunFailedError(f"Every bid failed. {failures[0]}", failures)
@@ -98,10 +102,10 @@ class GroupDiscussion(Pattern):
         )
 
 
-async def _bid(run: Run, agent: AgentSpec) -> Bid:
+async def _bid(run: Run, agent: AgentSpec, shape: Shape) -> Bid:
     closing = instruction(YOUR_BID.format(name=introductions([agent])))
     turns = (*main_view(agent.agent_name, run.transcript), closing)
-    answer = await run.ask(Question(agent, turns, shape=BID))
+    answer = await run.ask(Question(agent, turns, shape=shape))
     return Bid(**answer.data, cut_off=answer.reply.cut_off)
 
 

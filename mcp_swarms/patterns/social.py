@@ -32,7 +32,7 @@ class SocialAlgorithm(Pattern):
 
     def check(self, agents: Sequence[AgentSpec]) -> None:
         if roles := roles_of(self.function):
-            roles.check(self.name, len(agents))
+            roles.check(self.name, len(agents), self.arguments)
         try:
             inspect.signature(self.function).bind(agents, "", **self.arguments)
         except TypeError as error:

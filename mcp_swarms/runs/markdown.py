@@ -2,6 +2,7 @@
 
 import json
 
+from mcp_swarms.core.conversation import heading
 from mcp_swarms.models.base import Usage
 from mcp_swarms.runs.result import Result, Row
 
@@ -29,18 +30,6 @@ def transcript(title: str, result: Result) -> str:
     blocks = [f"# {title}", _status(result)]
     blocks += [f"## {heading(row)}\n\n{row.content}" for row in result.messages]
     return "\n\n".join(blocks + _remarks(result)) + "\n"
-
-
-def heading(row: Row) -> str:
-    about, thread = row.metadata, row.metadata.get("thread")
-    receiver = about.get("receiver_agent") or about.get("recipient") or (thread and thread[0])
-    notes = [
-        "private" if thread else "",
-        f"bid {about['score']:g}" if "score" in about else "",
-        "cut off" if about.get("cut_off") else "",
-    ]
-    aside = ", ".join(filter(None, notes))
-    return row.role + (f" → {receiver}" if receiver else "") + (f" ({aside})" if aside else "")
 
 
 def spending(usage: Usage) -> str:
@@ -78,7 +67,7 @@ def _remarks(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(f"## Data\n\n```json\n{json.dumps(result.data, ensure_ascii=False)}\n```")
-    failures = [f"{f.agent_name or 'The run'}: {f.message}" for f in result.failures]
+    failures = [str(failure) for failure in result.failures]
     for title, items in (("Failures", failures), ("Warnings", result.warnings)):
         if items:
             blocks.append(f"## {title}\n\n" + "\n".join(f"- {item}" for item in items))

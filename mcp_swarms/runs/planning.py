@@ -1,6 +1,7 @@
 """From a call to a plan. Whatever can be refused is refused here, before anything is spent."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,6 +39,7 @@ class Planner:
             limits=self._changed(limits, shared.model_dump(exclude_unset=True)),
             agents=[self._with_model(agent) for agent in agents],
             seed=secrets.randbits(32),
+            started_at=time.time(),
             answer_schema=shared.answer_schema,
         )
 

@@ -55,6 +55,7 @@ class Playing:
             models=models,
             limits=plan.limits,
             seed=plan.seed,
+            started_at=plan.started_at,
             on_message=lambda message: self.announce(),
         )
         if plan.answer_schema is not None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from mcp_swarms.core.conversation import Said
 from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.models.base import Usage
 from mcp_swarms.store.records import Snapshot, Status, StopReason
@@ -16,17 +17,16 @@ class Participant(BaseModel):
     model_name: str
 
 
-class Row(BaseModel):
-    index: int
-    role: str
-    content: str
-    metadata: dict[str, Any]
+class Row(Said):
     truncated: bool = False
 
 
 class Problem(BaseModel):
     agent_name: str | None
     message: str
+
+    def __str__(self) -> str:
+        return f"{self.agent_name or 'The run'}: {self.message}"
 
 
 class Result(BaseModel):

@@ -56,7 +56,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def serve_http(settings: Settings, listener: socket.socket) -> None:
-    server = SwarmServer(Runs(settings))
+    server = SwarmServer(Runs(settings.for_http()))
     app = http_app(server, listener.getsockname()[0])
 
     class Uvicorn(uvicorn.Server):

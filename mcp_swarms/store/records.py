@@ -32,6 +32,7 @@ class Plan(BaseModel):
     agents: list[AgentSpec]
     limits: Limits
     seed: int
+    started_at: float
     answer_schema: dict[str, Any] | None = None
 
 

@@ -1,5 +1,28 @@
 """The built-in social algorithms."""
 
-from mcp_swarms.patterns.algorithms.sequences import debate
+from collections.abc import Callable
+from typing import Any
 
-BUILT_IN = (debate,)
+from mcp_swarms.patterns.algorithms.ballots import consensus, vote
+from mcp_swarms.patterns.algorithms.panels import collaborative_writing, council, expert_panel
+from mcp_swarms.patterns.algorithms.sequences import (
+    debate,
+    hierarchical_review,
+    pipeline,
+    research_analysis_synthesis,
+)
+
+BUILT_IN: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (
+        debate,
+        council,
+        vote,
+        consensus,
+        expert_panel,
+        research_analysis_synthesis,
+        hierarchical_review,
+        collaborative_writing,
+        pipeline,
+    )
+}

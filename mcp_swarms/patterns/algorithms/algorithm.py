@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
 
-from mcp_swarms.core.spec import AgentSpec, roster, unique_name
+from mcp_swarms.core.spec import AgentSpec, unique_name
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.algorithms.roles import roles_of
 from mcp_swarms.schemas import flat_schema
@@ -43,13 +43,13 @@ class Algorithm:
             raise InvalidInputError(f"In algorithm_args: {error}") from None
 
     def own_team(self) -> list[AgentSpec] | None:
-        """One agent for each role, if it has any."""
-        if (roles := roles_of(self.function)) is None:
+        """One agent for each role, if its roles differ."""
+        if (roles := roles_of(self.function)) is None or len(set(roles.names)) < 2:
             return None
         names: list[str] = []
         for role in roles.names:
             names.append(unique_name(role, names))
-        return roster([AgentSpec(agent_name=name) for name in names])
+        return [AgentSpec(agent_name=name) for name in names]
 
     def describe(self) -> dict[str, Any]:
         summary = (inspect.getdoc(self.function) or "").partition("\n\n")[0]

@@ -1,12 +1,14 @@
 """Algorithms in which each step builds on the one before."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.view import labelled
+from mcp_swarms.patterns.algorithms.prompts import TEXT, prompt
 from mcp_swarms.patterns.algorithms.roles import roles
+from mcp_swarms.patterns.algorithms.together import object_of
 
 
 @roles("Pro", "Con", "Judge")
@@ -29,3 +31,56 @@ async def debate(
         + "\n\nWhich side made the better case, and why? Name the loser's strongest point."
     )
     return verdict
+
+
+@roles("Researcher", "Analyst", "Synthesizer")
+async def research_analysis_synthesis(agents: list[Agent], task: str) -> str:
+    """One agent gathers the facts, one weighs them, and one writes the answer."""
+    researcher, analyst, synthesizer = agents
+    notes = {}
+    notes["Research"] = await researcher.arun(
+        prompt(task, {}, "Set out the facts that bear on this. Mark any that you are unsure of.")
+    )
+    notes["Analysis"] = await analyst.arun(
+        prompt(task, notes, "What follows from these facts, and where are they weak or missing?")
+    )
+    answer: str = await synthesizer.arun(
+        prompt(task, notes, "Write the answer. Lead with the conclusion, and keep the caveats.")
+    )
+    return answer
+
+
+@roles("Drafter", "Peer", "Senior", "Approver")
+async def hierarchical_review(agents: list[Agent], task: str) -> dict[str, Any]:
+    """A draft is reviewed by a peer, revised, reviewed by a senior, then approved or rejected."""
+    drafter, peer, senior, approver = agents
+    draft = await drafter.arun(prompt(task, {}, "Write a complete draft."))
+    review = await peer.arun(prompt(task, {"Draft": draft}, "List its faults, worst first."))
+    draft = await drafter.arun(
+        prompt(task, {"Review": review}, "Revise your draft, and give the whole new text.")
+    )
+    review = await senior.arun(
+        prompt(task, {"Draft": draft}, "Does it do the task? Name anything that should block it.")
+    )
+    decision = await approver.arun(
+        prompt(task, {"Draft": draft, "Senior review": review}, "Approve or reject the draft."),
+        answer_schema=object_of(reason=TEXT, approved={"type": "boolean"}),
+    )
+    return {"approved": decision["approved"], "reason": decision["reason"], "draft": draft}
+
+
+@roles("Stage", "Stage", repeated="Stage", one_each="stages")
+async def pipeline(
+    agents: list[Agent],
+    task: str,
+    stages: Annotated[
+        list[str] | None,
+        Field(description="What each agent does, in order. Default: what its own prompt says."),
+    ] = None,
+) -> str:
+    """Each agent works on the output of the one before."""
+    stages = stages or ["Do your part, and give the whole result."] * len(agents)
+    output = ""
+    for agent, stage in zip(agents, stages, strict=True):
+        output = await agent.arun(prompt(task, {"So far": output} if output else {}, stage))
+    return output
