@@ -4,7 +4,6 @@ import asyncio
 import io
 import json
 import os
-import secrets
 import threading
 import time
 from pathlib import Path
@@ -59,8 +58,7 @@ class EmbeddedModel:
                 notify(f"Loading {self._repository}")
                 config = json.loads((folder / "config.json").read_bytes())
                 which: Any = Which.Plain(model_id=str(folder))
-                seed = secrets.randbits(32)  # Its default is fixed: every start would say the same.
-                runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none", seed=seed)
+                runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none")
             except Exception as error:  # Neither library has a common base for its errors.
                 raise ConfigurationError(
                     f"Cannot load {self.name}: {shorten(scrub(str(error)), 300)} Check the "
