@@ -39,6 +39,7 @@ from mcp_swarms.patterns.agency.classes import (
 )
 from mcp_swarms.patterns.algorithms.roles import roles
 from mcp_swarms.patterns.algorithms.together import aask_all, ask_all
+from mcp_swarms.workspace.lookups import file_tools
 
 __all__ = [
     "Agency",
@@ -72,6 +73,7 @@ __all__ = [
     "aggregate",
     "arun_agent",
     "ask_all",
+    "file_tools",
     "find_agent_by_id",
     "find_agent_by_name",
     "llm_validator",

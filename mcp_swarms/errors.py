@@ -86,6 +86,10 @@ class ProviderError(SwarmError):
         return self.status is None or self.status in (408, 429) or self.status >= 500
 
 
+class NoStreamError(ProviderError):
+    """A server took a request to stream, and sent something else."""
+
+
 class StoreError(SwarmError):
     """The database cannot be read or written."""
 

@@ -13,11 +13,12 @@ from typing import Any, Literal, Self
 
 from dotenv.parser import parse_stream
 from platformdirs import user_data_path
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from mcp_swarms.decoding import read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
-from mcp_swarms.text import key_variables
+from mcp_swarms.folders import project_folder
+from mcp_swarms.text import key_variables, unquoted
 from mcp_swarms.validation import Strict, validate
 
 PREFIX = "MCP_SWARMS_"
@@ -44,10 +45,34 @@ class ModelSettings(Strict):
         return self
 
 
+class ServerSettings(Strict):
+    """One `[mcp_servers.NAME]` table: a server whose tools agents may be given."""
+
+    command: str | None = Field(None, description="The program to start, for stdio.")
+    args: list[str] = Field([], description="Its arguments.")
+    env: dict[str, str] = Field({}, description="Its environment, beyond a minimal one.")
+    url: str | None = Field(None, pattern=r"^https?://", description="Or where it is served.")
+    api_key_env: str | None = Field(
+        None, description="A variable to pass to the program, or to send as the bearer token."
+    )
+    tools: list[str] | None = Field(None, description="The tools to lend. Default: all of them.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        return self
+
+
 class Settings(Strict):
     home: Path = Field(description="The folder that holds the database and the settings.")
     model: str | None = Field(
         None, description="The default model. Unset: that of the first provider with a key."
+    )
+    roots: list[Path] | None = Field(
+        None,
+        description="The folders that `files` may read. Unset: on stdio the working directory, "
+        "unless it is your home, a system folder or this program's own; on HTTP, none.",
     )
     max_cost_usd: float = Field(20, gt=0, description="The most a caller may set for one run.")
     wait_seconds: float = Field(45, ge=0, le=600, description="The default of `wait_seconds`.")
@@ -59,6 +84,7 @@ class Settings(Strict):
         {}, description="Where those programs are, if not on the server's PATH."
     )
     models: dict[str, ModelSettings] = Field({}, description="Prices, limits and aliases.")
+    mcp_servers: dict[str, ServerSettings] = Field({}, description="Tools for agents.")
 
     _over_http: bool = PrivateAttr(False)
 
@@ -70,7 +96,7 @@ class Settings(Strict):
         stored = _read_config(config) | {"home": home}
         given = {
             name: value
-            for name in cls.model_fields.keys() - {"home", "models", "cli_paths"}
+            for name in cls.model_fields.keys() - {"home", "models", "cli_paths", "mcp_servers"}
             if (value := variable(PREFIX + name.upper()))
         }
         try:
@@ -82,8 +108,25 @@ class Settings(Strict):
         except InvalidInputError as error:
             named = re.sub(r"`(\w+)`", lambda field: PREFIX + field[1].upper(), str(error))
             raise ConfigurationError(named) from None
-        key_variables.update(filter(None, (m.api_key_env for m in settings.models.values())))
+        for tables in (settings.models, settings.mcp_servers):
+            key_variables.update(filter(None, (table.api_key_env for table in tables.values())))
         return settings
+
+    @field_validator("roots", mode="before")
+    @classmethod
+    def _split(cls, given: Any) -> Any:
+        parts = given.split(os.pathsep) if isinstance(given, str) else given
+        if not isinstance(parts, list):
+            return given
+        return [unquoted(str(part)) for part in parts if not _UNFILLED.fullmatch(str(part))]
+
+    @property
+    def readable(self) -> list[Path]:
+        """The roots that are in force."""
+        if self.roots is not None:
+            return [root.expanduser().absolute() for root in self.roots]
+        here = None if self.over_http else project_folder(self.home)
+        return [here] if here else []
 
     def for_http(self) -> Self:
         """These settings for a server whose callers need not be the person at this machine."""
@@ -127,7 +170,7 @@ def export_keys(home: Path) -> None:
 
 def _home() -> Path:
     if given := variable(PREFIX + "HOME"):
-        return Path(given).expanduser().absolute()
+        return Path(unquoted(given)).expanduser().absolute()
     return user_data_path("mcp-swarms", appauthor=False)
 
 

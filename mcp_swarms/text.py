@@ -10,6 +10,7 @@ _SECRET_VARIABLE = re.compile(r"(KEY|TOKENS?|SECRET|PASSWORD)$", re.IGNORECASE)
 # Providers quote keys in part, and some take them in the URL.
 _KEY_SHAPED = re.compile(r"\b(sk-[\w*.-]{8,}|AIza[\w-]{20,})|(?<=[?&]key=)[^\s&'\"]+")
 _REDACTED = "[redacted]"
+_QUOTES = ('""', "''", "``", "“”", "‘’")
 
 #: Variables that hold a key although their names do not say so.
 key_variables: set[str] = set()
@@ -46,6 +47,12 @@ def shorten(text: str, length: int) -> str:
     """`text` on one line of at most `length` characters."""
     line = " ".join(text.lstrip()[: length * 8].split())
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def unquoted(text: str) -> str:
+    """`text` as it was before being copied with quotes and spaces around it."""
+    text = text.strip().strip("\u202a\u202c")  # Windows adds these to a copied path.
+    return text[1:-1].strip() if text[:1] + text[1:][-1:] in _QUOTES else text
 
 
 def _hide_keys(text: str, shortest: int) -> str:

@@ -40,9 +40,13 @@ def validate(model: type[Options], values: Mapping[str, Any]) -> Options:
         raise InvalidInputError(explain(error, model)) from None
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+def problems_of(error: ValidationError) -> list[ErrorDetails]:
     # A misspelt name also shows as a missing one, and the misspelling is the cause.
-    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    return sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    problems = problems_of(error)
     lines = [_explain_one(problem, model) for problem in problems[:_MOST_PROBLEMS]]
     if len(problems) > _MOST_PROBLEMS:
         lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")

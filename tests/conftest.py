@@ -50,6 +50,15 @@ def provider(standin):
 
 
 @pytest.fixture
+def project(home):
+    """The one folder that may be read. Ask for it before `swarm`."""
+    project = home.parent / "my project"
+    project.mkdir()
+    os.environ["MCP_SWARMS_ROOTS"] = str(project)
+    return project
+
+
+@pytest.fixture
 async def swarm(home):
     async with connect() as swarm:
         yield swarm

@@ -30,6 +30,13 @@ def said(result):
     return [(message["role"], message["content"]) for message in result["messages"]]
 
 
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
 async def until(condition):
     async with asyncio.timeout(60):
         while not condition():

@@ -50,7 +50,8 @@ async def test_cancel_hangs_up_and_resume_repeats_only_what_was_in_flight(swarm,
     while True:  # Until every other reply has arrived.
         usage = (await swarm.whole(started))["usage_by_agent"]
         is_parallel = tool in ("aggregate", "run_groupchat")
-        if [n for n in usage if usage[n]["estimated"]] == ["B"] and ("C" in usage) == is_parallel:
+        silent = [name for name in usage if not usage[name]["output_tokens"]]
+        if silent == ["B"] and ("C" in usage) == is_parallel:
             break
     result = await swarm.again("cancel_run", started)
     assert (result["status"], result["stop_reason"]) == ("cancelled", "cancelled")

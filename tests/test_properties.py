@@ -13,7 +13,7 @@ from mcp_swarms.core.question import Question
 from mcp_swarms.core.spec import AgentSpec
 from mcp_swarms.core.view import instruction, main_view
 from mcp_swarms.models.base import Reply, ToolCall, Traits
-from mcp_swarms.patterns.bids import BID, Bid, speaker
+from mcp_swarms.patterns.bids import BID, Bid, ranking
 
 hundredths = st.integers(0, 100).map(lambda n: Fraction(n, 100))
 words = st.text(st.characters(codec="utf-8", exclude_characters="\x00"), min_size=1).filter(
@@ -33,7 +33,7 @@ def test_the_speaker_is_the_one_that_exact_arithmetic_picks(offers, penalty, thr
             expected, best = name, score - penalty * is_recent
     bids = {n: Bid(float(score), "x" * has_text) for n, (score, has_text, _) in enumerate(offers)}
     penalties = {n: float(penalty) for n, (*_, is_recent) in enumerate(offers) if is_recent}
-    assert speaker(bids, penalties, float(threshold)) == expected
+    assert next(iter(ranking(bids, penalties, float(threshold))), None) == expected
 
 
 @given(

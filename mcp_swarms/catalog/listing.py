@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from mcp_swarms.catalog.extensions import Extensions
-from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.catalog.teams import Teams
+from mcp_swarms.catalog.toolbox import tool_names
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models import hosted
 from mcp_swarms.models.base import Tokens
@@ -48,6 +49,7 @@ class Listing(BaseModel):
     teams: list[TeamInfo] = []
     algorithms: list[AlgorithmInfo] = []
     modes: list[str] = []
+    tools: list[str] = []
     warnings: list[str] = []
 
 
@@ -73,11 +75,15 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
     algorithms, modes = await extensions.algorithms(), await extensions.modes()
     described = (AlgorithmInfo(name=n, **a.describe()) for n, a in algorithms.items.items())
     found.algorithms = [a for a in described if matches("algorithms", a.name, a.description)]
-    members = [agent.agent_name for agent in DEFAULT_TEAM]
-    team = TeamInfo(name="default", description="Used when no agents are given.", agents=members)
-    found.teams = [team] if matches("teams", team.name, team.description) else []
+    teams = await in_thread(Teams.read, models.settings.home)
+    found.teams = [
+        TeamInfo(name=name, description=t.description, agents=[a.agent_name for a in t.agents])
+        for name, t in teams.usable.items()
+        if matches("teams", name, t.description)
+    ]
+    found.tools = [name for name in tool_names(models.settings) if matches("tools", name)]
     found.modes = [mode for mode in modes.items if matches("modes", mode)]
-    found.warnings += algorithms.problems + modes.problems
+    found.warnings += [*teams.problems.values(), *algorithms.problems, *modes.problems]
     return found
 
 

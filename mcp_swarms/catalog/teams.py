@@ -1,8 +1,24 @@
-"""Who takes part when the caller names no agents."""
+"""Who takes part when the caller names no agents: a team, or one agent for each model."""
 
+from __future__ import annotations
+
+import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcp_swarms.core.spec import MAX_NAME_LENGTH, AgentSpec, unique_name
+from mcp_swarms.errors import ConfigurationError, InvalidInputError, suggest
+from mcp_swarms.models.providers import default_models, provider_of
+
+if TYPE_CHECKING:
+    from mcp_swarms.catalog.team_files import Team
+
+_BUILT_IN = Path(__file__).parent / "built_in_teams"
+_TEAM_FILE = re.compile(r"(.+)\.ya?ml(\.txt)?", re.IGNORECASE)
 
 DEFAULT_TEAM = (
     AgentSpec(
@@ -24,6 +40,63 @@ DEFAULT_TEAM = (
         "name the simplest next step that is good enough.",
     ),
 )
+
+
+@dataclass
+class Teams:
+    """As they are on disk now. A saved team takes the place of a built-in one of its name."""
+
+    usable: dict[str, Team] = field(default_factory=dict)
+    built_in: set[str] = field(default_factory=set)
+    problems: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, home: Path) -> Teams:
+        """This blocks."""
+        from mcp_swarms.catalog.team_files import Team, read_team
+
+        default = Team(description="Used when no agents are given.", agents=list(DEFAULT_TEAM))
+        files = {path.stem: [path] for path in sorted(_BUILT_IN.glob("*.yaml"))}
+        saved: dict[str, list[Path]] = {}
+        for path in sorted((home / "teams").glob("[!.~]*.[yY]*")):
+            # Notepad adds .txt, and Explorer hides it.
+            if named := _TEAM_FILE.fullmatch(path.name):
+                saved.setdefault(unicodedata.normalize("NFC", named[1]), []).append(path)
+        teams = cls({"default": default}, files.keys() - saved.keys())
+        for name, (path, *twins) in (files | saved).items():
+            try:
+                if twins:
+                    raise ConfigurationError(f"{path} and {twins[0]} are one team. Remove one.")
+                teams.usable[name] = read_team(path)
+            except ConfigurationError as error:
+                teams.usable.pop(name, None)
+                teams.problems[name] = str(error)
+        return teams
+
+    def named(self, name: str) -> Team:
+        if name in self.problems:
+            raise ConfigurationError(self.problems[name])
+        if name not in self.usable:
+            raise InvalidInputError(f"Unknown team {name[:80]!r}. {suggest(name, self.usable)}")
+        return self.usable[name]
+
+
+def vendors(default_model: str) -> list[str]:
+    """The default model, and one of each other provider that has a key."""
+    provider = provider_of(default_model)
+    if provider is None:  # Whoever chose a local model or a gateway wants their text to stay there.
+        return [default_model]
+    return [default_model, *(n for n in default_models() if provider_of(n) is not provider)]
+
+
+def cast(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:
+    """Every role and every model takes part: whichever there are fewer of come round again."""
+    agents: list[AgentSpec] = []
+    pairs = zip(cycle(roles), cycle(model_names))
+    for role, model_name in islice(pairs, max(len(roles), len(model_names))):
+        name = unique_name(role.agent_name, [agent.agent_name for agent in agents])
+        agents.append(role.model_copy(update={"agent_name": name, "model_name": model_name}))
+    return agents
 
 
 def one_per_model(model_names: Sequence[str]) -> list[AgentSpec]:

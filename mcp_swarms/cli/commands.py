@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs, so that `serve` starts quickly."""
 
 import asyncio
+import io
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -14,6 +15,8 @@ from mcp_swarms.text import printable, scrub
 
 FAILED, REFUSED = 1, 2
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, as `list` shows it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with nothing cut.")]
 
 
 class Transport(StrEnum):
@@ -53,6 +56,89 @@ def serve(
 
 
 @app.command()
+def run(
+    pattern: Annotated[
+        str,
+        typer.Argument(help="aggregate, groupchat, roundrobin, social_algorithm, send_message."),
+    ],
+    task: Annotated[str | None, typer.Argument(help="Left out, or -: read from stdin.")] = None,
+    model: Annotated[list[str] | None, typer.Option("--model", "-m", help="Repeatable.")] = None,
+    team: Annotated[str | None, typer.Option(help="A built-in or saved team.")] = None,
+    file: Annotated[
+        list[str] | None, typer.Option("--file", "-f", help="A file, folder or glob. Repeatable.")
+    ] = None,
+    diff: Annotated[str | None, typer.Option(help="working, staged or a range.")] = None,
+    conversation: Annotated[
+        str | None, typer.Option("--continue", help="The id of a conversation to continue.")
+    ] = None,
+    args: Annotated[str, typer.Option(help="Any of the tool's arguments, as JSON.")] = "{}",
+    as_json: AsJson = False,
+) -> None:
+    """Run a pattern to its end. Exits 0 completed, 1 failed, 2 refused, 3 stopped by its budget."""
+    from mcp_swarms.cli import conversations
+
+    flags = {"models": model, "team": team, "files": file, "diff": diff}
+    flags["conversation_id"] = conversation
+    raise typer.Exit(conversations.run(pattern, task, args, flags, as_json))
+
+
+@app.command()
+def resume(
+    conversation_id: Id,
+    max_cost_usd: Annotated[float | None, typer.Option(help="A new total.")] = None,
+    max_calls: Annotated[int | None, typer.Option(help="A new total.")] = None,
+    max_execution_time: Annotated[float | None, typer.Option(help="A new total.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a run that did not complete. Finished calls are not paid for again."""
+    from mcp_swarms.cli import conversations
+
+    arguments = {
+        "conversation_id": conversation_id,
+        "max_cost_usd": max_cost_usd,
+        "max_calls": max_calls,
+        "max_execution_time": max_execution_time,
+    }
+    raise typer.Exit(conversations.resume(arguments, as_json))
+
+
+@app.command("list")
+def list_conversations(
+    query: Annotated[str, typer.Argument(help="Words in the title or text.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="How many at most.")] = 25,
+    as_json: AsJson = False,
+) -> None:
+    """List conversations, newest first."""
+    from mcp_swarms.cli import conversations
+
+    conversations.list_them(query, limit, as_json)
+
+
+@app.command()
+def show(conversation_id: Id, as_json: AsJson = False) -> None:
+    """Print a whole conversation as Markdown."""
+    from mcp_swarms.cli import conversations
+
+    conversations.show(conversation_id, as_json)
+
+
+@app.command()
+def delete(conversation_id: Id) -> None:
+    """Delete a conversation, with its files and its journal."""
+    from mcp_swarms.cli import conversations
+
+    conversations.delete(conversation_id)
+
+
+@app.command()
+def doctor() -> None:
+    """Check the keys, models, store, roots and teams. Exits 1 if something needs mending."""
+    from mcp_swarms.cli.doctor import examine
+
+    raise typer.Exit(asyncio.run(examine()))
+
+
+@app.command()
 def demo(task: Annotated[str | None, typer.Argument(help="What to discuss.")] = None) -> None:
     """Watch a short group chat, run through a real MCP client."""
     from mcp_swarms.cli.demo import run_demo
@@ -62,6 +148,8 @@ def demo(task: Annotated[str | None, typer.Argument(help="What to discuss.")] = 
 
 def main() -> None:
     log_to_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe has a code page.
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from mcp_swarms.core import window
 from mcp_swarms.core.budget import DEFAULT_OUTPUT_TOKENS, LEAST_OUTPUT_TOKENS
 from mcp_swarms.core.question import Question
+from mcp_swarms.core.spec import AGGREGATOR
 from mcp_swarms.core.view import instruction
-from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.base import Form, Request, Traits
+from mcp_swarms.errors import NoStreamError, ProviderError
+from mcp_swarms.models.base import Form, Request, Traits, Turn
 
 _NEXT_FORM: dict[Form, Form] = {"tool": "schema", "schema": "prompt"}
 # LiteLLM's own test for a full window misses several providers' wordings.
@@ -21,6 +23,10 @@ _TOO_LONG = re.compile(
 )
 _OUTPUT_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens", re.IGNORECASE)
 _STATED_WINDOW = re.compile(r"context.?(?:length|window|size)\D{0,12}(\d{4,8})")
+_BLIND = re.compile(
+    r"(image|vision|multi.?modal).{0,60}(support|allowed)"
+    r"|(support|not a|unknown variant).{0,40}(image|vision|multi.?modal)"
+)
 _SMALLEST_WINDOW = 256
 
 
@@ -49,6 +55,9 @@ def adapt(question: Question, traits: Traits, warn: Callable[[str], None]) -> Re
         else:
             schema = json.dumps(spec.parameters, ensure_ascii=False)
             turns.append(instruction(f"Reply with only a JSON object of this schema: {schema}"))
+    if not traits.vision and any(turn.images for turn in turns):
+        warn(f"{agent.agent_name}'s model cannot see, so it was not shown the images.")
+        turns = [_unseen(turn) if turn.images else turn for turn in turns]
     if traits.window:
         # Most models share one window between input and output.
         room = traits.window - min(output, traits.window // 4) - request.size
@@ -58,7 +67,12 @@ def adapt(question: Question, traits: Traits, warn: Callable[[str], None]) -> Re
                 f"The conversation outgrew the window of {agent.agent_name}'s model, so parts "
                 "were left out of its requests. The stored transcript is whole."
             )
-    request = replace(request, turns=window.alternate(turns))
+    # Nothing follows the aggregator's request, and writing to a cache costs extra.
+    stable = 0 if agent.agent_name == AGGREGATOR else _stable_parts(turns)
+    listener = question.ear.hear if question.ear and traits.streams else None
+    request = replace(
+        request, turns=window.alternate(turns), stable_parts=stable, listener=listener
+    )
     if traits.window:
         left = max(traits.window - request.size, traits.window // 4)
         request = replace(request, max_tokens=min(output, left))
@@ -69,6 +83,8 @@ def after_refusal(
     error: ProviderError, question: Question, request: Request, traits: Traits
 ) -> Traits | None:
     """Traits under which the refused request would be different, if there are any to try."""
+    if isinstance(error, NoStreamError):
+        return replace(traits, streams=False)
     said = str(error).lower()
     mentions_tools = "tool" in said or "function" in said
     # Routers answer 404 when no host offers tools, and some local servers answer 500.
@@ -76,6 +92,10 @@ def after_refusal(
         error.status in (404, 500, 501) and mentions_tools and request.tools
     ):
         return None
+    if request.listener and "stream" in said.replace("upstream", ""):
+        return replace(traits, streams=False)
+    if _BLIND.search(said) and any(turn.images for turn in request.turns):
+        return replace(traits, vision=False)
     if request.temperature is not None and "temperature" in said:
         return replace(traits, temperature=False)
     if request.reasoning_effort and re.search("reasoning|thinking|effort", said):
@@ -94,6 +114,15 @@ def after_refusal(
 
 def next_form(traits: Traits) -> Traits | None:
     return replace(traits, form=_NEXT_FORM[traits.form]) if traits.form in _NEXT_FORM else None
+
+
+def _unseen(turn: Turn) -> Turn:
+    return replace(turn, parts=(f"{turn.text} You cannot see it.",), images=())
+
+
+def _stable_parts(turns: Sequence[Turn]) -> int:
+    lasting = dropwhile(lambda turn: turn.rank == "closing", reversed(turns))
+    return sum(bool(part and not part.isspace()) for turn in lasting for part in turn.parts)
 
 
 def _with_less_output(request: Request, traits: Traits) -> Traits:

@@ -1,6 +1,7 @@
 """The library's agent: a description that can also be asked directly."""
 
 import uuid
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -28,6 +29,8 @@ class Agent(Constructed, AgentSpec):
     id: str = Field(default_factory=lambda: f"agent-{uuid.uuid4().hex}")
     #: A back end of your own, such as a `ScriptedModel`. It wins over `model_name`.
     model: Model | None = Field(None, exclude=True, repr=False)
+    #: Functions that the model may call. Their names, docstrings and annotations describe them.
+    tools: list[str | Callable[..., Any]] = []  # type: ignore[assignment]
     #: Accepted so that code written for `swarms` runs. No other value would do anything.
     max_loops: Literal[1] = 1
     persistent_memory: Literal[False] = False

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from mcp_swarms.core.estimates import Estimates
 from mcp_swarms.core.limits import MAX_CALLS
 from mcp_swarms.errors import Limit, RunStopped
 from mcp_swarms.models.base import Model, Tokens, Usage
@@ -40,6 +41,7 @@ class Budget:
     def __init__(self, limits: Limits, spent: Usage, warn: Callable[[str], None]) -> None:
         self.limits = limits
         self.reached: Limit | None = None
+        self.estimates = Estimates()
         self._calls = spent.calls
         self._spent = spent.cost_usd or 0.0
         self._held: dict[int, float] = {}
@@ -79,7 +81,12 @@ class Budget:
             self._released = asyncio.Event()
 
     async def _make_room(self, model: Model, size: int, output: int) -> Reservation:
-        worst = model.cost(Tokens(size, output))
+        def price(output: int) -> float | None:
+            # Some providers charge extra for what they write to their cache.
+            plain = model.cost(Tokens(size, output))
+            return plain and max(plain, model.cost(Tokens(size, output, cache_written=size)) or 0)
+
+        worst = price(output)
         if worst is None:
             self._warn(
                 f"No price is known for {model.name}, so max_cost_usd does not cover it: only "
@@ -97,7 +104,7 @@ class Budget:
                 break
             self._warn("The budget slowed this run: calls waited for room under max_cost_usd.")
             await self._released.wait()
-        for_input = model.cost(Tokens(size)) or 0.0
+        for_input = price(0) or 0.0
         affordable = (room - for_input) / (worst - for_input) * output if room > for_input else 0
         if affordable < LEAST_OUTPUT_TOKENS:
             raise self.stop("max_cost_usd")

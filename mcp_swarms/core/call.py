@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from mcp_swarms.core.adapting import adapt, after_refusal, next_form
 from mcp_swarms.core.budget import Budget
+from mcp_swarms.core.ear import Ear
 from mcp_swarms.core.journal import Answer, Attempt, Charge, Failure, Journal
 from mcp_swarms.core.question import Question
 from mcp_swarms.core.throttle import Throttle
@@ -19,6 +20,7 @@ from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import (
     Model,
+    Notify,
     Reply,
     Request,
     Tokens,
@@ -31,8 +33,28 @@ from mcp_swarms.text import clean, clean_json, scrub, shorten
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
 _LONGEST_RETRY_AFTER = 300
-# What a fast model writes while we wait, for a request that we never see the end of.
-_TOKENS_PER_SECOND = 100
+
+
+class _HungUp(Exception):
+    """The question's ear has heard enough."""
+
+
+class _Progress:
+    """How far a request got."""
+
+    def __init__(self, listener: Notify | None) -> None:
+        self.text = ""
+        self._listener = listener
+        self._sent, self._first_heard = time.monotonic(), 0.0
+
+    def hear(self, text: str) -> None:
+        self.text, self._first_heard = text, self._first_heard or time.monotonic()
+        if self._listener:
+            self._listener(text)
+
+    @property
+    def silence(self) -> float:
+        return (self._first_heard or time.monotonic()) - self._sent
 
 
 @dataclass
@@ -59,6 +81,8 @@ class Call:
             request = adapt(self.question, self._traits, notes.append)
             try:
                 reply, squeezed = await self._send(request)
+            except _HungUp as cut:
+                result = Answer(reply=Reply(), data=cut.args[0])
             except ProviderError as error:
                 result = await self._after_error(error, request)
             else:
@@ -82,22 +106,26 @@ class Call:
             attempt = Attempt(agent_name=self._name, usage=self._usage(Tokens(size), True))
             self.journal.add(attempt)
             usage: Usage | None = self._usage(Tokens(), calls=0)
-            started = time.monotonic()
+            estimates, who = self.budget.estimates, (self.model.name, self._name, size)
             try:
                 await self.journal.flush()
-                usage = None
-                reply = await self._complete(replace(request, max_tokens=limit))
+                usage, progress = None, _Progress(request.listener)
+                listener = request.listener and progress.hear
+                reply = await self._complete(replace(request, max_tokens=limit, listener=listener))
+                if reply.tokens:
+                    estimates.learn(*who, reply.tokens)
                 tokens = reply.tokens or Tokens(size, min(limit, _written(reply)))
                 usage = self._usage(tokens, estimated=reply.tokens is None)
                 return reply, reply.cut_off and limit < request.max_tokens
             except ProviderError as error:
-                if error.status or not error.delivered:  # Providers do not bill a refusal.
+                # Providers do not bill a refusal.
+                if (error.status and not progress.text) or not error.delivered:
                     usage = self._usage(Tokens(), calls=int(error.delivered or not error.status))
                 raise
             finally:
                 if usage is None:
-                    written = int((time.monotonic() - started) * _TOKENS_PER_SECOND)
-                    usage = self._usage(Tokens(size, min(limit, written)), estimated=True)
+                    tokens = estimates.guess(*who, estimate_tokens(progress.text), progress.silence)
+                    usage = self._usage(replace(tokens, output=min(limit, tokens.output)), True)
                 self.budget.charge(usage)
                 self.journal.add(Charge(attempt=attempt.seq, usage=usage))
 
@@ -107,15 +135,21 @@ class Call:
             "gen_ai.request.model": self.model.name,
             "gen_ai.agent.name": self._name,
         }
+        ear = self.question.ear or Ear(lambda: None)
         with span(f"chat {self.model.name}", attributes):
             try:
-                async with asyncio.timeout(self.timeout):
+                async with asyncio.timeout(self.timeout) as deadline:
+                    ear.connect(lambda: None if deadline.expired() else deadline.reschedule(0))
                     return _cleaned(await self.model.complete(request))
             except TimeoutError:
-                raise ProviderError(
-                    f"{self.model.name} gave no reply within {self.timeout:g} s. The operator "
-                    "can raise MCP_SWARMS_CALL_TIMEOUT_SECONDS."
-                ) from None
+                if ear.enough is None:
+                    raise ProviderError(
+                        f"{self.model.name} gave no reply within {self.timeout:g} s. The operator "
+                        "can raise MCP_SWARMS_CALL_TIMEOUT_SECONDS."
+                    ) from None
+            finally:
+                ear.connect(None)
+        raise _HungUp(ear.enough)
 
     async def _after_error(self, error: ProviderError, request: Request) -> Failure | None:
         traits = after_refusal(error, self.question, request, self._traits)

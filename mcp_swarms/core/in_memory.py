@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.core.journal import Journal
@@ -14,6 +15,7 @@ from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.core.pattern import Ending, Pattern, play
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AgentSpec, Task, roster
+from mcp_swarms.core.toolbox import Toolbox
 from mcp_swarms.errors import BudgetExceededError, RunStopped, SwarmError, TimeLimitError
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import Settings
@@ -50,13 +52,14 @@ async def play_in_memory(
     conversation: Conversation | None = None,
     on_message: Callable[[Message], None] = lambda message: None,
     on_end: Callable[[Ledger], None] = lambda ledger: None,
+    files: Sequence[Attachment] = (),
 ) -> Played:
     task, agents, models = checked_task(task), roster(agents), shared_models()
     pattern.check(agents)
     for agent in pattern.cast(agents):
         await agent.backend(models)
     conversation = conversation or Conversation()
-    journal = Journal([pattern.open(task, agents, conversation)])
+    journal = Journal([pattern.open(task, agents, conversation, files)])
     run = Run(
         agents,
         conversation,
@@ -65,6 +68,7 @@ async def play_in_memory(
         limits=limits,
         seed=secrets.randbits(32),
         started_at=time.time(),
+        toolbox=Toolbox(),
         on_message=on_message,
     )
     on_message(run.opening)

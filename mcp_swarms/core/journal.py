@@ -9,7 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.question import digest
 from mcp_swarms.models.base import Reply, Usage
+from mcp_swarms.text import clean
 
 
 class _Entry(BaseModel):
@@ -110,6 +112,11 @@ class Journal:
         entry.seq, entry.elapsed = len(self.entries), self.elapsed
         self.entries.append(entry)
         _index(self._by_key, entry)
+
+    def warn(self, text: str) -> None:
+        """Note a warning, once."""
+        if not self.get(key := digest(["warning", text])):
+            self.add(Warned(key=key, text=clean(text)))
 
     async def flush(self) -> None:
         """Save what has been added. After a failure it stays here, for the next flush."""

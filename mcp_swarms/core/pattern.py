@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.attachments import Attachment, check_room, check_sight
+from mcp_swarms.core.conversation import Conversation, files_in
 from mcp_swarms.core.journal import Posted
 from mcp_swarms.core.run import TASK_KEY, Run
 from mcp_swarms.core.spec import USER, AgentSpec
@@ -40,9 +41,20 @@ class Pattern(Strict):
     def task_metadata(self) -> dict[str, Any]:
         return {}
 
-    def open(self, task: str, agents: Sequence[AgentSpec], conversation: Conversation) -> Posted:
+    def open(
+        self,
+        task: str,
+        agents: Sequence[AgentSpec],
+        conversation: Conversation,
+        files: Sequence[Attachment] = (),
+    ) -> Posted:
         """Add the task to the conversation, and return the first entry of the run's journal."""
+        known = files_in(conversation.messages)
         message = conversation.add(USER, task, self.briefing(agents), **self.task_metadata())
+        if files:
+            message.metadata["files"] = [file.path for file in files]
+            # An unchanged file stays where it was, so that providers' caches still hit.
+            message.files = tuple(file for file in files if known.get(file.path) != file)
         return Posted(key=TASK_KEY, message=message)
 
     async def play(self, run: Run) -> Ending:
@@ -51,8 +63,26 @@ class Pattern(Strict):
 
 async def play(pattern: Pattern, run: Run, notify: Notify = lambda notice: None) -> Ending:
     """Play `pattern` within the run's limits. When this ends, no call is left in flight."""
-    for agent in pattern.cast(run.agents):
-        await (await agent.backend(run.models)).load(notify)
+    try:
+        await _prepare(pattern, run, notify)
+        return await _in_time(pattern, run)
+    finally:
+        await run.hang_up()
+        await run.toolbox.close()
+
+
+async def _prepare(pattern: Pattern, run: Run, notify: Notify) -> None:
+    """All that can fail for free comes before the first call."""
+    models = [await agent.backend(run.models) for agent in pattern.cast(run.agents)]
+    for model in models:
+        await model.load(notify)
+    check_room(files_in(run.conversation.messages).values(), models)
+    check_sight(run.opening.files, models)
+    for agent in run.agents:
+        await run.toolbox.of(agent)
+
+
+async def _in_time(pattern: Pattern, run: Run) -> Ending:
     run.journal.start_clock()  # A download is not the run's own time.
     time_left = run.budget.limits.max_execution_time - run.journal.elapsed
     if time_left <= 0:
@@ -66,8 +96,6 @@ async def play(pattern: Pattern, run: Run, notify: Notify = lambda notice: None)
         if deadline.expired():
             raise run.budget.stop("max_execution_time") from None
         raise
-    finally:
-        await run.hang_up()
 
 
 async def _to_the_end(pattern: Pattern, run: Run) -> Ending:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from mcp_swarms.core.ear import Ear
 from mcp_swarms.core.spec import AgentSpec
 from mcp_swarms.models.base import Reply, ToolSpec, Turn
 from mcp_swarms.text import clean_json
@@ -50,6 +51,7 @@ class Question:
     may_call: bool = True
     shape: Shape | None = None
     retries: int = DEFAULT_RETRIES
+    ear: Ear | None = None
 
     @property
     def identity(self) -> list[Any]:

@@ -14,10 +14,11 @@ from mcp_swarms.core.arrivals import Arrivals
 from mcp_swarms.core.budget import Budget, Limits
 from mcp_swarms.core.call import Call
 from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.journal import Answer, Failure, Journal, Posted, Value, Warned, by_key
+from mcp_swarms.core.journal import Answer, Failure, Journal, Posted, Value, by_key
 from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.core.question import Question, digest
 from mcp_swarms.core.spec import AgentSpec
+from mcp_swarms.core.toolbox import Toolbox
 from mcp_swarms.errors import AgentError
 from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
@@ -37,6 +38,7 @@ class Run:
         limits: Limits,
         seed: int,
         started_at: float,
+        toolbox: Toolbox,
         on_message: Callable[[Message], None] = lambda message: None,
     ) -> None:
         """`journal` starts with the task, and `conversation` has all of its messages."""
@@ -48,6 +50,7 @@ class Run:
         self.conversation = conversation
         self.journal = journal
         self.models = models
+        self.toolbox = toolbox
         self.random = random.Random(seed)
         self.started_at = started_at
         self.budget = Budget(limits, Ledger(journal.entries).usage, self.warn)
@@ -128,9 +131,7 @@ class Run:
         return await self.post(agent.agent_name, answer.text, key, **metadata)
 
     def warn(self, text: str) -> None:
-        key = digest(["warning", text])
-        if not self.journal.get(key):
-            self.journal.add(Warned(key=key, text=clean(text)))
+        self.journal.warn(text)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start a branch. It cannot outlive the run."""

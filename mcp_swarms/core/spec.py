@@ -47,6 +47,9 @@ class AgentSpec(Strict):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
         None
     )
+    tools: list[str] = Field(
+        [], max_length=64, description='"files" (read, list, search), or others from get_catalog.'
+    )
 
     @field_validator("agent_name")
     @classmethod

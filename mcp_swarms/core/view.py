@@ -4,39 +4,49 @@ A message always becomes the same turn, so a request starts with the previous on
 providers' caches hit.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
-from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.conversation import Message, files_in
 from mcp_swarms.core.spec import USER
 from mcp_swarms.models.base import Turn
 
 
-def main_view(name: str, messages: Iterable[Message]) -> list[Turn]:
+def main_view(name: str, messages: Sequence[Message]) -> list[Turn]:
     """The main thread, and the private threads that `name` is part of."""
     turns: list[Turn] = []
-    latest_task, previous = None, None
+    tasks, previous, files = [], None, files_in(messages)
     for message in messages:
-        if message.thread and name not in message.thread:
+        about = message.metadata
+        if "tool" in about or name not in about.get("thread", (name,)):
             continue
-        if message.metadata.get("result") and message.content == previous:
+        if "result" in about and message.content == previous:
             continue  # An algorithm returned its last reply, which is already here.
         previous = message.content
         if message.role == USER:
-            latest_task = len(turns)
-        turns.append(_private_note(name, message) if message.thread else _turn(name, message))
-    if latest_task is not None:
-        for task in {0, latest_task}:
-            turns[task] = instruction(*turns[task].parts)
+            turns += [file.turn for file in message.files if files[file.path] is file]
+            tasks.append(len(turns))
+        turns.append(_private_note(name, message) if "thread" in about else _turn(name, message))
+    for task in tasks[:1] + tasks[-1:]:
+        turns[task] = replace(turns[task], rank="pinned")
     return turns
 
 
-def pair_view(name: str, messages: Iterable[Message], thread: tuple[str, ...]) -> list[Turn]:
-    """One private thread, and nothing else."""
-    return [_turn(name, message) for message in messages if message.thread == thread]
+def pair_view(name: str, messages: Sequence[Message], thread: tuple[str, ...]) -> list[Turn]:
+    """One private thread, with the files that were passed on in it, and nothing else."""
+    turns: list[Turn] = []
+    unseen = files_in(messages)
+    for message in messages:
+        if message.thread == thread:
+            passed_on = message.metadata.get("message_files", ())
+            turns += [unseen.pop(path).turn for path in passed_on if path in unseen]
+            turns.append(_turn(name, message))
+    return turns
 
 
 def instruction(*parts: str) -> Turn:
-    return Turn("user", parts, "pinned")
+    """What to do now. The agent's next request will not repeat it."""
+    return Turn("user", parts, "closing")
 
 
 def labelled(speaker: str, text: str) -> str:

@@ -9,6 +9,7 @@ from mcp_swarms.models.base import Turn
 _GAP = Turn("user", ("[Earlier messages are left out here for lack of room.]",), "pinned")
 _CUT = "\n[The rest is left out for lack of room.]"
 _SHORTEST = 100
+_WHOLE = ("pinned", "closing")
 
 
 def fit(turns: Sequence[Turn], room: int) -> list[Turn]:
@@ -31,7 +32,8 @@ def alternate(turns: Sequence[Turn]) -> tuple[Turn, ...]:
             joined += members
         else:
             parts = tuple(part for turn in members for part in turn.parts if part.strip())
-            joined.append(replace(members[-1], parts=parts))
+            images = tuple(image for turn in members for image in turn.images)
+            joined.append(replace(members[-1], parts=parts, images=images))
     return tuple(joined)
 
 
@@ -54,8 +56,8 @@ def _leave_out(turns: Sequence[Turn], tokens: int) -> list[Turn]:
 
 def _shorten(turns: list[Turn], room: int) -> list[Turn]:
     """Share the room evenly, so that each of several long answers is still heard."""
-    room -= sum(turn.size for turn in turns if turn.rank == "pinned")
-    flexible = sorted((turn.size, at) for at, turn in enumerate(turns) if turn.rank != "pinned")
+    room -= sum(turn.size for turn in turns if turn.rank in _WHOLE)
+    flexible = sorted((turn.size, at) for at, turn in enumerate(turns) if turn.rank not in _WHOLE)
     for done, (size, at) in enumerate(flexible):
         share = max(room // (len(flexible) - done), _SHORTEST)
         if size > share and (text := turns[at].text):

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.core.in_memory import Played
 from mcp_swarms.core.spec import SYSTEM, USER, agent_named, roster
@@ -17,7 +18,8 @@ from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.patterns.agency.classes import SendMessage, SendMessageBase
 from mcp_swarms.patterns.agency.messaging import Messaging, check_flows, in_charge
 from mcp_swarms.patterns.agency.switchboard import Switchboard
-from mcp_swarms.threads import wait_for
+from mcp_swarms.threads import in_thread, wait_for
+from mcp_swarms.workspace.attaching import Attached, attach_own
 
 logger = logging.getLogger("mcp_swarms")
 
@@ -90,19 +92,23 @@ class Agency(Swarm):
         )
         self._answering = True
         try:
-            return await self._answer(pattern, message)
+            attached = await in_thread(attach_own, message_files) if message_files else Attached()
+            for warning in attached.warnings:
+                logger.warning("%s", warning)
+            return await self._answer(pattern, message, attached.files)
         finally:
             self._answering = False
 
-    async def _answer(self, pattern: Messaging, message: str) -> str:
+    async def _answer(self, pattern: Messaging, message: str, files: list[Attachment]) -> str:
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
         def listen(posted: Message) -> None:
-            is_reply = not posted.thread and posted.role not in (USER, SYSTEM)
+            is_reply = posted.is_speech and posted.role not in (USER, SYSTEM)
             if is_reply and self._board.busy:  # Otherwise the run is about to end anyway.
                 reply.set_result(posted.content)
 
-        playing = asyncio.create_task(self._play(pattern, message, self._conversation, listen))
+        play = self._play(pattern, message, self._conversation, listen, files)
+        playing = asyncio.create_task(play)
         try:
             await asyncio.wait([reply, playing], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:

@@ -2,16 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.core.in_memory import checked_task
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.core.question import Shape
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
-from mcp_swarms.patterns.bids import BID
 from mcp_swarms.patterns.groupchat import GroupDiscussion
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.threads import in_thread, wait_for
@@ -45,8 +42,8 @@ class GroupChat(_Chat, GroupDiscussion):
     idle_timeout: float | None = None
 
     @property
-    def bid_shape(self) -> Shape:
-        return replace(BID, as_tool=self.auto_equip)
+    def bids_by_tool(self) -> bool:
+        return self.auto_equip
 
 
 class RoundRobinSwarm(_Chat, RoundRobin):

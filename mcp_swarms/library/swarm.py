@@ -1,11 +1,12 @@
 """What the library's swarms have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from pydantic import InstanceOf, PrivateAttr, model_validator
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.core.in_memory import Played, play_in_memory
@@ -51,6 +52,7 @@ class Swarm(Constructed, Limits):
         task: str,
         conversation: Conversation | None = None,
         on_message: Callable[[Message], object] = lambda message: None,
+        files: Sequence[Attachment] = (),
     ) -> Played:
         show = _printer() if self.verbose else lambda message: None
 
@@ -61,7 +63,9 @@ class Swarm(Constructed, Limits):
         def keep(ledger: Ledger) -> None:
             self._ledger = ledger
 
-        return await play_in_memory(pattern, task, self.agents, self, conversation, announce, keep)
+        return await play_in_memory(
+            pattern, task, self.agents, self, conversation, announce, keep, files
+        )
 
 
 def _printer() -> Callable[[Message], None]:

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 #: The ways to ask for structured output, best first.
 Form = Literal["tool", "schema", "prompt"]
 Notify = Callable[[str], None]
+# Providers scale an image down to about this.
+_IMAGE_TOKENS = 2_000
 
 
 class Usage(BaseModel):
@@ -59,11 +61,14 @@ class Reply:
 class Turn:
     role: Literal["user", "assistant", "tool"]
     parts: tuple[str, ...]
-    #: When the window is full, "history" is left out, then "needed" is shortened.
-    rank: Literal["history", "needed", "pinned"] = "history"
+    #: When the window is full, "history" is left out, then "needed" is shortened. The others
+    #: stay whole. A "closing" turn is the only kind that the next request does not repeat.
+    rank: Literal["history", "needed", "pinned", "closing"] = "history"
     #: For an assistant's turn, the reply that called tools; for a tool's, the call it answers.
     reply: Reply | None = None
     call: ToolCall | None = None
+    #: As data URLs.
+    images: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -71,8 +76,10 @@ class Turn:
 
     @property
     def size(self) -> int:
-        calls = self.reply.tool_calls if self.reply else ()
-        return 4 + sum(map(estimate_tokens, [*self.parts, *(call.arguments for call in calls)]))
+        size = 4 + sum(map(estimate_tokens, self.parts)) + _IMAGE_TOKENS * len(self.images)
+        if self.reply:
+            size += sum(estimate_tokens(call.arguments) for call in self.reply.tool_calls)
+        return size
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,10 @@ class Request:
     response_schema: ToolSpec | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
+    #: How many of the turns' parts the agent's next request will begin with too.
+    stable_parts: int = 0
+    #: If set, stream the reply, and pass on all of its text or tool arguments so far.
+    listener: Notify | None = None
 
     @property
     def size(self) -> int:
@@ -106,6 +117,8 @@ class Traits:
     tools: bool = True
     temperature: bool = True
     reasoning_effort: bool = True
+    vision: bool = False
+    streams: bool = False
 
 
 @runtime_checkable

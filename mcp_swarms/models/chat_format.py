@@ -1,5 +1,6 @@
 """Requests and replies in the chat-completions format, which LiteLLM speaks for every provider."""
 
+from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
@@ -14,9 +15,9 @@ _ECHOED = (
 )
 
 
-def parameters(request: Request) -> dict[str, Any]:
+def parameters(request: Request, *, mark_cache: bool) -> dict[str, Any]:
     given: dict[str, Any] = {
-        "messages": messages(request),
+        "messages": messages(request, mark_cache=mark_cache),
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "reasoning_effort": request.reasoning_effort,
@@ -27,19 +28,42 @@ def parameters(request: Request) -> dict[str, Any]:
             given["tool_choice"] = "none"
         elif request.tool_choice != "auto":
             given["tool_choice"] = {"type": "function", "function": {"name": request.tool_choice}}
+    if request.listener:
+        given |= {"stream": True, "stream_options": {"include_usage": True}}
     if shape := request.response_schema:
         schema = {"name": shape.name, "schema": shape.parameters}
         given["response_format"] = {"type": "json_schema", "json_schema": schema}
     return {name: value for name, value in given.items() if value is not None}
 
 
-def messages(request: Request) -> list[dict[str, Any]]:
+def messages(request: Request, *, mark_cache: bool = False) -> list[dict[str, Any]]:
     system = [{"role": "system", "content": request.system}] if request.system else []
-    return system + [_message(turn) for turn in request.turns]
+    said = [_message(turn, as_blocks=mark_cache) for turn in request.turns]
+    if mark_cache:
+        _mark_cache(said, request.stable_parts)
+    return system + said
 
 
-def _message(turn: Turn) -> dict[str, Any]:
-    message: dict[str, Any] = {"role": turn.role, "content": turn.text or None}
+def _mark_cache(said: list[dict[str, Any]], stable_parts: int) -> None:
+    """Claude caches up to a marked block, and looks for earlier ones only 20 blocks back."""
+    blocks = [(m["role"], b) for m in said for b in m["content"] or () if b["type"] == "text"]
+    stable = blocks[:stable_parts]
+    own = [(role, block) for role, block in stable if role == "assistant"]
+    for _, block in own[-1:] + stable[-1:]:
+        block["cache_control"] = {"type": "ephemeral"}
+
+
+def _message(turn: Turn, as_blocks: bool) -> dict[str, Any]:
+    content: Any
+    if as_blocks or turn.images:
+        content = [{"type": "image_url", "image_url": {"url": url}} for url in turn.images]
+        # With the gap that joining them would leave.
+        content += [
+            {"type": "text", "text": "\n\n" * bool(at) + part} for at, part in enumerate(turn.parts)
+        ]
+    else:
+        content = turn.text
+    message: dict[str, Any] = {"role": turn.role, "content": content or None}
     if turn.call:
         message["tool_call_id"] = turn.call.id
     return message | turn.reply.echo if turn.reply else message
@@ -60,6 +84,38 @@ def reply(response: dict[str, Any]) -> Reply:
         cut_off=choice.get("finish_reason") == "length",
         echo={name: message[name] for name in _ECHOED if calls and message.get(name)},
     )
+
+
+class Stream:
+    """Puts a streamed reply together. Only structured output is streamed, so it has no echo."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._reply = Reply()
+        self._calls: dict[int, ToolCall] = {}
+
+    def add(self, chunk: Any) -> None:
+        if usage := getattr(chunk, "usage", None):
+            self._reply = replace(self._reply, tokens=_tokens(usage.model_dump()))
+        for choice in chunk.choices[:1]:
+            text = self._reply.text + (choice.delta.content or "")
+            cut_off = self._reply.cut_off or choice.finish_reason == "length"
+            self._reply = replace(self._reply, text=text, cut_off=cut_off)
+            for piece in choice.delta.tool_calls or ():
+                call = self._calls.get(piece.index) or ToolCall("", piece.function.name or "", "")
+                arguments = call.arguments + (piece.function.arguments or "")
+                self._calls[piece.index] = replace(call, arguments=arguments)
+
+    @property
+    def so_far(self) -> str:
+        """The part that was asked for."""
+        if self._request.tools:
+            return next((call.arguments for call in self._calls.values()), "")
+        return self._reply.text
+
+    @property
+    def reply(self) -> Reply:
+        return replace(self._reply, tool_calls=tuple(self._calls.values()))
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens | None:

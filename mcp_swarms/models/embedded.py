@@ -70,19 +70,28 @@ class EmbeddedModel:
                 form="schema",
                 tools=False,
                 reasoning_effort=False,
+                streams=True,
             )
             self._runner = runner
 
     async def complete(self, request: Request) -> Reply:
-        abandoned = threading.Event()
+        abandoned, loop = threading.Event(), asyncio.get_running_loop()
+
+        def pass_on(text: str) -> None:
+            if request.listener and not abandoned.is_set():
+                request.listener(text)
+
+        def from_thread(text: str) -> None:
+            loop.call_soon_threadsafe(pass_on, text)
+
         try:
-            return await in_thread(self._generate, request, abandoned)
+            return await in_thread(self._generate, request, abandoned, from_thread)
         except (ValueError, RuntimeError) as error:
             raise ProviderError(f"{self.name} failed: {shorten(str(error), 300)}", 400) from None
         finally:
             abandoned.set()
 
-    def _generate(self, request: Request, abandoned: threading.Event) -> Reply:
+    def _generate(self, request: Request, abandoned: threading.Event, listener: Notify) -> Reply:
         from mistralrs import ChatCompletionRequest
 
         grammar = None
@@ -109,6 +118,7 @@ class EmbeddedModel:
                     return Reply("".join(pieces), tokens=tokens, cut_off=cut_off)
                 if abandoned.is_set():
                     break
+                listener("".join(pieces))
         return Reply("".join(pieces))
 
 

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 
-from mcp_swarms.errors import InvalidInputError, ProviderError
+from mcp_swarms.errors import InvalidInputError, NoStreamError, ProviderError
 from mcp_swarms.models import chat_format
 from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
 from mcp_swarms.models.providers import default_models, provider_of
@@ -40,6 +40,8 @@ def _litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    # Otherwise the end of the first stream loads the tokenizer on the event loop.
+    litellm.token_counter(text="")
     return litellm
 
 
@@ -100,6 +102,8 @@ class HostedModel:
             max_output=self._facts.max_output_tokens or info.get("max_output_tokens"),
             form="tool" if forcible else "schema",
             temperature=info.get("supports_sampling_params") is not False,
+            vision=bool(info.get("supports_vision") or not info),  # An unknown model may try.
+            streams=info.get("supports_native_streaming") is not False,
         )
 
     def cost(self, tokens: Tokens) -> float | None:
@@ -124,14 +128,31 @@ class HostedModel:
         try:
             response = await _litellm().acompletion(
                 model=self._route,
-                **chat_format.parameters(request),
+                **chat_format.parameters(request, mark_cache="claude" in self._route.lower()),
                 **self._endpoint(),
                 max_retries=0,  # Hidden retries would multiply the run's own.
                 timeout=_A_DAY,  # The run keeps the time.
             )
+            if request.listener:
+                return await self._read(response, request, request.listener)
+        except ProviderError:
+            raise
         except Exception as error:  # LiteLLM lets its providers' own exceptions through.
             raise self._failure(error) from None
         return chat_format.reply(response.model_dump(warnings=False))
+
+    async def _read(self, chunks: Any, request: Request, listener: Notify) -> Reply:
+        stream = chat_format.Stream(request)
+        async with chunks:  # Left open, the model would go on writing.
+            async for chunk in chunks:
+                stream.add(chunk)
+                if stream.so_far:
+                    listener(stream.so_far)
+        # For most providers, LiteLLM passes off a stream that just stops as a finished one.
+        if not (chunks.received_finish_reason or chunks.received_any_finish_reason):
+            kind = ProviderError if stream.reply.text or stream.so_far else NoStreamError
+            raise kind(f"The connection to {self.name} broke before the reply ended.")
+        return stream.reply
 
     def _endpoint(self) -> dict[str, str]:
         facts, endpoint = self._facts, {}

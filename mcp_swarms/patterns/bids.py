@@ -12,7 +12,8 @@ from mcp_swarms.models.base import ToolSpec
 @dataclass(frozen=True)
 class Bid:
     score: float
-    message: str
+    #: None while it is not written.
+    message: str | None = None
     cut_off: bool = False
 
 
@@ -33,39 +34,24 @@ def read_bid(found: dict[str, Any]) -> dict[str, Any]:
     return {"score": read_score(found.get("score")), "message": message.strip()}
 
 
-BID = Shape(
-    ToolSpec(
-        "respond",
-        "Bid for the next turn in the discussion.",
-        {
-            "type": "object",
-            "properties": {
-                "score": {
-                    "type": "number",
-                    "description": "From 0 to 1: how much your message would add right now.",
-                },
-                "message": {"type": "string", "description": "What you would say."},
-            },
-            "required": ["score", "message"],
-            "additionalProperties": False,
-        },
-    ),
-    read_bid,
-)
+def _spec(name: str, **fields: dict[str, str]) -> ToolSpec:
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    description = "Bid for the next turn in the discussion."
+    return ToolSpec(name, description, schema | {"additionalProperties": False})
+
+
+_SCORE = {"type": "number", "description": "From 0 to 1: how much your message would add now."}
+_MESSAGE = {"type": "string", "description": "What you would say."}
+BID = Shape(_spec("respond", score=_SCORE, message=_MESSAGE), read_bid)
+SCORE = Shape(_spec("bid", score=_SCORE), lambda found: {"score": read_score(found.get("score"))})
 
 
 def adjusted(score: float, penalty: float) -> float:
     return round(score - penalty, 9)  # Else 0.8 - 0.3 would exceed a threshold of 0.5.
 
 
-def speaker(
-    bids: Mapping[str, Bid], penalties: Mapping[str, float], threshold: float
-) -> str | None:
-    """Who has the best adjusted score above `threshold`. A tie goes to the earlier bid."""
-    scores = {
-        name: adjusted(bid.score, penalties.get(name, 0))
-        for name, bid in bids.items()
-        if bid.message
-    }
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best is not None and scores[best] > threshold else None
+def ranking(bids: Mapping[str, Bid], penalties: Mapping[str, float], threshold: float) -> list[str]:
+    """Whose adjusted score is above `threshold`, best first. A tie goes to the earlier bid."""
+    scores = {name: adjusted(bid.score, penalties.get(name, 0)) for name, bid in bids.items()}
+    eligible = [name for name in bids if scores[name] > threshold and bids[name].message != ""]
+    return sorted(eligible, key=lambda name: -scores[name])

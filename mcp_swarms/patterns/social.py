@@ -61,7 +61,7 @@ class SocialAlgorithm(Pattern):
 
 
 class Floor(Host):
-    """Posts each reply. An agent knows earlier runs, and of this one only what it was told."""
+    """Posts each reply. An agent knows the files and earlier runs, and else what it is told."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -78,7 +78,8 @@ class Floor(Host):
         if sender_name:
             await run.post(sender_name, prompt, f"{key}/sent", receiver_agent=name)
             prompt = labelled(sender_name, prompt)
-        turns = (*main_view(name, run.history), *self._memory[name], instruction(prompt))
+        *background, _task = main_view(name, [*run.history, run.opening])
+        turns = (*background, *self._memory[name], instruction(prompt))
         answer = await converse(run, Question(agent, turns, shape=shape), key=key)
         self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
         message = await run.post_answer(agent, answer)

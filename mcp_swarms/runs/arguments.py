@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, create_model
 
 from mcp_swarms.catalog.offers import OFFERS, Offer
 from mcp_swarms.core.budget import Limits
-from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS
+from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS, MAX_FILES
 from mcp_swarms.core.spec import AgentSpec, Task
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.schemas import flat_schema
@@ -32,6 +32,19 @@ class Shared(Limits):
     )
     models: list[str] | None = Field(
         None, max_length=MAX_AGENTS, description="Instead of agents: one agent per model name."
+    )
+    team: str | None = Field(
+        None,
+        description="Instead of agents: code_review, design_debate, research_panel, red_team or "
+        "a saved team. `models` then fills its roles.",
+    )
+    files: list[str] = Field(
+        [],
+        max_length=MAX_FILES,
+        description="Files, folders or globs to attach.",
+    )
+    diff: str | None = Field(
+        None, description="Attach a git diff: working, staged or a range like main...HEAD."
     )
     answer_schema: dict[str, Any] | None = Field(
         None, description="A JSON Schema; `data` then holds a value that fits it."

@@ -6,16 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcp_swarms.catalog.extensions import Extensions
-from mcp_swarms.catalog.offers import OFFERS, Past
-from mcp_swarms.catalog.teams import one_per_model
+from mcp_swarms.catalog.offers import OFFERS, Options, Past
+from mcp_swarms.catalog.teams import Teams, cast, one_per_model, vendors
+from mcp_swarms.catalog.toolbox import check_tools, roots_of
 from mcp_swarms.core.answer_schema import shape_of
+from mcp_swarms.core.attachments import check_room, check_sight
 from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.conversation import Message, files_in
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.spec import AgentSpec, roster
 from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.models.hosted import HostedModel
 from mcp_swarms.models.registry import Models
-from mcp_swarms.runs.arguments import Resume, Start
+from mcp_swarms.runs.arguments import Resume, Shared, Start
 from mcp_swarms.store.records import Plan, StoredRun
+from mcp_swarms.threads import in_thread
+from mcp_swarms.workspace.attaching import Attached, attach
 
 
 @dataclass
@@ -32,10 +38,11 @@ class Planner:
                 raise InvalidInputError(f"`answer_schema`: {error}") from None
         ceiling = self.models.settings.max_cost_usd
         limits = Limits(max_cost_usd=min(Limits().max_cost_usd, ceiling))
-        agents = roster(await self._agents(start, past))
+        agents, options = await self._cast(start, past)
+        agents = roster(agents)
         return Plan(
             pattern=start.offer.name,
-            options=start.offer.settle(start.options, agents, past),
+            options=start.offer.settle(options, agents, past),
             limits=self._changed(limits, shared.model_dump(exclude_unset=True)),
             agents=[self._with_model(agent) for agent in agents],
             seed=secrets.randbits(32),
@@ -47,9 +54,27 @@ class Planner:
         """The plan's pattern, once its agents fit it and their models are usable."""
         pattern = await OFFERS[plan.pattern].build(plan.options, self.extensions)
         pattern.check(plan.agents)
+        check_tools(plan.agents, self.models.settings)
         for agent in pattern.cast(plan.agents):
             await agent.backend(self.models)
         return pattern
+
+    async def attached(self, shared: Shared) -> Attached:
+        if not shared.files and not shared.diff:
+            return Attached()
+        return await in_thread(attach, roots_of(self.models.settings), shared.files, shared.diff)
+
+    async def check_files(self, agents: Sequence[AgentSpec], messages: Sequence[Message]) -> None:
+        """Refuse files that the models cannot take. The last message is the new task."""
+        if not (files := files_in(messages)):
+            return
+        models = [await agent.backend(self.models) for agent in agents]
+        # Loading any other kind may download it, so that is checked when the run begins.
+        hosted = [model for model in models if isinstance(model, HostedModel)]
+        for model in hosted:
+            await model.load(lambda notice: None)
+        await in_thread(check_room, files.values(), hosted)
+        check_sight(messages[-1].files, models)
 
     def limits_on_resume(self, run: StoredRun, resume: Resume) -> Limits:
         old, reason = run.plan.limits, run.outcome.stop_reason or ""
@@ -70,6 +95,24 @@ class Planner:
                 "the operator raise MCP_SWARMS_MAX_COST_USD."
             )
         return limits
+
+    async def _cast(self, start: Start, past: Past) -> tuple[Sequence[AgentSpec], Options]:
+        """Who takes part, and the pattern's options with what a team adds to them."""
+        shared, options = start.shared, start.options
+        if not shared.team:
+            return await self._agents(start, past), options
+        if shared.agents:
+            raise InvalidInputError("Give `agents` or `team`, not both.")
+        teams = await in_thread(Teams.read, self.models.settings.home)
+        team = teams.named(shared.team)
+        if "flows" in options and options["flows"] is None:
+            options = options | {"flows": team.flows}
+        if shared.models:
+            return cast(team.agents, shared.models), options
+        if shared.team in teams.built_in:
+            models = vendors(self.models.default_name())
+            return cast(team.agents, models[: len(team.agents)]), options
+        return team.agents, options
 
     async def _agents(self, start: Start, past: Past) -> Sequence[AgentSpec]:
         agents, models = start.shared.agents, start.shared.models

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from mcp_swarms.catalog.toolbox import NamedTools
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.journal import Entry, Failure, Journal, Posted, by_key
 from mcp_swarms.core.pattern import Ending, Pattern, play
@@ -56,6 +57,7 @@ class Playing:
             limits=plan.limits,
             seed=plan.seed,
             started_at=plan.started_at,
+            toolbox=NamedTools(models.settings),
             on_message=lambda message: self.announce(),
         )
         if plan.answer_schema is not None:

@@ -7,13 +7,13 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING
 
 from mcp_swarms.catalog.extensions import Extensions
 from mcp_swarms.catalog.offers import Past
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.journal import Entry, Retry
+from mcp_swarms.core.journal import Entry, Journal, Retry
 from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.question import digest
@@ -25,6 +25,7 @@ from mcp_swarms.runs.playing import Playing
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Outcome, Request, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
+from mcp_swarms.workspace.attaching import Attached
 
 if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
@@ -78,9 +79,10 @@ class Runs:
 
     async def start(self, start: Start) -> Handle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
-        request = _request(start)
+        attached = await self.planner.attached(start.shared)
+        request = _request(start, attached)
         try:
-            handle = await self._join(request) or await self._begin(start, request)
+            handle = await self._join(request) or await self._begin(start, attached, request)
         except RunActiveError:
             if (handle := await self._join(request)) is None:
                 raise
@@ -131,26 +133,31 @@ class Runs:
         if self._store:
             self._store.close()
 
-    async def _begin(self, start: Start, request: Request | None) -> Handle | None:
+    async def _begin(
+        self, start: Start, attached: Attached, request: Request | None
+    ) -> Handle | None:
         continued = start.shared.conversation_id
         async with self._exclusive(continued) as held:
             past = await self._past(continued) if continued else Past()
             plan = await self.planner.plan(start, past)
             pattern = await self.planner.pattern(plan)
+            conversation = Conversation(past.messages)
+            journal = Journal([pattern.open(start.task, plan.agents, conversation, attached.files)])
+            for warning in attached.warnings:
+                journal.warn(warning)
+            await self.planner.check_files(pattern.cast(plan.agents), conversation.messages)
             store = await self.store()
             run = StoredRun(continued or secrets.token_hex(6), len(past.plans) + 1, plan, Outcome())
             if not continued:
                 await self._lock(run.conversation_id, held)
-            conversation = Conversation(past.messages)
-            entries: list[Entry] = [pattern.open(start.task, plan.agents, conversation)]
-            if not await store.begin_run(run, entries, request):
+            if not await store.begin_run(run, journal.entries, request):
                 return None
-            return self._play(store, run, pattern, conversation, entries, held)
+            return self._play(store, run, pattern, conversation, journal.entries, held)
 
     async def _past(self, conversation_id: str) -> Past:
         store = await self.store()
         plans = [run.plan for run in await store.runs(conversation_id)]
-        return Past(plans, await store.messages_from(conversation_id, 0))
+        return Past(plans, await store.whole_conversation(conversation_id))
 
     async def _join(self, request: Request | None) -> Handle | None:
         if request is None:
@@ -161,8 +168,8 @@ class Runs:
         earlier_digest, conversation_id, number = earlier
         if earlier_digest != request.digest:
             raise InvalidInputError(
-                f"This request_id was used for a different call, in conversation "
-                f"{conversation_id}. Repeat that call exactly, or choose a new request_id."
+                f"This request_id was used for a different call, or its files have changed, in "
+                f"conversation {conversation_id}. Repeat that call, or choose a new request_id."
             )
         if await store.latest(conversation_id) in ((number, "interrupted"), (number, "cancelled")):
             try:
@@ -240,9 +247,15 @@ def _open_store(settings: Settings) -> Store:
     return Store(settings.home)
 
 
-def _request(start: Start) -> Request | None:
+def _request(start: Start, attached: Attached) -> Request | None:
     if start.shared.request_id is None:
         return None
-    shared = start.shared.model_dump(mode="json", exclude={"wait_seconds"})
-    call = [start.offer.name, start.task, shared, start.options]
+    shared = start.shared.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
+    call = [
+        start.offer.name,
+        start.task,
+        shared,
+        start.options,
+        [astuple(f) for f in attached.files],
+    ]
     return Request(start.shared.request_id, digest(call))

@@ -55,6 +55,7 @@ def of_listing(listing: Listing) -> types.CallToolResult:
             for a in listing.algorithms
         ],
         "Message modes": listing.modes,
+        "Tools for agents": listing.tools,
         "Warnings": listing.warnings,
     }
     blocks = [f"Default model: {listing.default_model or 'none'}"]

@@ -66,6 +66,12 @@ class Database:
         self._jobs.put((work, result))
         return await asyncio.wrap_future(result)
 
+    async def check(self) -> str:
+        if await self.read(lambda db: db.scalar(sa.text("PRAGMA quick_check"))) != "ok":
+            raise StoreError(f"The database {self.path} {_REMEDIES['SQLITE_CORRUPT']}.")
+        await self.write(lambda db: db.exec_driver_sql("UPDATE runs SET number = 0 WHERE false"))
+        return f"{self.path} is whole and can be written."
+
     def close(self) -> None:
         self._jobs.put(None)
 
@@ -145,3 +151,4 @@ class Database:
 
 def _configure(connection: sqlite3.Connection, record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # What is deleted leaves the file too.

@@ -8,11 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.store.records import Outcome, Plan, Snapshot, Status, StoredRun, Summary
-from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
+from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
 from mcp_swarms.text import clean, shorten
 
 REQUEST_LIFETIME_SECONDS = 24 * 3600
@@ -61,6 +62,8 @@ def snapshot(
     run = _run(db.execute(runs.select().where(this_run(conversation_id, number))).one())
     which = messages.c.run == number if start is None else messages.c.position >= start
     said = _messages(db, conversation_id, which, most)
+    if whole_journal:
+        _add_files(db, conversation_id, said)
     query = sa.select(entries.c.body).order_by(entries.c.seq)
     query = query.where(entries.c.conversation_id == conversation_id, entries.c.run == number)
     if not whole_journal:
@@ -78,6 +81,13 @@ def messages_from(
 ) -> list[Message]:
     of_run = sa.true() if run is None else messages.c.run == run
     return _messages(db, conversation_id, sa.and_(messages.c.position >= start, of_run))
+
+
+def whole_conversation(db: sa.Connection, conversation_id: str) -> list[Message]:
+    """Every message, with the files that only a model needs."""
+    said = _messages(db, conversation_id, sa.true())
+    _add_files(db, conversation_id, said)
+    return said
 
 
 def summaries(
@@ -151,6 +161,12 @@ def _messages(
         )
         for row in db.execute(query.order_by(messages.c.position).limit(most))
     ]
+
+
+def _add_files(db: sa.Connection, conversation_id: str, said: list[Message]) -> None:
+    query = files.select().where(files.c.conversation_id == conversation_id)
+    for row in db.execute(query.order_by(files.c.position, files.c.number)):
+        said[row.position].files += (Attachment(row.path, row.media_type, row.content),)
 
 
 def _has(word: str) -> sa.ColumnElement[bool]:

@@ -26,6 +26,10 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    async def check(self) -> str:
+        """What the store is, once it has proved whole and writable."""
+        return await self._database.check()
+
     async def begin_run(
         self, run: StoredRun, journal: Sequence[Entry], request: Request | None
     ) -> bool:
@@ -90,6 +94,9 @@ class Store:
         self, conversation_id: str, start: int, run: int | None = None
     ) -> list[Message]:
         return await self._read(lambda db: reading.messages_from(db, conversation_id, start, run))
+
+    async def whole_conversation(self, conversation_id: str) -> list[Message]:
+        return await self._read(lambda db: reading.whole_conversation(db, conversation_id))
 
     async def ids_starting(self, prefix: str, most: int) -> list[str]:
         return await self._read(lambda db: reading.ids_starting(db, prefix, most))

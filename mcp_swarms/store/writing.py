@@ -4,13 +4,14 @@ import json
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.store.reading import REQUEST_LIFETIME_SECONDS, earlier_request, this_run
 from mcp_swarms.store.records import INTERRUPTED, Outcome, Request, StoredRun
-from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
+from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
 from mcp_swarms.text import shorten
 
 THIS_PROCESS = secrets.token_hex(8)
@@ -52,7 +53,7 @@ def save_run(db: sa.Connection, run: StoredRun, journal: Sequence[Entry] = ()) -
 
 def append(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
     place = {"conversation_id": run.conversation_id, "run": run.number}
-    rows, said = [], []
+    rows, said, attached = [], [], []
     for entry in journal:
         body = entry.model_dump(
             mode="json", exclude={"message"} if entry.kind == "posted" else None
@@ -62,12 +63,16 @@ def append(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
             body["message"] = message.index
             text = message.model_dump(include={"role", "content", "briefing"})
             said.append(text | {"position": message.index, "metadata": _json(message.metadata)})
+            where = {"conversation_id": run.conversation_id, "position": message.index}
+            attached += [where | asdict(f) | {"number": n} for n, f in enumerate(message.files)]
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
         db.execute(entries.insert(), [place | row for row in rows])
     if said:
         db.execute(messages.insert(), [place | row for row in said])
         _touch(db, run.conversation_id)
+    if attached:
+        db.execute(files.insert(), attached)
 
 
 def request_cancel(db: sa.Connection, conversation_id: str, number: int) -> None:

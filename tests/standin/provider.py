@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from aiohttp import web
 
+from tests.standin.streams import stream
 from tests.standin.wires import WIRES, Say
 
 KEY = "sk-standin-0123456789abcdef"
@@ -81,7 +82,8 @@ class Provider:
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _handle(self, request):
-        wire = next((wire for end, wire in WIRES.items() if request.path.endswith(end)), None)
+        path = request.path.replace(":streamGenerateContent", ":generateContent")
+        wire = next((wire for end, wire in WIRES.items() if path.endswith(end)), None)
         if wire is None:
             return _error(Refuse(404))
         read, write = wire
@@ -120,12 +122,16 @@ class Provider:
             while True:
                 await response.write(b" ")
                 await asyncio.sleep(0.1)
-        return web.json_response(write(call, _metered(call, self._as_say(call, answer))))
+        say = _metered(call, self._as_say(call, answer))
+        if (call.body.get("stream") or ":stream" in request.path) and not say.ignores_stream:
+            return await stream(request, call, say, write(call, say))
+        return web.json_response(write(call, say))
 
     def _as_say(self, call, answer):
         if answer is None:
             text = f"{call.agent} says #{len(call.turns)}"
-            answer = {"score": 0.9, "message": text} if "score" in call.fields else text
+            bid = {"score": 0.9, "message": text}
+            answer = {name: bid[name] for name in call.fields} if "score" in call.fields else text
         if isinstance(answer, dict):
             return Say(calls=[(call.forced, answer)]) if call.forced else Say(json.dumps(answer))
         return answer if isinstance(answer, Say) else Say(answer)

@@ -26,6 +26,8 @@ class Call:
     open_calls: int = 0
     hung_up: bool = False
     key: str = ""
+    #: How much of a streamed answer was sent.
+    streamed: str = ""
 
     @property
     def agent(self):
@@ -67,11 +69,14 @@ class Say:
     output_tokens: int | None = None
     cached_tokens: int = 0
     reports_usage: bool = True
+    #: For a stream: awaited before each piece with the text so far. True ends the stream there.
+    pace: object = None
+    ignores_stream: bool = False
 
 
 def _text(content):
     if isinstance(content, list):
-        return "\n\n".join(part["text"] for part in content if "text" in part)
+        return "".join(part["text"] for part in content if "text" in part)
     return content or ""
 
 

@@ -105,7 +105,7 @@ class SendMessage(SendMessageBase):
         "", description="Your own plan: what is done, and what comes next. It is not delivered."
     )
     message: str = Field(description=_MESSAGE)
-    message_files: list[str] | None = Field(None, description="Attached files to pass on.")
+    message_files: list[str] | None = Field(None, description="Names of attached files to pass on.")
     additional_instructions: str | None = Field(
         None, description="How the recipient should handle this one message."
     )

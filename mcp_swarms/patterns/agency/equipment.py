@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ from pydantic import BaseModel
 from mcp_swarms.core.host import Host, current_host
 from mcp_swarms.core.in_memory import checked_task
 from mcp_swarms.core.spec import AgentSpec, agent_named, introductions
-from mcp_swarms.core.tools import Tool
-from mcp_swarms.errors import InvalidInputError, StoreError
+from mcp_swarms.core.toolbox import Tool
+from mcp_swarms.errors import InvalidInputError, StoreError, suggest
 from mcp_swarms.models.base import ToolSpec
 from mcp_swarms.patterns.agency.classes import (
     MODES,
     Delivery,
     GetResponse,
+    SendMessage,
     SendMessageBase,
     Thread,
     current_line,
@@ -42,6 +44,8 @@ def message_tools(
     if not recipients:
         return []
     tools = [Tool(_spec("send_message", kind, recipients), send)]
+    if not office.files_at(desk):
+        tools[0].spec.parameters["properties"].pop("message_files", None)
     if kind.delivery == "background":
         tools.append(Tool(_spec("get_response", GetResponse, recipients), collect))
     return tools
@@ -53,7 +57,6 @@ def _spec(name: str, fields: type[BaseModel], recipients: Sequence[AgentSpec]) -
     recipient["enum"] = [agent.agent_name for agent in recipients]
     who = f"{recipient.get('description', '')} One of: {introductions(recipients)}."
     recipient["description"] = who.strip()
-    schema["properties"].pop("message_files", None)
     return ToolSpec(name, " ".join((inspect.getdoc(fields) or "").split()), schema)
 
 
@@ -77,6 +80,7 @@ class _Line(Host):
             else:  # Someone's own validators may block.
                 message = await in_thread(validate, kind, arguments)
             agent_named(message.recipient, self._recipients, "recipient")
+            self._refuse_forgotten_files(message)
             result = str(await _run(message))
         except (InvalidInputError, StoreError):
             raise
@@ -96,8 +100,11 @@ class _Line(Host):
         key = f"{self._key}/sent{self._sent}"
         if delivery == "handoff":
             return await self._office.hand_over(self._desk, recipient, key)
-        if files:
-            raise InvalidInputError("No files are attached here. Leave message_files out.")
+        attached = self._office.files_at(self._desk)
+        for name in files:
+            if name not in attached:
+                hint = suggest(name, attached) if attached else "Leave message_files out."
+                raise InvalidInputError(f"No file {name[:200]!r} is attached here. {hint}")
         return await self._office.send(
             self._desk,
             recipient,
@@ -105,10 +112,21 @@ class _Line(Host):
             key,
             background=delivery == "background",
             additional_instructions=clean(instructions),
+            message_files=files,
         )
 
     def main_thread(self) -> Thread:
-        return Thread([message for message in self.run.transcript if not message.thread])
+        return Thread([message for message in self.run.transcript if message.is_speech])
+
+    def _refuse_forgotten_files(self, message: SendMessageBase) -> None:
+        if not isinstance(message, SendMessage) or message.message_files:
+            return
+        text = f"{message.message} {message.additional_instructions}"
+        for path in self._office.files_at(self._desk):
+            if re.search(rf"(?<![\w/.-]){re.escape(path)}(?![\w/-])", text):
+                raise InvalidInputError(
+                    f"{message.recipient} cannot see {path} unless you list it in message_files."
+                )
 
     async def _record_elsewhere(self, message: SendMessageBase, reply: str) -> None:
         """The class reached its recipient by its own means. The transcript still shows it."""

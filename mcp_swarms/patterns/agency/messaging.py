@@ -8,7 +8,7 @@ from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.pattern import Ending, Pattern
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AgentSpec, agent_named
-from mcp_swarms.core.tools import Tool
+from mcp_swarms.core.toolbox import Tool
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.agency.classes import SendMessage, SendMessageBase
 from mcp_swarms.patterns.agency.equipment import message_tools

@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.conversation import Message, files_in
 from mcp_swarms.core.limits import MAX_MESSAGE_DEPTH
 from mcp_swarms.core.question import Question
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import SYSTEM, AgentSpec, agent_named
-from mcp_swarms.core.tools import Tool, converse
+from mcp_swarms.core.toolbox import Tool
+from mcp_swarms.core.tools import converse
 from mcp_swarms.core.view import instruction, main_view, pair_view
 from mcp_swarms.errors import AgentError, InvalidInputError
 from mcp_swarms.patterns.agency.switchboard import Switchboard, unanswered
@@ -60,6 +61,14 @@ class Office:
                 return await self.run.post_answer(desk.agent, answer)
             successor = agent_named(handoff.metadata["receiver_agent"], self.run.agents)
             desk = Desk(successor, handoff, desk.depth + 1)
+
+    def files_at(self, desk: Desk) -> list[str]:
+        """The attached files that the agent has been shown, and so can pass on."""
+        said = self.run.conversation.messages[: desk.message.index + 1]
+        if not (pair := desk.message.thread):
+            return list(files_in(said))
+        lists = (m.metadata.get("message_files", ()) for m in said if m.thread == pair)
+        return list(dict.fromkeys(path for paths in lists for path in paths))
 
     async def finish_errands(self) -> None:
         while self._errands:

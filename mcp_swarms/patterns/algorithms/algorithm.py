@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel
 
 from mcp_swarms.core.spec import AgentSpec, unique_name
+from mcp_swarms.core.toolbox import parameters_of
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.algorithms.roles import roles_of
 from mcp_swarms.schemas import flat_schema
@@ -22,19 +23,7 @@ class Algorithm:
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
-        try:
-            hints = get_type_hints(self.function, include_extras=True)
-        except NameError:  # Annotations that only a type checker can resolve.
-            hints = {}
-        parameters = list(inspect.signature(self.function).parameters.values())[2:]
-        fields: dict[str, Any] = {
-            p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)
-            for p in parameters
-            if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-        }
-        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-        config = ConfigDict(extra="allow" if takes_any else "forbid", allow_inf_nan=False)
-        return create_model("Arguments", __config__=config, **fields)
+        return parameters_of(self.function, skip=2)
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:

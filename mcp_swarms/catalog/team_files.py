@@ -1,0 +1,90 @@
+"""Reading a team from YAML, with errors that name the line."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, ValidationError
+
+from mcp_swarms.core.spec import AgentSpec, roster
+from mcp_swarms.decoding import read_text
+from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.patterns.agency.messaging import check_flows
+from mcp_swarms.text import scrub, shorten
+from mcp_swarms.validation import Strict, explain, problems_of
+
+Place = tuple[int | str, ...]
+_SYNTAX = 'Check the indentation, and put text that holds ": " in quotes.'
+
+
+class Team(Strict):
+    description: str = ""
+    agents: list[AgentSpec]
+    flows: list[list[str]] | None = Field(None, description="For send_message.")
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text, so that an agent may be called No or 007, and null as unset."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, rule) for tag, rule in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for at, (key, _) in enumerate(node.value):
+            if key.value in names[:at]:
+                problem = f"{key.value} is given twice. Remove one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return {k: v for k, v in super().construct_mapping(node, deep).items() if v is not None}
+
+
+def read_team(path: Path) -> Team:
+    text = read_text(path)
+
+    def problem(line: int, message: str) -> ConfigurationError:
+        return ConfigurationError(f"{path}, line {line + 1}: {shorten(scrub(message), 400)}")
+
+    try:
+        root, values = yaml.compose(text, _Loader), yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        raise problem(line, f"{error.problem}. {_odd_spaces(text, line) or _SYNTAX}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position)
+        raise problem(line, "remove the control character.") from None
+    if root is None or not isinstance(values, dict):
+        raise problem(0, "a team needs `agents:`, followed by a list of them.")
+    place: Place = ("agents",)
+    try:
+        team = Team.model_validate(values)
+        team.agents = roster(team.agents)
+        place = ("flows",)
+        check_flows(team.flows or [], team.agents)
+    except ValidationError as error:
+        line = _line_of(root, problems_of(error)[0]["loc"])
+        raise problem(line, f"{explain(error, Team)} {_odd_spaces(text, line)}") from None
+    except InvalidInputError as error:
+        raise problem(_line_of(root, place), str(error)) from None
+    return team
+
+
+def _line_of(node: yaml.Node, place: Place) -> int:
+    line: int = node.start_mark.line
+    for step in place:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+            key = node = node.value[step]
+        elif isinstance(node, yaml.MappingNode) and step in (k.value for k, _ in node.value):
+            key, node = next(pair for pair in node.value if pair[0].value == step)
+        else:
+            break
+        line = key.start_mark.line
+    return line
+
+
+def _odd_spaces(text: str, line: int) -> str:
+    written = "".join(text.split("\n")[line : line + 1])
+    if "\t" in written or "\u00a0" in written:
+        return "Indent with plain spaces: this line has a tab or a no-break space."
+    return ""

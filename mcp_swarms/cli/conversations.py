@@ -1,0 +1,120 @@
+"""`run`, `resume`, `list`, `show` and `delete`: the server's runs and store, from a terminal."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.cli.watching import print_json, watch
+from mcp_swarms.core.display import Display
+from mcp_swarms.decoding import decode
+from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.runs.arguments import Resume, Start, read
+from mcp_swarms.runs.index import Listed, index
+from mcp_swarms.runs.markdown import transcript
+from mcp_swarms.runs.result import Result, result_of
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.settings import Settings
+
+T = TypeVar("T")
+
+
+def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool) -> int:
+    offer = _offer(pattern)
+    arguments = _parsed(args) | {name: value for name, value in flags.items() if value}
+    if task == "-" or (task is None and offer.task_name not in arguments):
+        task = _piped_task()
+    start = Start.read(offer, arguments | ({} if task is None else {offer.task_name: task}))
+    final = start.shared.output_type == "final"
+    return _with_runs(
+        lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
+    )
+
+
+def resume(arguments: dict[str, Any], as_json: bool) -> int:
+    asked = read(Resume, arguments)
+    return _with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
+
+
+def list_them(query: str, most: int, as_json: bool) -> None:
+    async def newest(runs: Runs) -> list[Listed]:
+        page = await index(runs, query)
+        found = page.conversations
+        while page.next_cursor and len(found) < most:
+            page = await index(runs, query, page.next_cursor)
+            found += page.conversations
+        return found[:most]
+
+    found, display = _with_runs(newest), Display()
+    if as_json:
+        print_json({"conversations": found})
+        return
+    for c in found:
+        display.line(
+            f"{c.conversation_id}  {c.updated_at}  {c.status:11}  {c.pattern:20}  {c.title}"
+        )
+    if not found:
+        Display(stderr=True).line("No conversations were found.")
+
+
+def show(conversation_id: str, as_json: bool) -> None:
+    title, result = whole(conversation_id)
+    if as_json:
+        print_json(result)
+    else:
+        Display().line(transcript(title, result).rstrip("\n"))
+
+
+def whole(conversation_id: str) -> tuple[str, Result]:
+    """A conversation's title, and its latest result with every message."""
+
+    async def load(runs: Runs) -> tuple[str, Result]:
+        snapshot = await runs.snapshot(await runs.latest(conversation_id), start=0)
+        return snapshot.title, result_of(snapshot)
+
+    return _with_runs(load)
+
+
+def delete(conversation_id: str) -> None:
+    _with_runs(lambda runs: runs.delete(conversation_id))
+    Display(stderr=True).line(f"Deleted {conversation_id}, with its files and its journal.")
+
+
+def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
+    async def opened() -> T:
+        runs = Runs(Settings.load())
+        try:
+            return await work(runs)
+        finally:
+            await runs.close()
+
+    return asyncio.run(opened())
+
+
+def _offer(pattern: str) -> Offer:
+    short = {name.removeprefix("run_"): offer for name, offer in OFFERS.items()}
+    if offer := short.get(pattern.replace("-", "_").removeprefix("run_")):
+        return offer
+    raise InvalidInputError(f"Unknown pattern {pattern[:80]!r}. {suggest(pattern, short)}")
+
+
+def _parsed(args: str) -> dict[str, Any]:
+    try:
+        arguments = json.loads(args)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(
+            f"--args is not JSON: {error}. Check your shell's quotes."
+        ) from None
+    if not isinstance(arguments, dict):
+        raise InvalidInputError('--args must be a JSON object, such as {"max_loops": 2}.')
+    return arguments
+
+
+def _piped_task() -> str:
+    if sys.stdin.isatty():
+        raise InvalidInputError("Give the task as an argument, or pipe it in.")
+    if (task := decode(sys.stdin.buffer.read())) is None:
+        raise InvalidInputError("What was piped in is not text. Attach it with --file instead.")
+    return task

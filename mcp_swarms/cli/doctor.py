@@ -1,0 +1,131 @@
+"""`doctor`: what works, what does not, and how to mend it. It pays for no call."""
+
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from mcp_swarms.catalog.teams import Teams
+from mcp_swarms.catalog.toolbox import NamedTools, check_tools
+from mcp_swarms.core.display import Display
+from mcp_swarms.errors import SwarmError
+from mcp_swarms.models.base import Tokens
+from mcp_swarms.models.hosted import HostedModel
+from mcp_swarms.models.providers import PROVIDERS
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.settings import Settings, variable
+from mcp_swarms.text import scrub
+
+_STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@dataclass
+class Finding:
+    level: Literal["ok", "note", "problem"]
+    text: str
+
+
+Findings = AsyncIterator[Finding]
+
+
+async def examine() -> int:
+    display, healthy = Display(), True
+    async for subject, finding in _findings():
+        display.line(f"{finding.level:8}{subject:10}{scrub(finding.text)}", _STYLES[finding.level])
+        healthy &= finding.level != "problem"
+    return 0 if healthy else 1
+
+
+async def _findings() -> AsyncIterator[tuple[str, Finding]]:
+    try:
+        runs = Runs(Settings.load())
+    except SwarmError as error:
+        yield "settings", Finding("problem", str(error))
+        return
+    try:
+        for check in (settings, keys, models, store, roots, teams, tools):
+            try:
+                async for finding in check(runs):
+                    yield check.__name__, finding
+            except SwarmError as error:
+                yield check.__name__, Finding("problem", str(error))
+    finally:
+        await runs.close()
+
+
+async def settings(runs: Runs) -> Findings:
+    home = runs.settings.home
+    yield Finding("ok", f"The home folder is {home}.")
+    for wrong in (".env.txt", "env", "env.txt", "config.toml.txt", "config.yaml", "config.json"):
+        if (home / wrong).is_file():
+            yield Finding("problem", f"{home / wrong} is not read. Use .env and config.toml.")
+    if os.name == "posix" and (home / ".env").is_file() and (home / ".env").stat().st_mode & 0o044:
+        yield Finding("note", f"Other users may read {home / '.env'}. Run chmod 600 on it.")
+
+
+async def keys(runs: Runs) -> Findings:
+    found = {name: key for p in PROVIDERS for name in p.keys if (key := variable(name))}
+    for name, key in found.items():
+        if not key.isascii() or any(c.isspace() or c in "\"'" for c in key) or "..." in key:
+            yield Finding("problem", f"{name} holds spaces, quotes or dots. Copy the key again.")
+        else:
+            yield Finding("ok", f"{name} is set. Only a paid call can show that it is valid.")
+    if not found:
+        yield Finding("note", f"No provider's key is set. Keys go {runs.settings.where_keys_go}.")
+
+
+async def models(runs: Runs) -> Findings:
+    registry = runs.planner.models
+    for name in dict.fromkeys([registry.default_name(), *runs.settings.models]):
+        try:
+            model = await registry.get(name)
+        except SwarmError as error:
+            yield Finding("problem", str(error))
+            continue
+        if isinstance(model, HostedModel):
+            await model.load(lambda notice: None)
+        if model.cost(Tokens(1, 1)) is None:
+            remedy = "Give it input_price and output_price in config.toml."
+            yield Finding("note", f"{name} has no known price, so no budget covers it. {remedy}")
+        else:
+            yield Finding("ok", f"{name} is set up.")
+
+
+async def store(runs: Runs) -> Findings:
+    yield Finding("ok", await (await runs.store()).check())
+
+
+async def roots(runs: Runs) -> Findings:
+    for root in runs.settings.readable:
+        if os.access(root, os.R_OK | os.X_OK) and root.is_dir():
+            yield Finding("ok", f"Files may be read from {root}.")
+        else:
+            yield Finding("problem", f"{root} is no readable folder. Mend MCP_SWARMS_ROOTS.")
+    if not runs.settings.readable:
+        yield Finding("note", "No files may be read from here. Name folders in MCP_SWARMS_ROOTS.")
+
+
+async def teams(runs: Runs) -> Findings:
+    found, extensions = Teams.read(runs.settings.home), runs.planner.extensions
+    for name, team in list(found.usable.items()):
+        try:
+            check_tools(team.agents, runs.settings)
+            for model_name in filter(None, (agent.model_name for agent in team.agents)):
+                await runs.planner.models.get(model_name)
+        except SwarmError as error:
+            found.problems[name] = f"{name}: {error}"
+            del found.usable[name]
+    yield Finding("ok", f"Usable: {', '.join(found.usable)}.")
+    broken = (await extensions.algorithms()).problems + (await extensions.modes()).problems
+    for problem in (*found.problems.values(), *broken):
+        yield Finding("problem", problem)
+
+
+async def tools(runs: Runs) -> Findings:
+    toolbox = NamedTools(runs.settings)
+    for name in runs.settings.mcp_servers:
+        try:
+            yield Finding("ok", f"{name} lends {len(await toolbox.named(name))} tools.")
+        except SwarmError as error:
+            yield Finding("problem", str(error))
+    await toolbox.close()

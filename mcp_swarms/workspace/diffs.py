@@ -1,0 +1,170 @@
+"""Git diffs. The repository may be a stranger's, so nothing that it configures is run."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from mcp_swarms.core.limits import MAX_FILE_BYTES
+from mcp_swarms.decoding import decode
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.text import clean, scrub, shorten
+from mcp_swarms.workspace.roots import Roots, UnreadableError
+from mcp_swarms.workspace.secrets import holds_private_key, is_secret
+
+# No leading dash, which is an option, and no colon, which names a file in a commit.
+_REVISION = re.compile(r"[\w@][\w./@^~{}+-]{0,200}")
+_SAFE_CONFIG = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "core.quotePath": "false",
+}
+_SAFE_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+_DIFF = (
+    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative"),
+    *("--ignore-submodules=dirty", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+_SECONDS = 30
+
+
+@dataclass
+class Changes:
+    patch: str
+    #: Files that git does not track yet.
+    new: list[str]
+    #: Changed files that hold secrets.
+    withheld: list[str]
+
+
+def changes(roots: Roots, which: str) -> Changes:
+    git = _Git(roots.first)
+    compared = git.compared(which)
+    changed = git.names(*_DIFF, "--name-only", "--no-renames", "-z", *compared, "--", ".")
+    withheld = [name for name in changed if _is_withheld(roots, name)]
+    excluded = [f":(exclude,literal){name}" for name in withheld]
+    sections = []
+    for raw in re.split(rb"(?m)^(?=diff --)", git(*_DIFF, *compared, "--", ".", *excluded)):
+        # Each file may have an encoding of its own.
+        section = decode(raw) or raw.decode(errors="replace")
+        if holds_private_key(section):
+            withheld.append(section.partition("\n")[0].rpartition(" b/")[2])
+        else:
+            sections.append(section)
+    is_working_tree = which != "staged" and ".." not in which
+    new = git.names("ls-files", "--others", "--exclude-standard", "-z") if is_working_tree else []
+    return Changes(clean("".join(sections)), new, list(map(clean, withheld)))
+
+
+def _is_withheld(roots: Roots, name: str) -> bool:
+    path = roots.first / name
+    try:
+        # Of a link, git shows only where it points.
+        roots.allow(path.parent)
+        # A change in the middle of a key would show without the header that gives it away.
+        return is_secret(PurePath(name)) or holds_private_key(_text(roots, path))
+    except UnreadableError:
+        return True
+
+
+def _text(roots: Roots, path: Path) -> str:
+    try:
+        return roots.read(path).decode(errors="replace")
+    except UnreadableError:
+        return ""
+
+
+class _Git:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._program = folder, _program()
+        self._config = dict(_SAFE_CONFIG)
+        top = Path(os.fsdecode(self("rev-parse", "--show-toplevel")).strip("\n")).resolve()
+        if not folder.is_relative_to(top):
+            raise InvalidInputError(f"`diff`: the repository at {folder} has its files elsewhere.")
+        for key in self.names("config", "--list", "--name-only", "-z"):
+            if key.startswith("filter."):
+                self._config[key] = "false" if key.endswith(".required") else ""
+
+    def compared(self, which: str) -> list[str]:
+        """The arguments that say what to compare. None of them is the caller's own text."""
+        if which == "staged":
+            return ["--cached"]
+        if which == "working":
+            empty = ("hash-object", "-t", "tree", "--stdin")  # For a repository with no commit.
+            return [self._commit("HEAD") or self(*empty).decode().strip()]
+        parts = re.split(r"(\.\.\.?)", which, maxsplit=1)
+        for at in range(0, len(parts), 2):
+            if not (commit := self._commit(parts[at] or "HEAD")):
+                raise InvalidInputError(
+                    f"`diff`: {shorten(parts[at], 80)!r} is no commit in {self._folder}. Give "
+                    "working, staged, or a range such as main...HEAD."
+                )
+            parts[at] = commit
+        return ["".join(parts)]
+
+    def names(self, *arguments: str) -> list[str]:
+        return [os.fsdecode(name) for name in self(*arguments).split(b"\0") if name]
+
+    def __call__(self, *arguments: str, may_fail: bool = False) -> bytes:
+        with tempfile.TemporaryFile() as output:
+            try:
+                done = subprocess.run(
+                    [self._program, "--no-pager", *arguments],
+                    cwd=self._folder,
+                    env=self._environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.PIPE,
+                    timeout=_SECONDS,
+                )
+            except (OSError, subprocess.TimeoutExpired) as error:
+                cause = getattr(error, "strerror", f"it took over {_SECONDS} s")
+                raise self._failure(cause) from None
+            if done.returncode and not may_fail:
+                raise self._failure(done.stderr.decode(errors="replace"))
+            if output.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+                raise self._failure(f"the diff is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+            output.seek(0)
+            return output.read()
+
+    def _commit(self, revision: str) -> str:
+        if not _REVISION.fullmatch(revision):
+            return ""
+        asked = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+        return self(*asked, may_fail=True).decode().strip()
+
+    def _environment(self) -> dict[str, str]:
+        # GIT_DIR and its like would point git somewhere else.
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        for number, (key, value) in enumerate(self._config.items()):
+            kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return kept | _SAFE_ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(self._config))}
+
+    def _failure(self, cause: str) -> InvalidInputError:
+        said = shorten(scrub(cause), 300).removeprefix("fatal: ").rstrip(".")
+        return InvalidInputError(
+            f"`diff` failed in {self._folder}: {said}. It reads the first of MCP_SWARMS_ROOTS; "
+            "`files` works without git."
+        )
+
+
+def _program() -> str:
+    # Windows would look in the working directory first.
+    folders = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
+    name = "git.exe" if os.name == "nt" else "git"
+    if not (found := next(filter(None, (shutil.which(Path(f, name)) for f in folders)), None)):
+        raise InvalidInputError(
+            "`diff` needs git on the server's PATH. Install it, or use `files`."
+        )
+    # Older ones ignore the settings that turn a repository's programs off.
+    version = subprocess.run([found, "version"], capture_output=True, stdin=subprocess.DEVNULL)
+    if [int(number) for number in re.findall(rb"\d+", version.stdout)[:2]] < [2, 31]:
+        raise InvalidInputError("`diff` needs git 2.31 or newer. Upgrade it, or use `files`.")
+    return str(found)

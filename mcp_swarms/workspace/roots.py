@@ -1,0 +1,132 @@
+"""The folders that may be read, and the guard on every path into them."""
+
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+from typing import TypeVar
+from urllib.parse import unquote
+
+from mcp_swarms.core.limits import MAX_FILE_BYTES
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.text import clean, shorten, unquoted
+from mcp_swarms.workspace.secrets import is_secret
+
+AnyPath = TypeVar("AnyPath", bound=PurePath)
+SECRET = "may hold secrets"
+_INSTEAD = "If it was uploaded to a chat, this server cannot reach it: put its text in `task`."
+# No waiting on a pipe, and no link swapped in after the check.
+_SAFELY = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+
+class UnreadableError(InvalidInputError):
+    """Refuses a named file. In a folder, the file is left out for its `reason`."""
+
+    def __init__(self, name: object, reason: str, remedy: str = "Leave it out.") -> None:
+        super().__init__(f"{shorten(clean(str(name)), 200)} {reason}. {remedy}")
+        self.reason = reason
+
+
+class Roots:
+    def __init__(self, folders: Iterable[Path], private: Path | None = None) -> None:
+        """`private` stays closed even inside a root."""
+        self._given = [folder.absolute() for folder in folders]
+        self.folders = [_real(folder) for folder in self._given]
+        self._private = private and _real(private)
+
+    @property
+    def first(self) -> Path:
+        self.require()
+        return self.folders[0]
+
+    def require(self) -> None:
+        if not self.folders:
+            raise InvalidInputError(
+                "This server may read no folder. Have the operator name some in "
+                "MCP_SWARMS_ROOTS, or put the text in `task`."
+            )
+
+    def locate(self, spelling: str) -> Path:
+        """The place that a caller means. It need not exist, or be allowed."""
+        path = placed(spelling, self.first)
+        # On Windows, merely looking at \\host\share would sign in to that host.
+        if not any(within(root, type(path)(path.anchor)) for root in self._given + self.folders):
+            raise self._outside(spelling)
+        return path
+
+    def allow(self, path: Path) -> Path:
+        """Where `path` really leads, if that may be read."""
+        real = _real(path)
+        if (root := self.root_of(real)) is None:
+            raise self._outside(path)
+        as_named = path.relative_to(root) if within(path, root) else PurePath(path.name)
+        is_private = self._private and _is_inside(real, self._private)
+        if is_private or is_secret(as_named) or is_secret(PurePath(*real.parts[len(root.parts) :])):
+            raise UnreadableError(path, SECRET, "Such files are never sent to a model.")
+        return real
+
+    def root_of(self, real: Path) -> Path | None:
+        return next((root for root in self.folders if _is_inside(real, root)), None)
+
+    def name(self, real: Path) -> str:
+        """How a file is called: from the first root where that is possible."""
+        shown = real.relative_to(self.first) if within(real, self.first) else real
+        return clean(shown.as_posix())
+
+    def read(self, path: Path) -> bytes:
+        real = self.allow(path)
+        try:
+            if not stat.S_ISREG(real.stat().st_mode):
+                raise UnreadableError(path, "is not a regular file")
+            with os.fdopen(os.open(real, os.O_RDONLY | _SAFELY), "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            remedy = f"Relative paths start at {self.first}. {_INSTEAD}"
+            raise UnreadableError(path, "does not exist", remedy) from None
+        except OSError as error:
+            raise UnreadableError(path, f"cannot be read ({error.strerror})") from None
+        if len(data) > MAX_FILE_BYTES:
+            raise UnreadableError(path, f"is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+        return data
+
+    def _outside(self, name: object) -> UnreadableError:
+        folders = ", ".join(map(str, self.folders))
+        remedy = f"They are {folders}, and MCP_SWARMS_ROOTS can add more. {_INSTEAD}"
+        return UnreadableError(name, "is outside the allowed folders", remedy)
+
+
+def placed(spelling: str, start: AnyPath) -> AnyPath:
+    """A path as people paste it: in quotes, with `~`, or as a file:// address."""
+    text = unquoted(spelling)
+    if text.lower().startswith("file://"):
+        text = unquote(text[len("file://") :].removeprefix("localhost"))
+        text = text[1:] if text[2:3] == ":" else text  # Before a drive letter.
+    if text[:2] in ("~", "~/", "~\\"):
+        text = str(Path.home()) + text[1:]
+    if not text or "\x00" in text:
+        raise InvalidInputError(f"{spelling[:80]!r} is not a path. Name a file, folder or glob.")
+    return start / text
+
+
+def within(path: PurePath, folder: PurePath) -> bool:
+    """By their spelling, which ignores case on Windows."""
+    return path.is_relative_to(folder)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _is_inside(real: Path, folder: Path) -> bool:
+    if within(real, folder):
+        return True
+    # macOS ignores case, but keeps the caller's spelling.
+    start = Path(*real.parts[: len(folder.parts)])
+    try:
+        return str(start).casefold() == str(folder).casefold() and start.samefile(folder)
+    except OSError:
+        return False

@@ -1,0 +1,120 @@
+import io
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from mcp_swarms.cli import main
+from tests.harness import COMMAND, roles, team, until, write
+from tests.standin import Refuse
+from tests.standin.provider import KEY
+
+PAIR = json.dumps({"agents": team("A", "B"), "shuffle": False})
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def cli(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["mcp-swarms", *arguments])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return cli
+
+
+def test_run_list_show_and_delete(cli, project, home):
+    write(project, {"a.txt": "ATTACHED TEXT"})
+    piped = "Naïve task".encode("utf-16")
+    code, out, err = cli("run", "roundrobin", "--args", PAIR, "-f", "a.txt", stdin=piped)
+    assert code == 0
+    assert out.startswith("## User (files attached: 1)\n\nNaïve task\n\n## A\n\nA says #1\n\n## B")
+    this, summary = err.split(" ", 1)
+    assert summary.startswith("completed: 2 calls")
+    code, out, _ = cli("run", "send_message", "Why?", "--continue", this, "--json")
+    assert (code, roles(json.loads(out))) == (0, ["User", "A"])
+    assert cli("list", "naïve")[1].startswith(this)
+    assert cli("show", this)[1].startswith("# Naïve task\n")
+    assert len(json.loads(cli("show", this, "--json")[1])["messages"]) == 5
+    assert cli("delete", this)[0] == 0
+    assert json.loads(cli("list", "--json")[1]) == {"conversations": []}
+    assert cli("show", this)[0] == 2
+    assert b"ATTACHED TEXT" not in (home / "swarms.db").read_bytes()
+    with sqlite3.connect(home / "swarms.db") as db:
+        assert db.execute("SELECT count(*) FROM entries").fetchone() == (0,)
+
+
+def test_exit_codes_and_resume(cli, provider):
+    limited = json.dumps(json.loads(PAIR) | {"max_calls": 1})
+    code, _, err = cli("run", "run_roundrobin", "x", "--args", limited)
+    this = err.split()[0]
+    assert code == 3
+    assert f"mcp-swarms resume {this} --max-calls" in err
+    provider.script = lambda call: Refuse(401)
+    assert cli("resume", this, "--max-calls", "9")[0] == 1
+    provider.script = lambda call: None
+    assert cli("resume", this)[0] == 0
+    assert len(provider.of("A")) == 1
+    for arguments, cause in {
+        ("groupchats", "x"): "mean 'groupchat'",
+        ("aggregate", "x", "--args", "{a}"): "not JSON",
+        ("aggregate", "x", "--args", "[]"): "JSON object",
+        ("aggregate",): "`task`",
+    }.items():
+        code, out, err = cli("run", *arguments)
+        assert (code, out, cause in err) == (2, "", True), err
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_control_characters_never_reach_the_terminal(cli, provider, is_terminal):
+    os.environ["TTY_COMPATIBLE"] = str(int(is_terminal))
+    reply = "\x1b]0;title\x07 \x9b2J \x7f [bold]x" + "." * 20_000
+    provider.script = lambda call: reply
+    _, out, err = cli("run", "send_message", "\x1b]0;task", "-m", "gpt-5.4")
+    this = json.loads(cli("list", "--json")[1])["conversations"][0]["conversation_id"]
+    as_json = cli("show", this, "--json")[1]
+    assert json.loads(as_json)["answer"] == reply
+    assert "[bold]x" in out
+    assert ("╭" in out) == is_terminal
+    for text in (out, err, as_json, cli("show", this)[1], cli("list")[1]):
+        assert not any(control in text for control in ("\x1b]", "\x07", "\x9b", "\x7f"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT between processes.")
+async def test_ctrl_c_cancels_and_keeps_what_was_said(provider):
+    provider.script = lambda call: provider.held() if call.agent == "B" else None
+    command = [*COMMAND, "run", "roundrobin", "x", "--args", PAIR, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        await until(lambda: provider.of("B"))
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.stdout.read())
+    assert (process.returncode, result["status"], roles(result)) == (
+        130,
+        "cancelled",
+        ["User", "A"],
+    )
+
+
+def test_doctor_is_content_with_a_good_set_up(cli, project, provider):
+    code, out, _ = cli("doctor")
+    assert (code, "problem" in out, KEY in out, provider.calls) == (0, False, False, [])
+    assert "OPENAI_API_KEY is set" in out
+
+
+def test_doctor_names_every_problem_and_its_remedy(cli, home):
+    os.environ.update(MCP_SWARMS_ROOTS=str(home / "absent"), GEMINI_API_KEY="two words")
+    alias = '[models.mine]\nmodel = "gpt-5.4"\napi_key_env = "MY_KEY"'
+    write(home, {"config.toml": alias, "teams/t.yaml": "[", ".env.txt": "", "swarms.db": "x" * 999})
+    code, out, _ = cli("doctor")
+    problems = [line for line in out.splitlines() if line.startswith("problem")]
+    remedies = ["Use .env", "Copy the key", "needs MY_KEY", "Restore a", "_ROOTS", "t.yaml, line"]
+    assert (code, "two words" in out) == (1, False)
+    for problem, remedy in zip(problems, remedies, strict=True):
+        assert remedy in problem
+    write(home, {"config.toml": "["})
+    assert "not valid TOML" in cli("doctor")[1]
