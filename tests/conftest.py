@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from mcp_swarms.core.in_memory import shared_models
+from tests.fake_clis import path_without_clis
 from tests.harness import connect
 from tests.standin import Provider
 
@@ -20,10 +21,11 @@ def anyio_backend():
 
 
 @pytest.fixture(scope="session")
-def standin():
+def standin(tmp_path_factory):
     # No test may find a real key, or reach a real provider.
     for name in filter(_OUTSIDE_SETTINGS.search, list(os.environ)):
         del os.environ[name]
+    os.environ["PATH"] = path_without_clis(tmp_path_factory.mktemp("path"))
     provider = Provider()
     yield provider
     provider.close()

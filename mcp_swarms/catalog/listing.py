@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from mcp_swarms.catalog.extensions import Extensions
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
-from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.errors import InvalidInputError, ProviderError
 from mcp_swarms.models import hosted
 from mcp_swarms.models.base import Tokens
+from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import PROVIDERS, Provider, default_models, provider_of
 from mcp_swarms.models.registry import Models
 from mcp_swarms.threads import in_thread
@@ -61,7 +62,16 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
     except InvalidInputError as error:
         found.warnings.append(str(error))
     featured = [found.default_model or "", *models.settings.models, *default_models()]
-    others = await in_thread(_listed_models, bool(query)) if default_models() else []
+    # A configured program that is missing is described too, so that its problem is shown.
+    featured += [*models.installed_clis(), *(f"cli/{name}" for name in models.settings.cli_paths)]
+    try:
+        served = await ollama_models()
+    except ProviderError as error:
+        served = []
+        if not any(featured) or "ollama" in query.casefold():  # Most people do not run one.
+            found.warnings.append(str(error))
+    hosted_models = await in_thread(_listed_models, bool(query)) if default_models() else []
+    others = _in_turns([served, hosted_models])
     names = [name for name in dict.fromkeys(featured + others) if name and matches(_full(name))]
     for name in names[:MOST_MODELS]:
         try:
@@ -83,7 +93,8 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
 
 async def _describe(name: str, models: Models) -> ModelInfo:
     model = await models.get(name)
-    if isinstance(model, hosted.HostedModel):  # Loading any other kind may download it.
+    # Loading any other kind may download it, and Ollama would be asked about each of its models.
+    if isinstance(model, hosted.HostedModel) and model.provider != "ollama_chat":
         await model.load(lambda notice: None)
 
     def per_million(tokens: Tokens) -> float | None:
@@ -105,7 +116,10 @@ def _full(name: str) -> str:
 
 def _listed_models(specialised: bool) -> list[str]:
     """Chat models of the providers with a key, in turns, so that a short list has them all."""
-    lists = [_models_of(provider, specialised) for provider in PROVIDERS if provider.has_key]
+    return _in_turns([_models_of(p, specialised) for p in PROVIDERS if p.has_key])
+
+
+def _in_turns(lists: list[list[str]]) -> list[str]:
     return [name for name in chain.from_iterable(zip_longest(*lists)) if name]
 
 

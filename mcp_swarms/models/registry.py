@@ -1,11 +1,13 @@
 """From a model's name to its back end."""
 
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.models import hosted
 from mcp_swarms.models.base import Model
+from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
 from mcp_swarms.models.providers import PROVIDERS, default_models, provider_of
 from mcp_swarms.settings import ModelSettings, Settings, export_keys, variable
@@ -31,10 +33,20 @@ class Models:
         if names := default_models():
             return names[0]
         keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
+        clis = ", ".join(self.installed_clis())
         raise ConfigurationError(
             f"No model is set up. Set one of {keys} {self.settings.where_keys_go}. Or set "
             "MCP_SWARMS_MODEL to a model that needs no key, such as ollama/<model>."
+            + (f" Installed here, and usable in `models` with no key: {clis}." if clis else "")
         )
+
+    def installed_clis(self) -> list[str]:
+        """The `cli/` models that a call may name now. Only a call shows if they are logged in."""
+        names = []
+        for name in PROGRAMS:
+            with suppress(ConfigurationError):
+                names.append(CliModel(name, name, ModelSettings(), self.settings).name)
+        return names
 
     async def get(self, name: str | None) -> Model:
         """The back end for `name`. It refuses a name that cannot work, and spends nothing."""
@@ -54,9 +66,11 @@ class Models:
         if target.startswith("local/"):
             return _embedded(name, target.removeprefix("local/"), facts)
         export_keys(self.settings.home)
+        if target.startswith("cli/"):
+            return CliModel(name, target, facts, self.settings)
         route, missing = await _route(target, facts)
         if missing:
-            usable = ", ".join(default_models())
+            usable = ", ".join([*default_models(), *self.installed_clis()])
             raise ConfigurationError(
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")

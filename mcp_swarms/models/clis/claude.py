@@ -1,0 +1,55 @@
+"""Claude Code."""
+
+from pathlib import Path
+
+from mcp_swarms.models.base import Reply, Tokens
+from mcp_swarms.models.clis.program import SYSTEM_FILE, Complaint, Launch, Output, Program, objects
+
+_ARGUMENTS = (
+    "--print",
+    "--output-format=json",
+    f"--system-prompt-file={SYSTEM_FILE}",
+    "--tools=",
+    "--permission-mode=dontAsk",
+    "--strict-mcp-config",
+    "--safe-mode",  # No CLAUDE.md, hooks, skills or plugins.
+    "--setting-sources=",  # Settings can name an API key.
+    "--disable-slash-commands",
+    "--no-session-persistence",
+)
+_ENVIRONMENT = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # It reads an @path even when it has no tools.
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
+    "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",  # Hidden retries would multiply the run's own.
+}
+
+
+class Claude(Program):
+    name = "claude"
+    package = "@anthropic-ai/claude-code"
+    how_to_log_in = "run `claude auth login`"
+    window = 200_000
+    inherits = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_GIT_BASH_PATH")
+
+    def launch(self, folder: Path, effort: str | None) -> Launch:
+        level = "low" if effort in ("none", "minimal") else effort
+        return Launch([*_ARGUMENTS, *([f"--effort={level}"] if level else [])], _ENVIRONMENT)
+
+    def read(self, output: Output) -> Reply | Complaint | None:
+        result = next((o for o in objects(output.stdout) if o.get("type") == "result"), None)
+        if result is None:
+            return None
+        if result.get("is_error") or "result" not in result:
+            said = result.get("result") or " ".join(result.get("errors") or [result["subtype"]])
+            return Complaint(said, result.get("api_error_status"))
+        usage = result.get("usage") or {}
+        cached = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
+        read = (usage.get("input_tokens") or 0) + cached + written
+        return Reply(
+            result["result"],
+            tokens=Tokens(read, usage.get("output_tokens") or 0, cached, written) if read else None,
+            cut_off=result.get("stop_reason") == "max_tokens",
+        )

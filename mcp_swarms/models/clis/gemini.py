@@ -1,0 +1,96 @@
+"""Google's Gemini CLI."""
+
+import json
+from pathlib import Path
+
+from mcp_swarms.models.base import Reply, Tokens
+from mcp_swarms.models.clis.program import (
+    SYSTEM_FILE,
+    Complaint,
+    Escape,
+    Launch,
+    Output,
+    Program,
+    objects,
+)
+from mcp_swarms.settings import variable
+
+_SETTINGS = {
+    # With no tool at all it sends an empty list of declarations, which an API may reject.
+    # This one lists the commands that the call itself has started: none.
+    "tools": {"core": ["list_background_processes"], "discoveryCommand": "", "sandbox": False},
+    "mcp": {"serverCommand": ""},
+    "context": {"includeDirectoryTree": False, "memoryBoundaryMarkers": []},
+    "experimental": {"enableAgents": False, "autoMemory": False},
+    "skills": {"enabled": False},
+    "hooksConfig": {"enabled": False},
+    "ide": {"enabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+}
+_NOT_LOGGED_IN = 41
+
+
+class Gemini(Program):
+    name = "gemini"
+    package = "@google/gemini-cli"
+    how_to_log_in = "run `gemini` and sign in with Google"
+    window = 1_000_000
+    inherits = (
+        "GEMINI_CLI_HOME",
+        "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_CLOUD_PROJECT_ID",
+    )
+    takes_effort = False
+    escape = Escape(
+        "@",
+        r"\@",
+        "In transit, a backslash was put before every @ of the conversation. It is not in the "
+        "original.",
+    )
+
+    def launch(self, folder: Path, effort: str | None) -> Launch:
+        return Launch(
+            [
+                "--output-format=json",
+                "--approval-mode=default",
+                "--extensions=none",
+                f"--allowed-mcp-server-names={folder.name}",  # An empty list would allow them all.
+            ],
+            {
+                "GEMINI_SYSTEM_MD": str(folder / SYSTEM_FILE),
+                "GEMINI_CLI_TRUST_WORKSPACE": "true",  # Or it ignores the settings below.
+                "GEMINI_CLI_NO_RELAUNCH": "true",
+                "NO_BROWSER": "true",
+                # Its error reports hold the prompt, so they must go when the folder goes.
+                **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)),
+            },
+            # It loads the first .env that it finds from here upwards, with any API key in it.
+            {".gemini/settings.json": json.dumps(_SETTINGS), ".gemini/.env": "", ".env": ""},
+        )
+
+    def read(self, output: Output) -> Reply | Complaint | None:
+        for report in (*objects(output.stdout), *objects(output.stderr)):
+            match report:
+                case {"error": {"message": str(said)} as error}:
+                    code = 401 if output.code == _NOT_LOGGED_IN else error.get("code")
+                    return Complaint(said, code if code in range(400, 600) else None)
+                case {"response": str(text)}:
+                    # One call may use two models: a small one chooses which one answers.
+                    models = report.get("stats", {}).get("models", {}).values()
+                    return Reply(text, tokens=_total([m.get("tokens", {}) for m in models]))
+        return Complaint(output.stderr, 401) if output.code == _NOT_LOGGED_IN else None
+
+    def traces(self, folder: Path) -> list[Path]:
+        home = Path(variable("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+        return [home / "tmp" / folder.name, home / "history" / folder.name]
+
+
+def _total(counts: list[dict[str, int]]) -> Tokens | None:
+    def of(kind: str) -> int:
+        return sum(count.get(kind, 0) for count in counts)
+
+    tokens = Tokens(of("prompt"), of("candidates") + of("thoughts"), of("cached"))
+    return tokens if tokens.input else None

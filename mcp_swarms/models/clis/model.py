@@ -1,0 +1,128 @@
+"""A model that answers each request by running a program once."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError, suggest
+from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
+from mcp_swarms.models.clis import failures, process
+from mcp_swarms.models.clis.claude import Claude
+from mcp_swarms.models.clis.codex import Codex
+from mcp_swarms.models.clis.finding import find
+from mcp_swarms.models.clis.gemini import Gemini
+from mcp_swarms.models.clis.program import SYSTEM_FILE, Complaint, Output, Program
+from mcp_swarms.settings import ModelSettings, Settings
+
+PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), Gemini())}
+# It becomes part of an argument, so it can hold nothing that a parser might act on.
+_MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
+_FRAMING = (
+    "You are given a conversation as <turn> elements, in which yours have the role `assistant`. "
+    "Write your next turn: only its text, without the tags. Use no tools: you cannot reach any "
+    "files or commands, and all that you need is in the conversation."
+)
+
+
+class CliModel:
+    concurrency = 4  # Each request is a process of a few hundred megabytes.
+
+    def __init__(self, name: str, target: str, facts: ModelSettings, settings: Settings) -> None:
+        self.name = name
+        self.provider, self._model = _parse(target)
+        if settings.over_http and not settings.cli_over_http:
+            raise ConfigurationError(
+                f"{name} is off over HTTP, as it would spend the operator's own subscription. "
+                "Use another model, or have the operator set MCP_SWARMS_CLI_OVER_HTTP=true."
+            )
+        self._program = PROGRAMS[self.provider]
+        self._command = find(self._program, settings)
+        self._facts = facts
+        self.traits = Traits(
+            window=facts.context_window or self._program.window,
+            form="prompt",
+            tools=False,
+            temperature=False,
+            reasoning_effort=self._program.takes_effort,
+        )
+
+    async def load(self, notify: Notify) -> None:
+        """There is nothing to keep between requests."""
+
+    def cost(self, tokens: Tokens) -> float | None:
+        # A login may be to a metered account, or to a plan that bills what exceeds it.
+        facts = self._facts
+        if facts.input_price is None or facts.output_price is None:
+            return None
+        return (tokens.input * facts.input_price + tokens.output * facts.output_price) / 1e6
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            with _scratch(self._program) as folder:
+                output = await self._run(request, folder)
+        except OSError as error:
+            problem = f"Cannot start {self.name}: {error}. Check its installation."
+            raise ProviderError(problem, failures.BROKEN, delivered=False) from None
+        report = self._program.read(output)
+        if report is None:
+            raise failures.crash(self.name, self._program, output)
+        if isinstance(report, Complaint):
+            raise failures.refusal(self.name, self._program, report)
+        if escape := self._program.escape:  # The model may quote what it was sent.
+            return replace(report, text=report.text.replace(escape.written, escape.sign))
+        return report
+
+    async def _run(self, request: Request, folder: Path) -> Output:
+        launch = self._program.launch(folder, request.reasoning_effort)
+        system, prompt = _texts(request, self._program)
+        for name, text in (launch.files | {SYSTEM_FILE: system}).items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(text.encode(errors="replace"))
+        environment = process.inherited(self._program.inherits) | launch.environment
+        # A script from npm needs `node`, which a version manager keeps in the same folder.
+        beside = str(Path(self._command[0]).parent)
+        environment["PATH"] = os.pathsep.join([beside, *os.get_exec_path()])
+        model = [f"--model={self._model}"] if self._model else []
+        command = [*self._command, *launch.arguments, *model]
+        return await process.run(command, prompt, folder, environment)
+
+
+def _parse(target: str) -> tuple[str, str | None]:
+    """`cli/claude/opus` as `cli/claude` and `opus`."""
+    program, slash, model = target.removeprefix("cli/").partition("/")
+    if (provider := f"cli/{program}") not in PROGRAMS:
+        raise InvalidInputError(f"There is no model {provider}. {suggest(provider, PROGRAMS)}")
+    if slash and not _MODEL.fullmatch(model):
+        raise InvalidInputError(
+            f"In {target}, the model's name must start with a letter or digit, and hold at most "
+            "80 letters, digits, dots, hyphens and underscores."
+        )
+    return provider, model or None
+
+
+def _texts(request: Request, program: Program) -> tuple[str, str]:
+    """The system prompt and stdin. The latter starts with a tag, and so is never a /command."""
+    system = [request.system, _FRAMING]
+    prompt = "\n".join(f'<turn role="{t.role}">\n{t.text}\n</turn>' for t in request.turns)
+    if (escape := program.escape) and escape.sign in prompt:
+        prompt = prompt.replace(escape.sign, escape.written)
+        system.append(escape.explanation)
+    return "\n\n".join(filter(None, system)), prompt
+
+
+@contextmanager
+def _scratch(program: Program) -> Iterator[Path]:
+    # Not `mkdtemp`: Gemini rewrites a name with an underscore, and its traces would be missed.
+    folder = Path(tempfile.gettempdir(), f"mcp-swarms-{secrets.token_hex(8)}")
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        for path in (folder, *program.traces(folder)):
+            shutil.rmtree(path, ignore_errors=True)

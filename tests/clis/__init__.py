@@ -1,0 +1,1 @@
+"""Tests against the real programs, which .ci/clis installs and runs."""
