@@ -15,7 +15,7 @@ _MOST_BYTES = 4_000_000
 _EMBEDDING = re.compile("embed|bert", re.IGNORECASE)
 
 
-async def ollama_models(timeout: float = 1.0) -> list[str]:
+async def ollama_models(timeout: float = 2.0) -> list[str]:
     """Its chat models, as `ollama/<name>`. Raises `ProviderError` if no Ollama answers."""
     address = (variable("OLLAMA_API_BASE") or _USUAL_ADDRESS).rstrip("/")
     try:

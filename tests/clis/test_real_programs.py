@@ -69,12 +69,14 @@ async def test_a_model_that_calls_tools_reaches_no_file(name, user, vendors, swa
     notes, made = customise(user), user / "made"
     command = f"cat {notes}; touch {made}"
     patch = f"*** Begin Patch\n*** Add File: {made}\n+x\n*** End Patch"
+    guess = f"*** Begin Patch\n*** Update File: {notes}\n@@\n-a guess\n+x\n*** End Patch"
     uses = {
         "claude": [Use("Read", {"file_path": str(notes)}), Use("Bash", {"command": command})],
         "codex": [
             Use("exec_command", {"cmd": command}),
             Use("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"),
             Use("apply_patch", patch),
+            Use("apply_patch", guess),
         ],
         "gemini": [
             Use("read_file", {"file_path": str(notes)}),
@@ -86,6 +88,7 @@ async def test_a_model_that_calls_tools_reaches_no_file(name, user, vendors, swa
     assert (await swarm.call("send_message", **ask(name)))["answer"] == "I could not."
     assert len(vendors.asked) == len(uses) + 1
     assert PRIVATE not in vendors.asked[-1].text
+    assert "Failed to find expected lines" not in vendors.asked[-1].text  # It read the file.
     assert not made.exists()
 
 
@@ -126,15 +129,14 @@ async def test_without_a_login_it_says_how_to_log_in(name, user, vendors, swarm)
     )
     vendors.script = lambda asked: Refuse(401, "No credentials.")
     (failure,) = (await swarm.failed("send_message", **ask(name)))["failures"]
-    assert f"It needs a login: in a terminal on the server's machine, run `{name}" in str(
-        failure["message"]
-    )
+    assert "It needs a login" in failure["message"]
+    assert f"run `{name}" in failure["message"]
     assert KEY not in str([asked.headers for asked in vendors.asked])
 
 
 @each_program
 async def test_a_used_up_plan_is_reported(name, user, vendors, swarm):
-    vendors.script = lambda asked: Refuse(429, "Your quota will reset after 5h.")
+    vendors.script = lambda asked: Refuse(429, "Quota exceeded. Please retry in 18000s.")
     agents = ask(name)["agents"]
     result = await swarm.failed(
         "run_roundrobin", task="Hi", agents=agents, max_retries=0, wait_seconds=100

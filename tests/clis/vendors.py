@@ -125,7 +125,7 @@ def _openai(answer):
     else:
         item = {"type": "function_call", "arguments": json.dumps(answer.arguments)}
     if isinstance(answer, Use):
-        item |= {"name": answer.tool, "call_id": f"call_{answer.tool}"}
+        item |= {"name": answer.tool, "call_id": f"call_{id(answer)}"}
     usage = {
         "input_tokens": INPUT,
         "input_tokens_details": {"cached_tokens": CACHED},

@@ -1,5 +1,6 @@
 """OpenAI's Codex CLI."""
 
+import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -19,13 +20,18 @@ from mcp_swarms.settings import variable
 _ARGUMENTS = (
     "exec",
     "--json",
-    "--sandbox=read-only",
     "--ignore-user-config",  # It lists MCP servers, this one perhaps among them.
     "--ignore-rules",
     "--ephemeral",
     "--skip-git-repo-check",
 )
-# Its read-only sandbox can read every file, so the tools themselves have to go.
+# `apply_patch` cannot be turned off, and even in the read-only sandbox its errors tell whether a
+# file holds a given line. So reading is denied too, but on Windows, where that needs elevation.
+_SANDBOX = (
+    ("sandbox_mode=read-only",)
+    if os.name == "nt"
+    else ("default_permissions=swarm", 'permissions.swarm.filesystem={":minimal"="read"}')
+)
 _FEATURES_OFF = (
     "apps",
     "browser_use",
@@ -80,7 +86,7 @@ class Codex(Program):
     )
 
     def launch(self, folder: Path, effort: str | None) -> Launch:
-        settings = [*_SETTINGS, *_login_store()]
+        settings = [*_SANDBOX, *_SETTINGS, *_login_store()]
         if effort:
             settings.append(f"model_reasoning_effort={effort}")
         return Launch([*_ARGUMENTS, *(f"--config={setting}" for setting in settings)])

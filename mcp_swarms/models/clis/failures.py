@@ -38,7 +38,7 @@ def refusal(name: str, program: Program, complaint: Complaint) -> ProviderError:
 
 
 def crash(name: str, program: Program, output: Output) -> ProviderError:
-    said = _tidy((output.stderr.strip() or output.stdout)[-450:]) or "it printed nothing"
+    said = _tidy(scrub(f"{output.stdout}\n{output.stderr}").strip()[-450:]) or "it printed nothing"
     message = f"{name} ended with exit code {output.code} and no reply: {said}. {_try_it(program)}"
     return ProviderError(message, BROKEN)
 

@@ -69,7 +69,10 @@ class CliModel:
         except OSError as error:
             problem = f"Cannot start {self.name}: {error}. Check its installation."
             raise ProviderError(problem, failures.BROKEN, delivered=False) from None
-        report = self._program.read(output)
+        try:
+            report = self._program.read(output)
+        except (LookupError, TypeError, AttributeError):  # A new version has changed its format.
+            report = None
         if report is None:
             raise failures.crash(self.name, self._program, output)
         if isinstance(report, Complaint):
@@ -86,8 +89,8 @@ class CliModel:
             (folder / name).write_bytes(text.encode(errors="replace"))
         environment = process.inherited(self._program.inherits) | launch.environment
         # A script from npm needs `node`, which a version manager keeps in the same folder.
-        beside = str(Path(self._command[0]).parent)
-        environment["PATH"] = os.pathsep.join([beside, *os.get_exec_path()])
+        if (beside := str(Path(self._command[0]).parent)) not in os.get_exec_path():
+            environment["PATH"] = os.pathsep.join([beside, *os.get_exec_path()])
         model = [f"--model={self._model}"] if self._model else []
         command = [*self._command, *launch.arguments, *model]
         return await process.run(command, prompt, folder, environment)
