@@ -94,13 +94,13 @@ async def test_bids_and_answer_schemas_are_asked_for_in_the_prompt(clis, swarm):
         clis[name].says(f"```json\n{json.dumps({'score': score, 'message': name})}\n```")
     chat = await swarm.call("run_groupchat", task="Who?", models=ALL, max_loops=2)
     assert (said(chat)[1:], chat["failures"]) == ([("codex", "codex")], [])
-    clis["codex"].says('{"winner": "codex"}')
+    clis["claude"].says('{"winner": "codex"}')
     schema = {"type": "object", "properties": {"winner": {"type": "string"}}}
     result = await swarm.again(
         "send_message", chat, message="So?", recipient="codex", answer_schema=schema
     )
     assert result["data"] == {"winner": "codex"}
-    assert '"winner": {"type": "string"}' in clis["codex"].calls[-1]["stdin"]
+    assert '"winner": {"type": "string"}' in clis["claude"].calls[-1]["stdin"]
     assert '<turn role="assistant">' in clis["codex"].calls[-1]["stdin"]
 
 

@@ -90,6 +90,8 @@ async def test_a_model_that_calls_tools_reaches_no_file(name, user, vendors, swa
     assert PRIVATE not in vendors.asked[-1].text
     assert "Failed to find expected lines" not in vendors.asked[-1].text  # It read the file.
     assert not made.exists()
+    if name == "claude":  # Its permission prompts alone would have stopped these two.
+        assert vendors.asked[0].body["tools"] == []
 
 
 async def test_all_three_bid_and_one_fills_in_a_schema(user, vendors, swarm):
