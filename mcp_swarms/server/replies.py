@@ -10,6 +10,8 @@ from mcp_swarms.runs.fitting import MAX_CHARACTERS, fit, json_size
 from mcp_swarms.runs.index import Index
 from mcp_swarms.runs.markdown import result_text
 from mcp_swarms.runs.result import Result
+from mcp_swarms.runs.service import Handle
+from mcp_swarms.server.viewer.feed import result_meta
 
 
 def refusal(reason: str) -> types.CallToolResult:
@@ -22,6 +24,15 @@ def of_run(result: Result, is_error: bool = False) -> types.CallToolResult:
         result.messages = result.messages[-1:]
     result = fit(result)
     return _reply(result, result_text(result), is_error)
+
+
+def of_own_run(handle: Handle, result: Result, final: bool) -> types.CallToolResult:
+    """For the call that started or resumed the run, and so failed if the run did."""
+    if final:
+        result.messages = []
+    reply = of_run(result, is_error=result.status == "failed")
+    reply.meta = result_meta(handle)
+    return reply
 
 
 def of_page(page: Result) -> types.CallToolResult:

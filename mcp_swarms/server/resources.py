@@ -1,18 +1,17 @@
 """Conversations as resources."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import mcp_types as types
-from mcp import MCPError
 
-from mcp_swarms.errors import ConversationNotFoundError, InvalidInputError, SwarmError
+from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.runs.index import index
 from mcp_swarms.runs.markdown import transcript
 from mcp_swarms.runs.result import INDEX_URI, result_of, uri_of
 from mcp_swarms.runs.service import Runs
+from mcp_swarms.server.errors import as_protocol_errors
+from mcp_swarms.server.viewer.feed import Feed
 
 JSON, MARKDOWN = "application/json", "text/markdown"
 _MOST_COMPLETIONS = 100
@@ -43,14 +42,14 @@ _TEMPLATES = [
 
 
 class Resources:
-    def __init__(self, runs: Runs) -> None:
-        self._runs = runs
+    def __init__(self, runs: Runs, feed: Feed) -> None:
+        self._runs, self._feed = runs, feed
 
     async def on_list(
         self, context: Any, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
         cursor = params.cursor if params else None
-        with _as_protocol_errors():
+        with as_protocol_errors():
             found = await index(self._runs, cursor=cursor)
         resources = [
             types.Resource(
@@ -74,7 +73,9 @@ class Resources:
     async def on_read(
         self, context: Any, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        with _as_protocol_errors({"uri": params.uri}):
+        with as_protocol_errors({"uri": params.uri}):
+            if viewed := await self._feed.read(self._runs, params.uri):
+                return types.ReadResourceResult(contents=[viewed])
             text, mime_type = await self._content(params.uri)
         content = types.TextResourceContents(uri=params.uri, text=text, mime_type=mime_type)
         return types.ReadResourceResult(contents=[content])
@@ -84,7 +85,7 @@ class Resources:
     ) -> types.CompleteResult:
         ids = []
         if isinstance(params.ref, types.ResourceTemplateReference) and params.argument.name == "id":
-            with _as_protocol_errors():
+            with as_protocol_errors():
                 store = await self._runs.store()
                 ids = await store.ids_starting(params.argument.value, _MOST_COMPLETIONS + 1)
         values, has_more = ids[:_MOST_COMPLETIONS], len(ids) > _MOST_COMPLETIONS
@@ -100,13 +101,3 @@ class Resources:
         if match[2]:
             return result.model_dump_json(), JSON
         return transcript(snapshot.title, result), MARKDOWN
-
-
-@contextmanager
-def _as_protocol_errors(data: Any = None) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as error:
-        raise MCPError(types.INVALID_PARAMS, str(error), data) from None
-    except SwarmError as error:
-        raise MCPError(types.INTERNAL_ERROR, str(error), data) from None

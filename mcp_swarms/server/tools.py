@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -20,15 +20,17 @@ from mcp_swarms.runs.arguments import WAIT_SECONDS, Resume, Start, arguments_of,
 from mcp_swarms.runs.fitting import ROWS_PER_PAGE, page, read_cursor
 from mcp_swarms.runs.index import Index, index
 from mcp_swarms.runs.result import Result, result_of
-from mcp_swarms.runs.service import Runs
+from mcp_swarms.runs.service import Handle, Runs
 from mcp_swarms.schemas import flat_schema
-from mcp_swarms.server import replies
+from mcp_swarms.server import replies, tasks
+from mcp_swarms.server.viewer.feed import TOOL_META, Feed
 from mcp_swarms.server.waiting import Waiter
 from mcp_swarms.text import scrub
 from mcp_swarms.validation import Strict
 
 logger = logging.getLogger(__name__)
 Arguments = dict[str, Any]
+Reply = types.CallToolResult | tasks.Wire
 
 
 class CancelRun(Strict):
@@ -67,23 +69,23 @@ class Tool:
     arguments: type[BaseModel]
     output: type[BaseModel]
     hints: types.ToolAnnotations
-    call: Callable[[Arguments, Waiter], Awaitable[types.CallToolResult]]
+    call: Callable[[Arguments, Waiter], Awaitable[Reply]]
 
 
 class Tools:
-    def __init__(self, runs: Runs) -> None:
-        self._runs = runs
+    def __init__(self, runs: Runs, feed: Feed) -> None:
+        self._runs, self._feed = runs, feed
 
     async def on_list(self, context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self._listed)
 
     async def on_call(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> Reply:
         if params.name not in self._tools:
             problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self._tools)}"
             raise MCPError(types.INVALID_PARAMS, problem)
-        waiter = Waiter(self._runs, context.session.report_progress)
+        waiter = Waiter(self._runs, context.session.report_progress, tasks.declared(context))
         try:
             return await self._tools[params.name].call(params.arguments or {}, waiter)
         except SwarmError as error:
@@ -109,6 +111,7 @@ class Tools:
                 input_schema=schema_of(tool.arguments),
                 output_schema=schemas[tool.output],
                 annotations=tool.hints,
+                _meta=TOOL_META if name in OFFERS else None,
             )
             for name, tool in self._tools.items()
         ]
@@ -164,19 +167,32 @@ class Tools:
         arguments, call = arguments_of(offer.name), partial(self._start, offer)
         return Tool(offer.title, offer.description, arguments, Result, _hints(spends=True), call)
 
-    async def _start(
-        self, offer: Offer, arguments: Arguments, waiter: Waiter
-    ) -> types.CallToolResult:
+    async def _start(self, offer: Offer, arguments: Arguments, waiter: Waiter) -> Reply:
         start = Start.read(offer, arguments)
-        result = await waiter.own(self._runs.start(start), start.shared.wait_seconds)
-        if start.shared.output_type == "final":
-            result.messages = []
-        return replies.of_run(result, is_error=result.status == "failed")
 
-    async def _resume(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
+        async def launch() -> Handle:
+            handle = await self._runs.start(start)
+            self._feed.note_call(arguments, handle)
+            return handle
+
+        final = start.shared.output_type == "final"
+        return await self._own(launch(), waiter, start.shared.wait_seconds, final)
+
+    async def _resume(self, arguments: Arguments, waiter: Waiter) -> Reply:
         resume = read(Resume, arguments)
-        result = await waiter.own(self._runs.resume(resume), resume.wait_seconds)
-        return replies.of_run(result, is_error=result.status == "failed")
+        return await self._own(self._runs.resume(resume), waiter, resume.wait_seconds)
+
+    async def _own(
+        self,
+        launch: Coroutine[Any, Any, Handle],
+        waiter: Waiter,
+        seconds: float | None,
+        final: bool = False,
+    ) -> Reply:
+        handle, result = await waiter.own(launch, 0 if waiter.as_task else seconds)
+        if waiter.as_task:
+            return await tasks.created(self._runs, handle, final)
+        return replies.of_own_run(handle, result, final)
 
     async def _get(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         asked = read(GetConversation, arguments)

@@ -20,8 +20,10 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
 class Waiter:
-    def __init__(self, runs: Runs, progress: Progress) -> None:
+    def __init__(self, runs: Runs, progress: Progress, as_task: bool = False) -> None:
         self._runs, self._progress = runs, progress
+        #: Whether the caller takes a task in place of waiting for a run of its own.
+        self.as_task = as_task
         self._loop = asyncio.get_running_loop()
         self._arrived = self._loop.time()
 
@@ -34,12 +36,15 @@ class Waiter:
             await self._progress(count, None, shorten(text, 200))
         return result_of(await self._runs.snapshot(handle))
 
-    async def own(self, launch: Coroutine[Any, Any, Handle], seconds: float | None) -> Result:
+    async def own(
+        self, launch: Coroutine[Any, Any, Handle], seconds: float | None
+    ) -> tuple[Handle, Result]:
         """Start or resume a run and watch it. Cancelling this call early cancels the run too."""
         launching = asyncio.create_task(self._enter(launch))
         stopped = False
         try:
-            return await self.watch(await asyncio.shield(launching), seconds)
+            handle = await asyncio.shield(launching)
+            return handle, await self.watch(handle, seconds)
         except asyncio.CancelledError:
             stopped = self._loop.time() - self._arrived < STOP_WINDOW_SECONDS
             raise

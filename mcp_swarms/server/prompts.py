@@ -1,0 +1,174 @@
+"""Prompts for the common jobs. Each tells the calling model which tool call to make."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import mcp_types as types
+
+from mcp_swarms.catalog.listing import listing
+from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.server.errors import as_protocol_errors
+
+_ARGUMENTS = {
+    "question": "What to ask. Default: what this chat is about.",
+    "focus": "What to look at most closely, such as security.",
+    "diff": "working, staged or a revision range. Default: working, unless files are given.",
+    "files": "Files, folders or globs, separated by commas.",
+    "models": "Model names, separated by commas.",
+    "team": "A built-in or saved team, instead of the usual one.",
+}
+_DIFFS = ("working", "staged", "main...HEAD", "HEAD~1..HEAD")
+# A comma between braces belongs to a glob.
+_COMMA = re.compile(r",(?![^{}]*\})")
+_ALWAYS = (
+    "The agents cannot see this chat, so add to `task` whatever they need from it. Name files in "
+    "`files` instead of pasting them. If the status is `running`, call get_conversation until the "
+    "run ends."
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    description: str
+    #: All are optional, as some clients can only pass single words, or nothing.
+    arguments: tuple[str, ...]
+    tool: str
+    report: str
+    preset: dict[str, Any] = field(default_factory=dict)
+
+    def call(self, given: dict[str, str]) -> dict[str, Any]:
+        """The tool's arguments, as far as the user has settled them."""
+        task = {"task": given["question"]} if "question" in given else {}
+        names = {name: given[name] for name in ("team", "diff") if name in given}
+        lists = {name: _items(given[name]) for name in ("models", "files") if name in given}
+        return task | self.preset | names | lists
+
+    def text(self, given: dict[str, str]) -> str:
+        call = self.call(given)
+        advice = [_ALWAYS]
+        if "task" not in call:
+            advice.append("Write `task` from what we are discussing. If that is unclear, ask me.")
+        if not call.keys() & {"team", "models"}:
+            advice.append(
+                "Set `models` to two or three from get_catalog, from different providers if it "
+                "lists several."
+            )
+        shown = json.dumps(call, indent=2, ensure_ascii=False)
+        request = f"Call the `{self.tool}` tool of mcp-swarms, starting from these arguments:"
+        return "\n\n".join([request, f"```json\n{shown}\n```", " ".join(advice), self.report])
+
+
+class Review(Job):
+    def call(self, given: dict[str, str]) -> dict[str, Any]:
+        task = "Review this code. For each problem give its place, how it fails, and a fix."
+        if "focus" in given:
+            task += f" Look most closely at: {given['focus']}"
+        changes = {} if "files" in given else {"diff": "working"}
+        return {"task": task} | changes | super().call(given)
+
+
+JOBS = {
+    "review": Review(
+        "Review code",
+        "A team reviews your changes or files independently, and their findings are merged.",
+        ("diff", "files", "focus", "models", "team"),
+        "aggregate",
+        "Then check each finding against the code. Give me those that hold, the most serious "
+        "first, and say which you dropped. Change nothing yet.",
+        {"team": "code_review"},
+    ),
+    "debate": Job(
+        "Debate a decision",
+        "A team argues a question out, and ends with a verdict and its dissent.",
+        ("question", "files", "models", "team"),
+        "run_groupchat",
+        "Then give me the verdict, the argument that carried it, and the strongest dissent.",
+        {"team": "design_debate", "max_loops": 9, "conclude": True},
+    ),
+    "second_opinion": Job(
+        "Get a second opinion",
+        "Other models answer the same question, without seeing each other's answers.",
+        ("question", "files", "models"),
+        "aggregate",
+        "Leave your own answer out of `task`, so that theirs are independent. Then tell me where "
+        "they differ from you and from each other, and whether you have changed your mind.",
+    ),
+    "research": Job(
+        "Research a question",
+        "A panel examines a question from several sides, and sums up what is known.",
+        ("question", "files", "models", "team"),
+        "aggregate",
+        "The panel cannot search the web, so give it any sources that you have. Then tell me what "
+        "is well supported, what is disputed, and which claims still need a source.",
+        {"team": "research_panel"},
+    ),
+}
+
+
+class Prompts:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    async def on_list(self, context: Any, params: Any) -> types.ListPromptsResult:
+        prompts = [
+            types.Prompt(
+                name=name,
+                title=job.title,
+                description=job.description,
+                arguments=[
+                    types.PromptArgument(name=name, description=_ARGUMENTS[name], required=False)
+                    for name in job.arguments
+                ],
+            )
+            for name, job in JOBS.items()
+        ]
+        return types.ListPromptsResult(prompts=prompts)
+
+    async def on_get(
+        self, context: Any, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        arguments = params.arguments or {}
+        with as_protocol_errors():
+            job = _job(params.name, arguments)
+        given = {name: value.strip() for name, value in arguments.items() if value.strip()}
+        message = types.PromptMessage(role="user", content=types.TextContent(text=job.text(given)))
+        return types.GetPromptResult(description=job.description, messages=[message])
+
+    async def on_complete(
+        self, context: Any, params: types.CompleteRequestParams
+    ) -> types.CompleteResult:
+        with as_protocol_errors():
+            values = await self._choices(params.argument.name, params.argument.value)
+        return types.CompleteResult(completion=types.Completion(values=values[:100]))
+
+    async def _choices(self, argument: str, typed: str) -> list[str]:
+        models, extensions = self._runs.planner.models, self._runs.planner.extensions
+        match argument:
+            case "diff":
+                return [diff for diff in _DIFFS if diff.startswith(typed)]
+            case "team":
+                teams = (await listing("teams", models, extensions)).teams
+                return [team.name for team in teams if team.name.startswith(typed)]
+            case "models":
+                *chosen, last = (name.strip() for name in typed.split(","))
+                names = (model.name for model in (await listing(last, models, extensions)).models)
+                return [",".join([*chosen, name]) for name in names if name not in chosen]
+        return []
+
+
+def _job(name: str, arguments: dict[str, str]) -> Job:
+    if name not in JOBS:
+        raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, JOBS)}")
+    known = JOBS[name].arguments
+    for given in arguments:
+        if given not in known:
+            raise InvalidInputError(f"Unknown argument {given[:80]!r}. {suggest(given, known)}")
+    return JOBS[name]
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in _COMMA.split(text) if item.strip()]

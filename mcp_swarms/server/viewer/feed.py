@@ -1,0 +1,115 @@
+"""The resources that the app is made of: its page, and the run that it shows.
+
+They are resources so that no model is offered a tool that only the page has a use for.
+"""
+
+import json
+import re
+import zlib
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import mcp_types as types
+from mcp.server.apps import APP_MIME_TYPE
+
+from mcp_swarms.errors import ConversationNotFoundError
+from mcp_swarms.runs.result import result_of
+from mcp_swarms.runs.service import Handle, Runs
+from mcp_swarms.server.viewer.page import app_page
+from mcp_swarms.server.viewer.parts import Parts
+from mcp_swarms.store.records import Snapshot
+from mcp_swarms.threads import in_thread
+
+PAGE_URI = "ui://mcp-swarms/viewer.html"
+#: For the tools that the app shows. Older hosts read the flat key.
+TOOL_META = {"ui": {"resourceUri": PAGE_URI}, "ui/resourceUri": PAGE_URI}
+_FEED_URI = "swarm://viewer"
+_FEED = re.compile(
+    rf"{_FEED_URI}/(?:calls/(?P<call>\d{{1,20}})|runs/(?P<id>\w+)(?:/(?P<number>[1-9]\d{{0,8}}))?)"
+    r"(?:\?from=(?P<start>\d{1,9}))?",
+    re.ASCII,
+)
+_CALLS_REMEMBERED = 1000
+
+
+def result_meta(handle: Handle) -> dict[str, Any]:
+    """Tells the app which run a result is of, since a conversation may go on after it."""
+    return {"mcp-swarms/feed": _uri(handle)}
+
+
+class Feed:
+    def __init__(self) -> None:
+        self._calls: deque[tuple[int, Handle]] = deque(maxlen=_CALLS_REMEMBERED)
+
+    def note_call(self, arguments: dict[str, Any], handle: Handle) -> None:
+        """Until a call returns, the app knows only its arguments, and finds the run by them."""
+        self._calls.append((_fingerprint(arguments), handle))
+
+    async def read(self, runs: Runs, uri: str) -> types.TextResourceContents | None:
+        """None if `uri` is not the viewer's."""
+        if uri == PAGE_URI:
+            meta = {"ui": {"prefersBorder": True}}
+            return types.TextResourceContents(
+                uri=uri, text=app_page(), mime_type=APP_MIME_TYPE, _meta=meta
+            )
+        if not (asked := _FEED.fullmatch(uri)):
+            return None
+        if asked["call"]:
+            snapshot = await self._run_of_call(runs, int(asked["call"]))
+        else:
+            snapshot = await _run(runs, asked["id"], int(asked["number"] or 0))
+        view = await in_thread(_view, snapshot, int(asked["start"] or 0)) if snapshot else None
+        text = json.dumps(view, ensure_ascii=False)
+        return types.TextResourceContents(uri=uri, text=text, mime_type="application/json")
+
+    async def _run_of_call(self, runs: Runs, fingerprint: int) -> Snapshot | None:
+        active = []
+        for handle in {handle for noted, handle in self._calls if noted == fingerprint}:
+            with suppress(ConversationNotFoundError):
+                snapshot = await runs.snapshot(handle)
+                if snapshot.run.outcome.status == "running":
+                    active.append(snapshot)
+        # Between twins, waiting for the result is better than a Stop button for the wrong one.
+        return active[0] if len(active) == 1 else None
+
+
+async def _run(runs: Runs, conversation_id: str, number: int) -> Snapshot:
+    latest = await runs.latest(conversation_id)
+    if number > latest.number:
+        raise ConversationNotFoundError(f"This conversation's last run is number {latest.number}.")
+    return await runs.snapshot(Handle(conversation_id, number or latest.number))
+
+
+def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
+    result, run = result_of(snapshot), snapshot.run
+    parts = Parts(snapshot.title or "MCP Swarms", result)
+    return {
+        "uri": _uri(Handle(run.conversation_id, run.number)),
+        "conversationId": run.conversation_id,
+        "status": result.status,
+        "slots": parts.slots(),
+        "messages": [
+            {"index": row.index, "html": parts.message(row)}
+            for row in result.messages
+            if row.index >= start
+        ],
+    }
+
+
+def _uri(handle: Handle) -> str:
+    return f"{_FEED_URI}/runs/{handle.conversation_id}/{handle.number}"
+
+
+def _fingerprint(value: Any) -> int:
+    """Must agree with app.js. Only strings count, as JavaScript writes numbers its own way."""
+    total, pending = 0, [value]
+    while pending:
+        match pending.pop():
+            case str(text):
+                total += zlib.crc32(text.encode(errors="replace"))
+            case dict(fields):
+                pending += fields.values()
+            case list(items):
+                pending += items
+    return total
