@@ -1,0 +1,1 @@
+"""Tests in Chromium, with the official TypeScript packages. `.ci/viewer` runs them."""

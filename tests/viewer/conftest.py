@@ -1,0 +1,82 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.harness import http_server
+
+HERE = Path(__file__).parent
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="session")
+def server(standin, tmp_path_factory):
+    home = {"MCP_SWARMS_HOME": str(tmp_path_factory.mktemp("home"))}
+    with http_server(os.environ | standin.environment | home) as (_, url):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def host_script():
+    bundle = [HERE / "node_modules/.bin/esbuild", HERE / "host.js", "--bundle"]
+    return subprocess.run(bundle, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture(scope="session")
+async def browser():
+    from playwright.async_api import async_playwright  # The default run does not install it.
+
+    chromium = shutil.which("chromium")
+    assert chromium, "Chromium is not on PATH. .ci/viewer installs it."
+    async with async_playwright() as playwright:
+        yield await playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+
+
+class Chat:
+    """A browser tab that holds the test host."""
+
+    def __init__(self, page):
+        from playwright.async_api import expect
+
+        expect.set_options(timeout=30_000)
+        self.page, self.view, self._expect = page, page.frame_locator("iframe"), expect
+
+    def expect(self, selector):
+        return self._expect(self.view.locator(selector))
+
+    async def call(self, tool, host=None, **arguments):
+        await self.page.evaluate("callTool", {"name": tool, "args": arguments} | (host or {}))
+
+    async def result(self):
+        return (await self.page.evaluate("finished"))["structuredContent"]
+
+    async def measure(self, selector, expression):
+        return await self.view.locator(selector).evaluate(f"element => {expression}")
+
+    async def photograph(self, name):
+        if folder := os.environ.get("VIEWER_SCREENSHOTS"):
+            frame = self.page.locator("iframe")
+            await frame.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
+
+
+@pytest.fixture
+async def chat(browser, server, host_script):
+    page = await browser.new_page(viewport={"width": 820, "height": 900}, device_scale_factor=1.5)
+    strays = []
+
+    async def serve(route):
+        if route.request.url == f"{server}/host":  # On the server's origin, which it insists on.
+            return await route.fulfill(content_type="text/html", body="<body style='margin:0'>")
+        strays.append(route.request.url)
+        return await route.abort()
+
+    await page.route(lambda url: url != f"{server}/mcp", serve)
+    page.on("pageerror", lambda error: strays.append(error))
+    page.on("console", lambda line: "Security Policy" in line.text and strays.append(line.text))
+    await page.goto(f"{server}/host")
+    await page.add_script_tag(content=host_script)
+    yield Chat(page)
+    await page.close()
+    assert not strays
