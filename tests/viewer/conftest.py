@@ -8,6 +8,7 @@ import pytest
 from tests.harness import http_server
 
 HERE = Path(__file__).parent
+SCREENSHOTS = os.environ.get("VIEWER_SCREENSHOTS")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -56,14 +57,16 @@ class Chat:
         return await self.view.locator(selector).evaluate(f"element => {expression}")
 
     async def photograph(self, name):
-        if folder := os.environ.get("VIEWER_SCREENSHOTS"):
+        if SCREENSHOTS:
             frame = self.page.locator("iframe")
-            await frame.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
+            await frame.screenshot(path=Path(SCREENSHOTS, f"{name}.png"), animations="disabled")
 
 
 @pytest.fixture
 async def chat(browser, server, host_script):
-    page = await browser.new_page(viewport={"width": 820, "height": 900}, device_scale_factor=1.5)
+    page = await browser.new_page(
+        viewport={"width": 820, "height": 900}, device_scale_factor=2 if SCREENSHOTS else 1
+    )
     strays = []
 
     async def serve(route):

@@ -1,4 +1,4 @@
-"""To keep screenshots, set VIEWER_SCREENSHOTS to a folder. docs/viewer.png is `debate.png`."""
+"""To keep screenshots, set VIEWER_SCREENSHOTS to a folder. docs/viewer.png is from `debate`."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from tests.standin import Refuse, Say
 
 pytestmark = pytest.mark.outside
 
-QUESTION = "Should our job queue move from PostgreSQL to Kafka? We peak at 400 jobs a second."
+QUESTION = "Should our job queue move from PostgreSQL to Kafka, at 400 jobs a second?"
 DEBATERS = [
     *team("Architect", model_name="claude-sonnet-5"),
     *team("Skeptic", model_name="gpt-5.4"),
@@ -72,9 +72,10 @@ async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     await chat.expect("#spent b").to_have_text(f"${cost:.4f}")
     await chat.expect(".turn").to_have_count(5)
     await chat.expect("#stop").to_be_hidden()
-    await chat.page.set_viewport_size({"width": 820, "height": 890})
+    await chat.page.set_viewport_size({"width": 820, "height": 805})
     await chat.view.get_by_role("button", name="Expand").click()
-    await chat.expect("body").to_have_css("height", "890px")
+    await chat.expect("body").to_have_css("height", "805px")
+    await chat.page.mouse.move(0, 0)
     await chat.photograph("debate")
 
 
@@ -84,9 +85,9 @@ async def test_the_keyboard_stops_a_run_that_has_outlived_its_call(chat, provide
     assert (await chat.result())["status"] == "running"
     await until(lambda: provider.in_flight == 3)
     await chat.expect("#stop").to_be_visible()
-    for _ in ("Expand", "Stop"):
+    for button in ("#expand", "#stop"):
         await chat.page.keyboard.press("Tab")
-    await chat.expect("#stop").to_be_focused()
+        await chat.expect(button).to_be_focused()
     await chat.page.keyboard.press("Enter")
     await chat.expect("#status").to_have_text("Cancelled")
     await chat.expect("main").to_be_focused()
@@ -103,10 +104,11 @@ async def test_private_messages_in_the_dark_at_400_pixels(chat, provider):
     provider.script = script
     await chat.page.set_viewport_size({"width": 400, "height": 900})
     agents = team("Lead", "Ops", "Legal")
-    await chat.call("send_message", {"theme": "dark"}, message="Sûr? 安全 🙂", agents=agents)
+    await chat.call("send_message", {"theme": "dark"}, message="Is our data safe?", agents=agents)
     await chat.expect(".traffic li").to_have_text(["Lead→Ops× 1", "Lead→Legal× 1"])
     await chat.expect(".private:has(strong) h2").to_have_text("Ops→Leadprivate")
-    await chat.expect(".failures").to_contain_text("No credit.")
+    await chat.expect("section.failures").to_contain_text("No credit.")
+    await chat.expect("#spent").to_contain_text("1 failure")
     await chat.expect("body").to_have_css("background-color", "rgb(23, 24, 28)")
     await chat.expect(".answer").to_be_in_viewport()
     await chat.photograph("dark")
@@ -115,9 +117,11 @@ async def test_private_messages_in_the_dark_at_400_pixels(chat, provider):
 
 
 async def test_wide_text_fits_and_a_reader_is_not_scrolled_away(chat, provider):
-    provider.script = lambda call: provider.held(WIDE) if call.agent == "Aggregator" else WIDE
+    bid = {"score": 0.9, "message": WIDE}
+    provider.script = lambda call: bid if call.fields else provider.held(WIDE)
     await chat.page.set_viewport_size({"width": 400, "height": 900})
-    await chat.call("aggregate", {"maxHeight": 500}, task="Sûr? 安全 🙂", agents=team("A" * 60))
+    discussion = {"agents": team("A" * 60, *"BCDEFGH"), "max_loops": 2, "conclude": True}
+    await chat.call("run_groupchat", {"maxHeight": 500}, task="Sûr? 安全 🙂", **discussion)
     await chat.expect("table").to_have_count(1)
     await chat.expect(".working").to_be_in_viewport()
     await chat.expect("body").to_have_css("height", "500px")
@@ -153,11 +157,11 @@ async def test_refusals_failures_and_warnings_are_shown(chat, provider):
     await chat.expect("#problem").to_contain_text("at least 2 agents")
     await chat.photograph("refused")
     await chat.call("run_groupchat", task="Why?", max_loops=1)
-    await chat.expect(".warnings").to_contain_text("Nobody spoke")
+    await chat.expect("section.warnings").to_contain_text("Nobody spoke")
     provider.script = lambda call: Refuse(400, "Out of credit.")
     await chat.call("run_roundrobin", task="Why?")
     await chat.expect("#status").to_have_text("Failed")
-    await chat.expect(".failures").to_contain_text("Out of credit.")
+    await chat.expect("section.failures").to_contain_text("Out of credit.")
     await chat.photograph("failed")
 
 
@@ -173,6 +177,18 @@ async def test_a_lost_connection_is_shown_and_mends(chat, provider, server):
     await chat.view.get_by_role("button", name="Refresh").dispatch_event("click")
     await chat.expect(".answer").to_contain_text("Back.")
     await chat.expect("#problem").to_be_hidden()
+
+
+async def test_a_run_is_still_followed_when_the_host_gives_up_on_its_call(chat, provider):
+    provider.script = lambda call: provider.held("Late.")
+    await chat.call("send_message", message="Still there?")
+    await chat.expect("#stop").to_be_visible()
+    timed_out = {"isError": True, "content": [{"type": "text", "text": "Timed out."}]}
+    await chat.page.evaluate("result => bridge.sendToolResult(result)", timed_out)
+    await chat.expect("#problem").to_have_text("Timed out.")
+    await chat.expect("#status").to_have_text("Running")
+    await chat.view.get_by_role("button", name="Stop").click()
+    await chat.expect("#status").to_have_text("Cancelled")
 
 
 async def test_a_host_that_reads_no_resources_shows_the_results_text(chat, provider):

@@ -30,23 +30,21 @@ const host = new Host({
   },
 
   "ui/notifications/tool-result"(result) {
-    const run = result.structuredContent;
     resultText = textOf(result);
-    if (!run?.conversation_id) {
+    const uri = feedOf(result);
+    if (uri && abilities.serverResources) {
+      if (uri !== feed) reset();
+      follow(uri);
+    } else if (view) {
+      // The host gave up on the call, but the run goes on.
+      if (result.isError) complain(resultText);
+    } else {
       reset();
-      showStatus("failed", "Refused");
-      return complain(resultText);
+      if (!result.isError) showStatus("", result.structuredContent?.status ?? "Returned");
+      else showStatus("failed", uri ? "Failed" : "Refused");
+      if (result.isError && !uri) complain(resultText);
+      else showResultText();
     }
-    if (!abilities.serverResources) {
-      showStatus("", run.status);
-      return showResultText();
-    }
-    // A host may drop `_meta`. The conversation's latest run is then the best guess.
-    const isFollowed = view?.conversationId === run.conversation_id;
-    const guess = isFollowed ? feed : `swarm://viewer/runs/${run.conversation_id}`;
-    const uri = result._meta?.["mcp-swarms/feed"] ?? guess;
-    if (uri !== feed) reset();
-    follow(uri);
   },
 
   "ui/notifications/tool-cancelled"() {
@@ -84,6 +82,14 @@ async function follow(uri = feed) {
     const slowness = view ? 2 ** failures : Math.min(2 ** failures + misses / 10, 8);
     await new Promise((wake) => setTimeout(wake, POLL_MS * slowness));
   }
+}
+
+function feedOf(result) {
+  const named = result._meta?.["mcp-swarms/feed"];
+  const id = result.structuredContent?.conversation_id;
+  if (named || !id) return named;
+  // A host may drop `_meta`. The conversation's latest run is then the best guess.
+  return view?.conversationId === id ? feed : `swarm://viewer/runs/${id}`;
 }
 
 /** Must agree with feed.py: the sum of the CRC-32 of every string in `value`. */

@@ -40,11 +40,14 @@ class Parts:
 
     def slots(self) -> dict[str, Html]:
         """All but the messages, by the id of the element that holds it."""
-        status = self._result.status
+        result = self._result
+        # Counted at the top, since a long answer hides what comes after it.
+        troubles = {"failure": len(result.failures), "warning": len(result.warnings)}
+        counts = (tag(f"span.{kind}s", _count(n, kind)) for kind, n in troubles.items() if n)
         return {
             "title": join([self._title]),
-            "status": tag(f"span.status.{status}", status.capitalize()),
-            "spent": self._spent(),
+            "status": tag(f"span.status.{result.status}", result.status.capitalize()),
+            "spent": join([self._spent(), *counts]),
             "cast": self._cast(),
             "outcome": self._outcome(),
         }
@@ -67,16 +70,13 @@ class Parts:
 
     def _heading(self, row: Row) -> Html:
         receiver, about = _receiver(row), row.metadata
-        marks = {
-            "Answer": row is self._answer,
-            "private": about.get("thread"),
-            "cut off": about.get("cut_off"),
-        }
         return tag(
             "h2",
             tag("span.name", "Task") if row.role == USER else self._name(row.role),
             self._to(receiver) if receiver else self._model(row.role),
-            *(tag("span.mark", mark) for mark, applies in marks.items() if applies),
+            tag("span.mark.final", "Answer") if row is self._answer else None,
+            tag("span.mark", "private") if about.get("thread") else None,
+            tag("span.mark", "cut off") if about.get("cut_off") else None,
         )
 
     def _bids(self, row: Row) -> Html | None:
@@ -96,17 +96,16 @@ class Parts:
             for name, score in bids.items()
             if name in best
         )
-        bars_and_rest = [*bars, _more(len(bids) - len(best))]
+        chart = tag("ul.bids", *bars, _more(len(bids) - len(best)), aria_label="Bids")
         why = "A higher bid loses if its agent spoke recently, or offered no message."
         note = tag("p.note", why) if max(bids.values()) > won else None
-        return join([tag("ul.bids", *bars_and_rest, aria_label="Bids for this turn"), note])
+        return join([tag("div.bidding", tag("span", "Bids", aria_hidden="true"), chart), note])
 
     def _spent(self) -> Html:
         usage = self._result.usage
         tokens = usage.input_tokens + usage.output_tokens
-        calls = f"{usage.calls:,} call{'' if usage.calls == 1 else 's'}"
         so_far = " so far" if self._result.status == "running" else ""
-        rest = f"{so_far} · {calls} · {tokens:,} tokens"
+        rest = f"{so_far} · {_count(usage.calls, 'call')} · {_count(tokens, 'token')}"
         return tag("span", tag("b", _cost(usage)), rest, title=spending(usage))
 
     def _cast(self) -> Html:
@@ -202,6 +201,10 @@ def _section(kind: str, title: str, items: Iterable[str]) -> Html | None:
 
 def _more(count: int) -> Html | None:
     return tag("li.more", f"and {count} more") if count > 0 else None
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _cost(usage: Usage) -> str:
