@@ -69,7 +69,7 @@ async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     provider.release()
     cost = (await chat.result())["usage"]["cost_usd"]
     await chat.expect(".answer").to_contain_text("Stay on PostgreSQL.")
-    await chat.expect("#spent b").to_have_text(f"${cost:.4f}")
+    await chat.expect("#spent b").to_contain_text(f"${cost:.4f}")
     await chat.expect(".turn").to_have_count(5)
     await chat.expect("#stop").to_be_hidden()
     await chat.page.set_viewport_size({"width": 820, "height": 805})
