@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,6 +32,7 @@ def default(context: typer.Context) -> None:
 
 @app.command()
 def serve(
+    folders: Annotated[list[str] | None, typer.Argument(help="Folders that may be read.")] = None,
     transport: Annotated[
         Transport, typer.Option(help="http and sse are one server, with /mcp and /sse.")
     ] = Transport.stdio,
@@ -58,6 +60,33 @@ def demo(task: Annotated[str | None, typer.Argument(help="What to discuss.")] = 
     from mcp_swarms.cli.demo import run_demo
 
     raise typer.Exit(asyncio.run(run_demo(Settings.load(), task)))
+
+
+@app.command()
+def install(
+    client: Annotated[
+        str, typer.Argument(help="claude-desktop, claude-code, cursor, vscode or codex.")
+    ],
+    root: Annotated[
+        list[Path] | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="A folder whose files agents may be given. Repeat it for more.",
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="The file to edit, if not the client's usual one.")
+    ] = None,
+    print_only: Annotated[
+        bool, typer.Option("--print", help="Show the entry, and change nothing.")
+    ] = False,
+) -> None:
+    """Add this server to a client's settings."""
+    from mcp_swarms.cli.install import install, show
+
+    (show if print_only else install)(client, Settings.load().home, root or (), config)
 
 
 def main() -> None:

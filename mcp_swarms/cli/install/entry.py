@@ -1,0 +1,56 @@
+"""Our entry in a client's list of servers, and how it joins what the user has there."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mcp_swarms.cli.install.clients import Client
+from mcp_swarms.cli.install.launch import launch_command
+from mcp_swarms.errors import ConfigurationError
+from mcp_swarms.settings import variable
+
+NAME = "mcp-swarms"
+HOME, ROOTS = "MCP_SWARMS_HOME", "MCP_SWARMS_ROOTS"
+Table = dict[str, Any]
+
+
+def entry_for(client: Client, home: Path, roots: Sequence[Path], old: Table) -> Table:
+    """The entry to have. Whatever the user added to the `old` one stays."""
+    if "url" in old:
+        raise ConfigurationError(f"its {NAME} entry points at a URL, and would be lost")
+    command, *args = launch_command()
+    if isinstance(given := old.get("args"), list) and "serve" in given:
+        args += given[given.index("serve") + 1 :]
+    # Clients pass on little of the shell's environment, so the home folder is spelled out.
+    env = {HOME: str(home)} | client.defaults.get("env", {}) | table_at(old, "env")
+    if variable(HOME):
+        env[HOME] = str(home)
+    if roots:
+        env[ROOTS] = os.pathsep.join(map(str, roots))
+    launch = {"command": command, "args": args}
+    return launch | client.defaults | old | launch | {"env": env}
+
+
+def table_at(settings: Any, *keys: str) -> Table:
+    """The table that `keys` lead to. One that is missing, or null, is empty."""
+    if not isinstance(settings, dict):
+        raise ConfigurationError("it does not hold named settings")
+    for key in keys:
+        settings = {} if settings.get(key) is None else settings[key]
+        if not isinstance(settings, dict):
+            raise ConfigurationError(f"its `{key}` does not hold named entries")
+    return settings
+
+
+def merged(settings: Table, client: Client, entry: Table) -> Table:
+    return settings | {client.section: table_at(settings, client.section) | {NAME: entry}}
+
+
+def changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[Sequence[str], Any]]:
+    """The smallest assignments that bring `new` into `old`, so that comments between them stay."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in new.items():
+            yield from changes(old.get(key), value, (*keys, key))
+    elif repr(old) != repr(new):  # A NaN is not equal to itself.
+        yield keys, new
