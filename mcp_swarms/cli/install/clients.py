@@ -76,8 +76,8 @@ CLIENTS = {
         lambda _: _folder("CODEX_HOME", ".codex") / "config.toml",
         section="mcp_servers",
         format=TOML,
-        # Room for a first start, when Python has yet to compile its modules.
-        defaults={"startup_timeout_sec": 60},
+        # Codex gives other servers one second, then silently starts its turn without their tools.
+        defaults={"required": True, "startup_timeout_sec": 60},
     ),
 }
 

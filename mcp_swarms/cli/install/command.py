@@ -38,6 +38,8 @@ def install(name: str, home: Path, roots: Sequence[Path] = (), path: Path | None
         if backup:
             print(f"The earlier file is kept as {backup}")
         print(f"Restart {client.title} to load it.")
+    if entry.get("required"):
+        print(f"{client.title} waits for this server, and needs it to start (`required = true`).")
     keys = Path(str(entry["env"][HOME]), ".env")
     print(f"Provider keys go in {keys}, as lines like ANTHROPIC_API_KEY=...")
 
