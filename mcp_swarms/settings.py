@@ -13,12 +13,12 @@ from typing import Any, Literal, Self
 
 from dotenv.parser import parse_stream
 from platformdirs import user_data_path
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from mcp_swarms.decoding import read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.folders import project_folder
-from mcp_swarms.text import key_variables, unquoted
+from mcp_swarms.text import key_variables, own_secrets, unquoted
 from mcp_swarms.validation import Strict, validate
 
 PREFIX = "MCP_SWARMS_"
@@ -79,6 +79,30 @@ class Settings(Strict):
     call_timeout_seconds: float = Field(
         600, gt=0, description="How long one request to a model may take."
     )
+    allowed_models: list[str] | None = Field(
+        None, description="The only models on offer, as names or patterns like `claude-*`."
+    )
+    max_active_runs: int | None = Field(None, ge=1, description="For each caller, at once.")
+    max_daily_usd: float | None = Field(None, gt=0, description="For each caller, per UTC day.")
+    tokens: dict[str, SecretStr] = Field(
+        {}, description="`name:secret,…`: bearer tokens for HTTP. Each name sees only its own."
+    )
+    jwt_issuer: str | None = Field(None, description="Your OAuth provider's issuer, for JWTs.")
+    jwt_audience: str | None = Field(None, description="The audience that a JWT must name.")
+    jwks_url: str | None = Field(None, description="Where that provider publishes its keys.")
+    public_url: str | None = Field(
+        None, pattern=r"^https?://[^/]", description="The address of `/mcp`, as callers know it."
+    )
+    allowed_hosts: list[str] = Field(
+        [], description="Host headers to accept, beyond loopback and that of `public_url`."
+    )
+    allowed_origins: list[str] = Field([], description="Web origins to accept, beyond those.")
+    database_url: SecretStr | None = Field(None, description="`postgresql://…`, for a cluster.")
+    temporal_address: str | None = Field(None, description="Temporal's `host:port`, for a cluster.")
+    log_format: Literal["text", "json"] = Field("text", description="How logs look, on stderr.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "warning", description="`info` adds a line for each request and each run."
+    )
     cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
     cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(
         {}, description="Where those programs are, if not on the server's PATH."
@@ -110,6 +134,7 @@ class Settings(Strict):
             raise ConfigurationError(named) from None
         for tables in (settings.models, settings.mcp_servers):
             key_variables.update(filter(None, (table.api_key_env for table in tables.values())))
+        own_secrets.update(token.get_secret_value() for token in settings.tokens.values())
         return settings
 
     @field_validator("roots", mode="before")
@@ -120,6 +145,27 @@ class Settings(Strict):
             return given
         return [unquoted(str(part)) for part in parts if not _UNFILLED.fullmatch(str(part))]
 
+    @field_validator("allowed_models", "allowed_hosts", "allowed_origins", mode="before")
+    @classmethod
+    def _by_commas(cls, given: Any) -> Any:
+        return re.findall(r"[^,\s]+", given) if isinstance(given, str) else given
+
+    @field_validator("tokens", mode="before")
+    @classmethod
+    def _named_tokens(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            pairs = [item.split(":", 1) for item in given.split(",") if item.strip()]
+            given = {pair[0].strip(): pair[-1].strip() for pair in pairs if len(pair) == 2}
+            if len(given) != len(pairs) or not pairs:
+                raise ValueError("write it as name:secret,name:secret, with each name once")
+        if isinstance(given, dict):
+            secrets = [str(secret) for secret in given.values()]
+            if not all(re.fullmatch(r"[\w.@-]+", name) for name in given):
+                raise ValueError("a name may hold only letters, digits and . @ _ -")
+            if len(set(secrets)) < len(secrets):
+                raise ValueError("give each name a secret of its own")
+        return given
+
     @property
     def readable(self) -> list[Path]:
         """The roots that are in force."""
@@ -127,6 +173,11 @@ class Settings(Strict):
             return [root.expanduser().absolute() for root in self.roots]
         here = None if self.over_http else project_folder(self.home)
         return [here] if here else []
+
+    def with_roots(self, folders: list[str]) -> Self:
+        """These settings, with `folders` ahead of any other roots."""
+        given = [Path(folder) for folder in self._split(folders)]
+        return self.model_copy(update={"roots": given + (self.roots or [])}) if given else self
 
     def for_http(self) -> Self:
         """These settings for a server whose callers need not be the person at this machine."""

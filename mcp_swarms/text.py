@@ -14,6 +14,8 @@ _QUOTES = ('""', "''", "``", "“”", "‘’")
 
 #: Variables that hold a key although their names do not say so.
 key_variables: set[str] = set()
+#: Secrets that are not a variable's whole value.
+own_secrets: set[str] = set()
 
 
 def clean(text: str) -> str:
@@ -58,9 +60,10 @@ def unquoted(text: str) -> str:
 def _hide_keys(text: str, shortest: int) -> str:
     if len(text) < shortest:
         return text
-    for name in list(os.environ):
-        if name in key_variables or _SECRET_VARIABLE.search(name):
-            key = os.environ.get(name, "").strip()
-            if len(key) >= shortest:
-                text = text.replace(key, _REDACTED)
+    names = [
+        name for name in list(os.environ) if name in key_variables or _SECRET_VARIABLE.search(name)
+    ]
+    for key in (*(os.environ.get(name, "").strip() for name in names), *own_secrets):
+        if len(key) >= shortest:
+            text = text.replace(key, _REDACTED)
     return text

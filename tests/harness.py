@@ -50,7 +50,7 @@ class Swarm:
     async def raw(self, tool, **arguments):
         result = await self.client.call_tool(tool, arguments)
         assert len(result.content[0].text) < RESULT_CAP
-        assert len(json.dumps(result.structured_content, ensure_ascii=False)) < RESULT_CAP
+        assert len(json.dumps(result.structured_content, ensure_ascii=False).encode()) < RESULT_CAP
         return result
 
     async def call(self, tool, **arguments):

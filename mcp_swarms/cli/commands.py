@@ -11,6 +11,7 @@ import typer
 
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.errors import InvalidInputError, SwarmError
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable, scrub
 
@@ -27,8 +28,15 @@ class Transport(StrEnum):
 
 
 @app.callback(invoke_without_command=True)
-def default(context: typer.Context) -> None:
+def default(
+    context: typer.Context,
+    owner: Annotated[
+        str,
+        typer.Option("--as", metavar="NAME", help="Work on a signed-in caller's conversations."),
+    ] = "",
+) -> None:
     """Several models review, debate or research something. With no command: serve on stdio."""
+    current_owner.set(owner)
     if context.invoked_subcommand is None:
         serve()
 
@@ -43,7 +51,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Serve MCP."""
-    settings = Settings.load()
+    settings = Settings.load().with_roots(folders or [])
     if transport is Transport.stdio:
         from mcp_swarms.server.stdio import serve_stdio
 
@@ -117,11 +125,15 @@ def list_conversations(
 
 
 @app.command()
-def show(conversation_id: Id, as_json: AsJson = False) -> None:
+def show(
+    conversation_id: Id,
+    as_json: AsJson = False,
+    html: Annotated[bool, typer.Option("--html", help="Print one page, to share.")] = False,
+) -> None:
     """Print a whole conversation as Markdown."""
     from mcp_swarms.cli import conversations
 
-    conversations.show(conversation_id, as_json)
+    conversations.show(conversation_id, as_json, html)
 
 
 @app.command()

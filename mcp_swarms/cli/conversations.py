@@ -17,6 +17,7 @@ from mcp_swarms.runs.markdown import transcript
 from mcp_swarms.runs.result import Result, result_of
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
+from mcp_swarms.text import printable
 
 T = TypeVar("T")
 
@@ -59,22 +60,20 @@ def list_them(query: str, most: int, as_json: bool) -> None:
         Display(stderr=True).line("No conversations were found.")
 
 
-def show(conversation_id: str, as_json: bool) -> None:
-    title, result = whole(conversation_id)
-    if as_json:
-        print_json(result)
-    else:
-        Display().line(transcript(title, result).rstrip("\n"))
-
-
-def whole(conversation_id: str) -> tuple[str, Result]:
-    """A conversation's title, and its latest result with every message."""
-
+def show(conversation_id: str, as_json: bool, html: bool) -> None:
     async def load(runs: Runs) -> tuple[str, Result]:
         snapshot = await runs.snapshot(await runs.latest(conversation_id), start=0)
         return snapshot.title, result_of(snapshot)
 
-    return _with_runs(load)
+    title, result = _with_runs(load)
+    if as_json:
+        print_json(result)
+    elif html:
+        from mcp_swarms.server.viewer import standalone_page
+
+        print(printable(standalone_page(title, result)))
+    else:
+        print(printable(transcript(title, result)), end="")
 
 
 def delete(conversation_id: str) -> None:

@@ -8,9 +8,10 @@ from typing import Literal
 from mcp_swarms.catalog.teams import Teams
 from mcp_swarms.catalog.toolbox import NamedTools, check_tools
 from mcp_swarms.core.display import Display
-from mcp_swarms.errors import SwarmError
+from mcp_swarms.errors import ProviderError, SwarmError
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.hosted import HostedModel
+from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import PROVIDERS
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings, variable
@@ -76,6 +77,13 @@ async def keys(runs: Runs) -> Findings:
 
 async def models(runs: Runs) -> Findings:
     registry = runs.planner.models
+    for name in registry.installed_clis():
+        yield Finding("ok", f"{name} is installed. Only a call can show that it is logged in.")
+    try:
+        yield Finding("ok", f"Ollama has: {', '.join(await ollama_models()) or 'no chat model'}.")
+    except ProviderError as error:
+        needed = (runs.settings.model or "").startswith("ollama")
+        yield Finding("problem" if needed else "note", str(error))
     for name in dict.fromkeys([registry.default_name(), *runs.settings.models]):
         try:
             model = await registry.get(name)

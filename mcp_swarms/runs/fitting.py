@@ -11,7 +11,7 @@ from mcp_swarms.runs.markdown import result_text
 from mcp_swarms.runs.result import Result, Row
 from mcp_swarms.text import shorten
 
-#: A little under the 12,000 characters at which the strictest client cuts.
+#: A little under the 12,000 at which the strictest client cuts. It counts bytes of UTF-8.
 MAX_CHARACTERS = 11_800
 ROWS_PER_PAGE = 100
 _SHORTEST_MESSAGE = 200
@@ -84,7 +84,7 @@ def page(result: Result, offset: int) -> Result:
 
 
 def json_size(value: Any) -> int:
-    return len(json.dumps(value, ensure_ascii=False))
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _fits(result: Result) -> bool:

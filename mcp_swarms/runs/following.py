@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from mcp_swarms.core.conversation import Message
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.service import POLL_SECONDS, Handle, Runs
 
 _CANCEL_SECONDS = 5
@@ -26,7 +27,8 @@ async def follow(
                 yield (notice := playing.notice)
         else:
             store, changed = await runs.store(), None
-            is_over = await store.latest(handle.conversation_id) != (handle.number, "running")
+            latest = await store.latest(current_owner.get(), handle.conversation_id)
+            is_over = latest != (handle.number, "running")
             messages = await store.messages_from(handle.conversation_id, position, handle.number)
         for message in messages:
             position = message.index + 1

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.store.records import Status
 
@@ -26,7 +27,8 @@ class Index(BaseModel):
 
 
 async def index(runs: Runs, query: str = "", cursor: str | None = None) -> Index:
-    found = await (await runs.store()).summaries(query, _place(cursor), PAGE_SIZE + 1)
+    store = await runs.store()
+    found = await store.summaries(current_owner.get(), query, _place(cursor), PAGE_SIZE + 1)
     shown, more = found[:PAGE_SIZE], found[PAGE_SIZE:]
     return Index(
         conversations=[

@@ -20,6 +20,7 @@ from mcp_swarms.core.question import digest
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.arguments import Resume, Start
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.planning import Planner
 from mcp_swarms.runs.playing import Playing
 from mcp_swarms.settings import Settings
@@ -45,8 +46,8 @@ class Runs:
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         self.settings = settings
         self.planner = Planner(models or Models(settings), Extensions(settings.home))
-        #: Called with a conversation's id whenever this process changes it.
-        self.listeners: list[Callable[[str], None]] = []
+        #: Called with a conversation's owner and id whenever this process changes it.
+        self.listeners: list[Callable[[str, str], None]] = []
         self._store: Store | None = None
         self._opening = asyncio.Lock()
         self._playing: dict[str, Playing] = {}
@@ -60,13 +61,13 @@ class Runs:
         return self._store
 
     def playing(self, handle: Handle) -> Playing | None:
-        playing = self._playing.get(handle.conversation_id)
+        playing = self._own(handle.conversation_id)
         return playing if playing and playing.stored.number == handle.number else None
 
     async def latest(self, conversation_id: str) -> Handle:
-        if playing := self._playing.get(conversation_id):
+        if playing := self._own(conversation_id):
             return Handle(conversation_id, playing.stored.number)
-        number, _ = await (await self.store()).latest(conversation_id)
+        number, _ = await (await self.store()).latest(current_owner.get(), conversation_id)
         return Handle(conversation_id, number)
 
     async def snapshot(
@@ -75,7 +76,9 @@ class Runs:
         if (playing := self.playing(handle)) and playing.unsaved:
             return playing.snapshot(start, most)
         store = await self.store()
-        return await store.snapshot(handle.conversation_id, handle.number, start=start, most=most)
+        return await store.snapshot(
+            current_owner.get(), handle.conversation_id, handle.number, start=start, most=most
+        )
 
     async def start(self, start: Start) -> Handle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
@@ -91,7 +94,9 @@ class Runs:
     async def resume(self, resume: Resume) -> Handle:
         store, conversation_id = await self.store(), resume.conversation_id
         async with self._exclusive(conversation_id) as held:
-            found = await store.snapshot(conversation_id, start=0, whole_journal=True)
+            found = await store.snapshot(
+                current_owner.get(), conversation_id, start=0, whole_journal=True
+            )
             run = found.run
             if run.outcome.status == "completed":
                 raise InvalidInputError(
@@ -133,6 +138,10 @@ class Runs:
         if self._store:
             self._store.close()
 
+    def _own(self, conversation_id: str) -> Playing | None:
+        playing = self._playing.get(conversation_id)
+        return playing if playing and playing.stored.owner == current_owner.get() else None
+
     async def _begin(
         self, start: Start, attached: Attached, request: Request | None
     ) -> Handle | None:
@@ -147,7 +156,8 @@ class Runs:
                 journal.warn(warning)
             await self.planner.check_files(pattern.cast(plan.agents), conversation.messages)
             store = await self.store()
-            run = StoredRun(continued or secrets.token_hex(6), len(past.plans) + 1, plan, Outcome())
+            conversation_id, number = continued or secrets.token_hex(6), len(past.plans) + 1
+            run = StoredRun(conversation_id, number, plan, Outcome(), current_owner.get())
             if not continued:
                 await self._lock(run.conversation_id, held)
             if not await store.begin_run(run, journal.entries, request):
@@ -156,14 +166,14 @@ class Runs:
 
     async def _past(self, conversation_id: str) -> Past:
         store = await self.store()
-        plans = [run.plan for run in await store.runs(conversation_id)]
+        plans = [run.plan for run in await store.runs(current_owner.get(), conversation_id)]
         return Past(plans, await store.whole_conversation(conversation_id))
 
     async def _join(self, request: Request | None) -> Handle | None:
         if request is None:
             return None
         store = await self.store()
-        if (earlier := await store.earlier_request(request.id)) is None:
+        if (earlier := await store.earlier_request(current_owner.get(), request.id)) is None:
             return None
         earlier_digest, conversation_id, number = earlier
         if earlier_digest != request.digest:
@@ -171,7 +181,8 @@ class Runs:
                 f"This request_id was used for a different call, or its files have changed, in "
                 f"conversation {conversation_id}. Repeat that call, or choose a new request_id."
             )
-        if await store.latest(conversation_id) in ((number, "interrupted"), (number, "cancelled")):
+        latest = await store.latest(current_owner.get(), conversation_id)
+        if latest in ((number, "interrupted"), (number, "cancelled")):
             try:
                 await self.resume(Resume(conversation_id=conversation_id))
             except RunActiveError:
@@ -209,7 +220,7 @@ class Runs:
     ) -> Handle:
         def tell_listeners() -> None:
             for listener in self.listeners:
-                listener(run.conversation_id)
+                listener(run.owner, run.conversation_id)
 
         async def keep(lock: ExitStack) -> None:
             try:
@@ -234,7 +245,8 @@ class Runs:
         while self._playing:
             try:
                 for conversation_id, number in await store.cancel_requests(list(self._playing)):
-                    if playing := self.playing(Handle(conversation_id, number)):
+                    playing = self._playing.get(conversation_id)
+                    if playing and playing.stored.number == number:
                         playing.halt("cancelled")
             except StoreError as error:  # The runs themselves report it when they next write.
                 logger.warning("%s", error)

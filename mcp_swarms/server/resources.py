@@ -8,6 +8,7 @@ import mcp_types as types
 from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.runs.index import index
 from mcp_swarms.runs.markdown import transcript
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.result import INDEX_URI, result_of, uri_of
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.errors import as_protocol_errors
@@ -87,7 +88,9 @@ class Resources:
         if isinstance(params.ref, types.ResourceTemplateReference) and params.argument.name == "id":
             with as_protocol_errors():
                 store = await self._runs.store()
-                ids = await store.ids_starting(params.argument.value, _MOST_COMPLETIONS + 1)
+                ids = await store.ids_starting(
+                    current_owner.get(), params.argument.value, _MOST_COMPLETIONS + 1
+                )
         values, has_more = ids[:_MOST_COMPLETIONS], len(ids) > _MOST_COMPLETIONS
         return types.CompleteResult(completion=types.Completion(values=values, has_more=has_more))
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,7 @@ from mcp.server.subscriptions import (
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_swarms.errors import StoreError
+from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.result import INDEX_URI, uri_of
 from mcp_swarms.runs.service import Runs
 
@@ -32,28 +34,59 @@ class _LegacyClient:
     uris: set[str] = field(default_factory=set)
 
 
+class _Audience:
+    """One owner's subscribers. Nobody else hears even that something changed."""
+
+    def __init__(self) -> None:
+        self.bus = InMemorySubscriptionBus()
+        self.listen = ListenHandler(self.bus)
+        self.listening = 0
+        self.legacy: dict[object, _LegacyClient] = {}
+        self._known: set[str] = set()
+
+    @property
+    def is_subscribed(self) -> bool:
+        return bool(self.listening) or any(client.uris for client in self.legacy.values())
+
+    async def tell(self, conversation_id: str) -> None:
+        uris = [uri_of(conversation_id), uri_of(f"{conversation_id}/json"), INDEX_URI]
+        is_new = conversation_id not in self._known
+        self._known.add(conversation_id)
+        for uri in uris:
+            await self.bus.publish(ResourceUpdated(uri=uri))
+        if is_new:
+            await self.bus.publish(ResourcesListChanged())
+        for connection, client in list(self.legacy.items()):
+            try:
+                async with asyncio.timeout(_SEND_SECONDS):
+                    for uri in client.uris.intersection(uris):
+                        await client.session.send_resource_updated(uri)
+                    if is_new:
+                        await client.session.send_resource_list_changed()
+            except TimeoutError:
+                logger.warning("Dropped a subscriber that has stopped reading.")
+                self.legacy.pop(connection, None)
+
+
 class Subscriptions:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
-        self._bus = InMemorySubscriptionBus()
-        self._listen = ListenHandler(self._bus)
-        self._listening = 0
-        self._legacy: dict[object, _LegacyClient] = {}
-        self._known: set[str] = set()
-        self._changes: asyncio.Queue[str] = asyncio.Queue()
+        self._audiences: defaultdict[str, _Audience] = defaultdict(_Audience)
+        self._changes: asyncio.Queue[tuple[_Audience, str]] = asyncio.Queue()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         runs.listeners.append(self._on_change)
 
     async def on_listen(
         self, context: ServerRequestContext[Any], params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        self._listening += 1
+        audience = self._audiences[current_owner.get()]
+        audience.listening += 1
         if params.notifications.resource_subscriptions:
             self._watch_other_processes()
         try:
-            return await self._listen(context, params)
+            return await audience.listen(context, params)
         finally:
-            self._listening -= 1
+            audience.listening -= 1
 
     async def on_subscribe(
         self, context: ServerRequestContext[Any], params: types.SubscribeRequestParams
@@ -74,21 +107,24 @@ class Subscriptions:
             self._client(context)
 
     def close(self) -> None:
-        self._listen.close()
+        for audience in self._audiences.values():
+            audience.listen.close()
         for task in self._tasks.values():
             task.cancel()
 
     def _client(self, context: ServerRequestContext[Any]) -> _LegacyClient:
         # A session lasts one request, and the SDK has no public handle on its connection.
         connection = context.session._connection
-        if connection not in self._legacy:
-            self._legacy[connection] = _LegacyClient(context.session)
-            connection.exit_stack.callback(self._legacy.pop, connection, None)
-        return self._legacy[connection]
+        legacy = self._audiences[current_owner.get()].legacy
+        if connection not in legacy:
+            legacy[connection] = _LegacyClient(context.session)
+            connection.exit_stack.callback(legacy.pop, connection, None)
+        return legacy[connection]
 
-    def _on_change(self, conversation_id: str) -> None:
-        if self._listening or self._legacy:
-            self._changes.put_nowait(conversation_id)
+    def _on_change(self, owner: str, conversation_id: str) -> None:
+        audience = self._audiences.get(owner)
+        if audience and (audience.listening or audience.legacy):
+            self._changes.put_nowait((audience, conversation_id))
             if "send" not in self._tasks:
                 self._tasks["send"] = asyncio.create_task(self._send_forever())
 
@@ -97,32 +133,16 @@ class Subscriptions:
             self._tasks["poll"] = asyncio.create_task(self._poll(time.time()))
 
     async def _poll(self, since: float) -> None:
-        while self._listening or any(client.uris for client in self._legacy.values()):
+        while any(audience.is_subscribed for audience in self._audiences.values()):
             try:
                 changed, since = await (await self._runs.store()).changed_elsewhere(since)
-                for conversation_id in changed:
-                    self._on_change(conversation_id)
+                for owner, conversation_id in changed:
+                    self._on_change(owner, conversation_id)
             except StoreError as error:
                 logger.warning("%s", error)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _send_forever(self) -> None:
         while True:
-            conversation_id = await self._changes.get()
-            uris = [uri_of(conversation_id), uri_of(f"{conversation_id}/json"), INDEX_URI]
-            is_new = conversation_id not in self._known
-            self._known.add(conversation_id)
-            for uri in uris:
-                await self._bus.publish(ResourceUpdated(uri=uri))
-            if is_new:
-                await self._bus.publish(ResourcesListChanged())
-            for connection, client in list(self._legacy.items()):
-                try:
-                    async with asyncio.timeout(_SEND_SECONDS):
-                        for uri in client.uris.intersection(uris):
-                            await client.session.send_resource_updated(uri)
-                        if is_new:
-                            await client.session.send_resource_list_changed()
-                except TimeoutError:
-                    logger.warning("Dropped a subscriber that has stopped reading.")
-                    self._legacy.pop(connection, None)
+            audience, conversation_id = await self._changes.get()
+            await audience.tell(conversation_id)

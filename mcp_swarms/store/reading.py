@@ -26,9 +26,11 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af]")
 _MOST_WORDS = 16
 
 
-def conversation(db: sa.Connection, conversation_id: str) -> Any:
-    found = db.execute(conversations.select().where(conversations.c.id == clean(conversation_id)))
-    if row := found.first():
+def conversation(db: sa.Connection, owner: str, conversation_id: str) -> Any:
+    """Someone else's looks exactly like one that does not exist."""
+    c = conversations.c
+    query = conversations.select().where(c.id == clean(conversation_id), c.owner == owner)
+    if row := db.execute(query).first():
         return row
     raise ConversationNotFoundError(
         f"Unknown conversation {shorten(clean(conversation_id), 60)!r}. Find its id with "
@@ -36,20 +38,21 @@ def conversation(db: sa.Connection, conversation_id: str) -> Any:
     )
 
 
-def all_runs(db: sa.Connection, conversation_id: str) -> list[StoredRun]:
-    conversation(db, conversation_id)
+def all_runs(db: sa.Connection, owner: str, conversation_id: str) -> list[StoredRun]:
+    conversation(db, owner, conversation_id)
     query = runs.select().where(runs.c.conversation_id == conversation_id).order_by(runs.c.number)
-    return [_run(row) for row in db.execute(query)]
+    return [_run(row, owner) for row in db.execute(query)]
 
 
-def latest(db: sa.Connection, conversation_id: str) -> tuple[int, Status]:
-    number = conversation(db, conversation_id).latest_run
+def latest(db: sa.Connection, owner: str, conversation_id: str) -> tuple[int, Status]:
+    number = conversation(db, owner, conversation_id).latest_run
     status = db.execute(sa.select(runs.c.status).where(this_run(conversation_id, number)))
     return number, status.scalar_one()
 
 
 def snapshot(
     db: sa.Connection,
+    owner: str,
     conversation_id: str,
     number: int | None,
     start: int | None,
@@ -57,9 +60,9 @@ def snapshot(
     whole_journal: bool,
 ) -> Snapshot:
     """A run, by default the latest, with its own messages or with all those from `start` on."""
-    head = conversation(db, conversation_id)
+    head = conversation(db, owner, conversation_id)
     number = number or head.latest_run
-    run = _run(db.execute(runs.select().where(this_run(conversation_id, number))).one())
+    run = _run(db.execute(runs.select().where(this_run(conversation_id, number))).one(), owner)
     which = messages.c.run == number if start is None else messages.c.position >= start
     said = _messages(db, conversation_id, which, most)
     if whole_journal:
@@ -91,13 +94,14 @@ def whole_conversation(db: sa.Connection, conversation_id: str) -> list[Message]
 
 
 def summaries(
-    db: sa.Connection, query: str, before: tuple[float, str] | None, most: int
+    db: sa.Connection, owner: str, query: str, before: tuple[float, str] | None, most: int
 ) -> list[Summary]:
     """Newest first. Every word of `query` must occur somewhere in the conversation."""
     c = conversations.c
     found = (
         sa.select(c.id, c.title, runs.c.pattern, runs.c.status, c.updated_at)
         .join(runs, _LATEST_RUN)
+        .where(c.owner == owner)
         .order_by(c.updated_at.desc(), c.id.desc())
         .limit(most)
     )
@@ -109,17 +113,16 @@ def summaries(
     return [Summary(*row) for row in db.execute(found)]
 
 
-def ids_starting(db: sa.Connection, prefix: str, most: int) -> list[str]:
+def ids_starting(db: sa.Connection, owner: str, prefix: str, most: int) -> list[str]:
     c = conversations.c
-    query = sa.select(c.id).where(c.id.startswith(clean(prefix), autoescape=True))
+    query = sa.select(c.id).where(c.owner == owner, c.id.startswith(clean(prefix), autoescape=True))
     return list(db.scalars(query.order_by(c.updated_at.desc()).limit(most)))
 
 
-def changed_since(db: sa.Connection, moment: float) -> list[tuple[str, float, str]]:
-    """The id, the time and the writer of each conversation that changed after `moment`."""
+def changed_since(db: sa.Connection, moment: float) -> list[Any]:
     c = conversations.c
-    query = sa.select(c.id, c.updated_at, c.writer).where(c.updated_at > moment)
-    return [(row.id, row.updated_at, row.writer) for row in db.execute(query)]
+    query = sa.select(c.owner, c.id, c.updated_at, c.writer).where(c.updated_at > moment)
+    return list(db.execute(query))
 
 
 def cancel_requests(db: sa.Connection, conversation_ids: list[str]) -> list[tuple[str, int]]:
@@ -131,10 +134,11 @@ def cancel_requests(db: sa.Connection, conversation_ids: list[str]) -> list[tupl
     return [(row.conversation_id, row.number) for row in db.execute(query)]
 
 
-def earlier_request(db: sa.Connection, request_id: str) -> tuple[str, str, int] | None:
+def earlier_request(db: sa.Connection, owner: str, request_id: str) -> tuple[str, str, int] | None:
     """The digest, the conversation and the run of the call that last used `request_id`."""
     fresh = requests.c.created_at > time.time() - REQUEST_LIFETIME_SECONDS
-    row = db.execute(requests.select().where(requests.c.id == request_id, fresh)).first()
+    query = requests.select().where(requests.c.owner == owner, requests.c.id == request_id, fresh)
+    row = db.execute(query).first()
     return (row.digest, row.conversation_id, row.run) if row else None
 
 
@@ -142,9 +146,10 @@ def this_run(conversation_id: str, number: int) -> sa.ColumnElement[bool]:
     return sa.and_(runs.c.conversation_id == conversation_id, runs.c.number == number)
 
 
-def _run(row: Any) -> StoredRun:
+def _run(row: Any, owner: str) -> StoredRun:
     plan = Plan.model_validate(json.loads(row.plan))
-    return StoredRun(row.conversation_id, row.number, plan, Outcome(**json.loads(row.outcome)))
+    outcome = Outcome(**json.loads(row.outcome))
+    return StoredRun(row.conversation_id, row.number, plan, outcome, owner)
 
 
 def _messages(

@@ -57,6 +57,7 @@ class StoredRun:
     number: int
     plan: Plan
     outcome: Outcome
+    owner: str = ""
 
 
 @dataclass

@@ -50,17 +50,18 @@ class Store:
     # A commit cannot pass an open read. So a run that reads as running while its lock is free
     # has not just finished: its process is gone.
 
-    async def latest(self, conversation_id: str) -> tuple[int, Status]:
+    async def latest(self, owner: str, conversation_id: str) -> tuple[int, Status]:
         """The number and the status of the latest run."""
 
         def read(db: Connection) -> tuple[int, Status]:
-            number, status = reading.latest(db, conversation_id)
+            number, status = reading.latest(db, owner, conversation_id)
             return number, self._true_status(conversation_id, status)
 
         return await self._read(read)
 
     async def snapshot(
         self,
+        owner: str,
         conversation_id: str,
         number: int | None = None,
         *,
@@ -69,7 +70,7 @@ class Store:
         whole_journal: bool = False,
     ) -> Snapshot:
         def read(db: Connection) -> Snapshot:
-            found = reading.snapshot(db, conversation_id, number, start, most, whole_journal)
+            found = reading.snapshot(db, owner, conversation_id, number, start, most, whole_journal)
             if self._true_status(conversation_id, found.run.outcome.status) == "interrupted":
                 found.run.outcome = INTERRUPTED
             return found
@@ -77,18 +78,18 @@ class Store:
         return await self._read(read)
 
     async def summaries(
-        self, query: str, before: tuple[float, str] | None, most: int
+        self, owner: str, query: str, before: tuple[float, str] | None, most: int
     ) -> list[Summary]:
         def read(db: Connection) -> list[Summary]:
-            found = reading.summaries(db, query, before, most)
+            found = reading.summaries(db, owner, query, before, most)
             for summary in found:
                 summary.status = self._true_status(summary.conversation_id, summary.status)
             return found
 
         return await self._read(read)
 
-    async def runs(self, conversation_id: str) -> list[StoredRun]:
-        return await self._read(lambda db: reading.all_runs(db, conversation_id))
+    async def runs(self, owner: str, conversation_id: str) -> list[StoredRun]:
+        return await self._read(lambda db: reading.all_runs(db, owner, conversation_id))
 
     async def messages_from(
         self, conversation_id: str, start: int, run: int | None = None
@@ -98,20 +99,20 @@ class Store:
     async def whole_conversation(self, conversation_id: str) -> list[Message]:
         return await self._read(lambda db: reading.whole_conversation(db, conversation_id))
 
-    async def ids_starting(self, prefix: str, most: int) -> list[str]:
-        return await self._read(lambda db: reading.ids_starting(db, prefix, most))
+    async def ids_starting(self, owner: str, prefix: str, most: int) -> list[str]:
+        return await self._read(lambda db: reading.ids_starting(db, owner, prefix, most))
 
-    async def earlier_request(self, request_id: str) -> tuple[str, str, int] | None:
-        return await self._read(lambda db: reading.earlier_request(db, request_id))
+    async def earlier_request(self, owner: str, request_id: str) -> tuple[str, str, int] | None:
+        return await self._read(lambda db: reading.earlier_request(db, owner, request_id))
 
     async def cancel_requests(self, conversation_ids: list[str]) -> list[tuple[str, int]]:
         return await self._read(lambda db: reading.cancel_requests(db, conversation_ids))
 
-    async def changed_elsewhere(self, since: float) -> tuple[list[str], float]:
-        """What other processes changed after `since`, and the moment to ask from next."""
+    async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
+        """The owners and ids of what other processes changed, and the moment to ask from next."""
         changes = await self._read(lambda db: reading.changed_since(db, since))
-        theirs = [changed for changed, _, writer in changes if writer != writing.THIS_PROCESS]
-        return theirs, max((moment for _, moment, _ in changes), default=since)
+        theirs = [(row.owner, row.id) for row in changes if row.writer != writing.THIS_PROCESS]
+        return theirs, max((row.updated_at for row in changes), default=since)
 
     def _true_status(self, conversation_id: str, status: Status) -> Status:
         died = status == "running" and not self.locks.is_held(conversation_id)

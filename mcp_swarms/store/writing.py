@@ -22,14 +22,15 @@ def begin_run(
     db: sa.Connection, run: StoredRun, journal: Sequence[Entry], request: Request | None
 ) -> bool:
     """Store a new run. False, with nothing stored, if another call has just used `request`."""
-    if request and earlier_request(db, request.id):
+    if request and earlier_request(db, run.owner, request.id):
         return False
     conversation_id, now, opening = run.conversation_id, time.time(), journal[0]
     assert isinstance(opening, Posted)
     if run.number == 1:
         title = shorten(opening.message.content, _TITLE_LENGTH)
         new = {"id": conversation_id, "title": title, "created_at": now, "updated_at": now}
-        db.execute(conversations.insert(), new | {"latest_run": 1, "writer": THIS_PROCESS})
+        new |= {"owner": run.owner, "latest_run": 1, "writer": THIS_PROCESS}
+        db.execute(conversations.insert(), new)
     else:
         abandoned = sa.and_(this_run(conversation_id, run.number - 1), runs.c.status == "running")
         db.execute(runs.update().where(abandoned).values(_outcome(INTERRUPTED)))
@@ -40,7 +41,10 @@ def begin_run(
     if request:
         db.execute(requests.delete().where(requests.c.created_at <= now - REQUEST_LIFETIME_SECONDS))
         used = {"conversation_id": conversation_id, "run": run.number, "created_at": now}
-        db.execute(requests.insert(), used | {"id": request.id, "digest": request.digest})
+        db.execute(
+            requests.insert(),
+            used | {"owner": run.owner, "id": request.id, "digest": request.digest},
+        )
     return True
 
 

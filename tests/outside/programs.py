@@ -9,7 +9,7 @@ NPM = HERE / "node_modules"
 OLD_PYTHON_SDK = ROOT / ".outside/sdk1/bin/python"
 
 #: Long, and full of what gets escaped, so that a cut or a garbling shows.
-ANSWER = "Zoë in 東京:" + "".join(f'\n{n}. Keep "C:\\tmp" <as is> & move on.' for n in range(190))
+ANSWER = "\n".join(f'{n}. Zoë said "keep C:\\tmp <as is>" & 東京 agreed.' for n in range(150))
 
 
 def run(*command, codes=(0,), **options):

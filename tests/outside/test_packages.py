@@ -82,6 +82,9 @@ async def test_the_bundle(shell, home, provider, tmp_path):
     async with launched(entry, shell, tmp_path) as swarm:
         await assert_it_works(swarm)
         assert "7" in await swarm.refused("aggregate", task="Go", max_cost_usd=8)
+        (folders[1] / "a.txt").write_text("ATTACHED")
+        await swarm.call("send_message", message="Read", files=[str(folders[1])])
+    assert "1| ATTACHED" in provider.calls[-1].text
     assert {(call.key, call.model) for call in provider.calls} == {
         (form["openai_api_key"], form["model"])
     }
