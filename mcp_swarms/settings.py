@@ -8,6 +8,7 @@ import io
 import os
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -162,7 +163,7 @@ class Settings(Strict):
             secrets = [str(secret) for secret in given.values()]
             if not all(re.fullmatch(r"[\w.@-]+", name) for name in given):
                 raise ValueError("a name may hold only letters, digits and . @ _ -")
-            if len(set(secrets)) < len(secrets):
+            if not all(secrets) or len(set(secrets)) < len(secrets):
                 raise ValueError("give each name a secret of its own")
         return given
 
@@ -188,6 +189,19 @@ class Settings(Strict):
     @property
     def over_http(self) -> bool:
         return self._over_http
+
+    @property
+    def signs_in(self) -> bool:
+        return bool(self.tokens or self.jwt_issuer or self.jwt_audience or self.jwks_url)
+
+    def offers(self, model_name: str) -> bool:
+        if self.allowed_models is not None:
+            return any(fnmatchcase(model_name, allowed) for allowed in self.allowed_models)
+        # On a shared server, only the operator chooses what is downloaded.
+        is_named = model_name == self.model or model_name in self.models
+        return is_named or not (
+            self.over_http and self.signs_in and model_name.startswith("local/")
+        )
 
     @property
     def where_keys_go(self) -> str:

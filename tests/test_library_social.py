@@ -186,9 +186,9 @@ def test_spans_hold_neither_text_nor_keys():
 
     with pytest.raises(OSError, match="bad key"):
         social(leaky).run("Private words")
-    call, run = exporter.get_finished_spans()
+    call, turn, run = exporter.get_finished_spans()
     tracing.shutdown()
     assert (call.name, run.name) == ("chat scripted", "SocialAlgorithms.run")
-    assert call.parent.span_id == run.context.span_id
+    assert (call.parent, turn.parent) == (turn.context, run.context)
     assert run.status.description == "bad key [redacted]"
-    assert "Private" not in call.to_json() + run.to_json()
+    assert "Private" not in call.to_json() + turn.to_json() + run.to_json()

@@ -75,6 +75,7 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
     hosted_models = await in_thread(_listed_models, bool(query)) if default_models() else []
     others = _in_turns([served, hosted_models])
     names = [name for name in dict.fromkeys(featured + others) if name and matches(_full(name))]
+    names = list(filter(models.settings.offers, names))
     for name in names[:MOST_MODELS]:
         try:
             found.models.append(await _describe(name, models))

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from mcp_swarms.core.spec import MAX_NAME_LENGTH, AgentSpec, unique_name
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, suggest
-from mcp_swarms.models.providers import default_models, provider_of
+from mcp_swarms.models.providers import provider_of
+from mcp_swarms.models.registry import Models
 
 if TYPE_CHECKING:
     from mcp_swarms.catalog.team_files import Team
@@ -81,12 +82,13 @@ class Teams:
         return self.usable[name]
 
 
-def vendors(default_model: str) -> list[str]:
+def vendors(models: Models) -> list[str]:
     """The default model, and one of each other provider that has a key."""
+    default_model = models.default_name()
     provider = provider_of(default_model)
     if provider is None:  # Whoever chose a local model or a gateway wants their text to stay there.
         return [default_model]
-    return [default_model, *(n for n in default_models() if provider_of(n) is not provider)]
+    return [default_model, *(n for n in models.defaults() if provider_of(n) is not provider)]
 
 
 def cast(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:

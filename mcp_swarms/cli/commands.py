@@ -3,13 +3,16 @@
 import asyncio
 import io
 import sys
+from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mcp_swarms.cli.logs import log_to_stderr
+from mcp_swarms.cli.telemetry import export_telemetry
 from mcp_swarms.errors import InvalidInputError, SwarmError
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.settings import Settings
@@ -57,12 +60,9 @@ def serve(
 
         asyncio.run(serve_stdio(settings))
     else:
-        from mcp_swarms.server.http import listen, serve_http
+        from mcp_swarms.server.http import serve_http
 
-        listener = listen(host, port)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Serving {url}/mcp and {url}/sse", file=sys.stderr, flush=True)
-        asyncio.run(serve_http(settings, listener))
+        asyncio.run(serve_http(settings, host, port, partial(print, file=sys.stderr, flush=True)))
 
 
 @app.command()
@@ -188,7 +188,11 @@ def install(
 
 
 def main() -> None:
-    log_to_stderr()
+    settings = None
+    with suppress(SwarmError):  # The command reports it, and --help needs no settings.
+        settings = Settings.load()
+    log_to_stderr(settings)
+    export_telemetry()
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe has a code page.
     try:

@@ -15,7 +15,7 @@ from mcp_swarms.core.ear import Ear
 from mcp_swarms.core.journal import Answer, Attempt, Charge, Failure, Journal
 from mcp_swarms.core.question import Question
 from mcp_swarms.core.throttle import Throttle
-from mcp_swarms.core.tracing import span
+from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import (
@@ -33,10 +33,6 @@ from mcp_swarms.text import clean, clean_json, scrub, shorten
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
 _LONGEST_RETRY_AFTER = 300
-
-
-class _HungUp(Exception):
-    """The question's ear has heard enough."""
 
 
 class _Progress:
@@ -72,6 +68,7 @@ class Call:
         if shape and not shape.as_tool and traits.form == "tool":
             traits = replace(traits, form="schema")
         self._traits = self._first_traits = traits
+        self._ear = self.question.ear or Ear(lambda: None)
         self._retried = self._corrected = 0
 
     async def outcome(self) -> Answer | Failure:
@@ -81,13 +78,13 @@ class Call:
             request = adapt(self.question, self._traits, notes.append)
             try:
                 reply, squeezed = await self._send(request)
-            except _HungUp as cut:
-                result = Answer(reply=Reply(), data=cut.args[0])
             except ProviderError as error:
                 result = await self._after_error(error, request)
             else:
                 for note in notes:
                     self.warn(note)
+                if reply is None:
+                    return Answer(reply=Reply(), data=self._ear.enough)
                 result = self._too_dear(reply) if squeezed else self._judge(reply, request)
             if isinstance(result, Answer) and self._traits != self._first_traits:
                 # Only what worked is remembered: a refusal may have had another cause.
@@ -95,7 +92,7 @@ class Call:
             if result:
                 return result
 
-    async def _send(self, request: Request) -> tuple[Reply, bool]:
+    async def _send(self, request: Request) -> tuple[Reply | None, bool]:
         """The reply, and whether it was cut off by a limit that the budget imposed."""
         size = request.size
         async with (
@@ -103,53 +100,56 @@ class Call:
             Throttle.of(self.model).slot(),
         ):
             self.budget.check_open(reserved=True)
-            attempt = Attempt(agent_name=self._name, usage=self._usage(Tokens(size), True))
-            self.journal.add(attempt)
-            usage: Usage | None = self._usage(Tokens(), calls=0)
-            estimates, who = self.budget.estimates, (self.model.name, self._name, size)
-            try:
-                await self.journal.flush()
-                usage, progress = None, _Progress(request.listener)
-                listener = request.listener and progress.hear
-                reply = await self._complete(replace(request, max_tokens=limit, listener=listener))
-                if reply.tokens:
-                    estimates.learn(*who, reply.tokens)
-                tokens = reply.tokens or Tokens(size, min(limit, _written(reply)))
-                usage = self._usage(tokens, estimated=reply.tokens is None)
-                return reply, reply.cut_off and limit < request.max_tokens
-            except ProviderError as error:
-                # Providers do not bill a refusal.
-                if (error.status and not progress.text) or not error.delivered:
-                    usage = self._usage(Tokens(), calls=int(error.delivered or not error.status))
-                raise
-            finally:
-                if usage is None:
-                    tokens = estimates.guess(*who, estimate_tokens(progress.text), progress.silence)
-                    usage = self._usage(replace(tokens, output=min(limit, tokens.output)), True)
-                self.budget.charge(usage)
-                self.journal.add(Charge(attempt=attempt.seq, usage=usage))
+            with call_span(self.model):
+                reply = await self._paid_for(replace(request, max_tokens=limit), size)
+            return reply, bool(reply and reply.cut_off and limit < request.max_tokens)
 
-    async def _complete(self, request: Request) -> Reply:
-        attributes = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.request.model": self.model.name,
-            "gen_ai.agent.name": self._name,
-        }
-        ear = self.question.ear or Ear(lambda: None)
-        with span(f"chat {self.model.name}", attributes):
-            try:
-                async with asyncio.timeout(self.timeout) as deadline:
-                    ear.connect(lambda: None if deadline.expired() else deadline.reschedule(0))
-                    return _cleaned(await self.model.complete(request))
-            except TimeoutError:
-                if ear.enough is None:
-                    raise ProviderError(
-                        f"{self.model.name} gave no reply within {self.timeout:g} s. The operator "
-                        "can raise MCP_SWARMS_CALL_TIMEOUT_SECONDS."
-                    ) from None
-            finally:
-                ear.connect(None)
-        raise _HungUp(ear.enough)
+    async def _paid_for(self, request: Request, size: int) -> Reply | None:
+        """Make the request, and charge for it however it ends."""
+        attempt = Attempt(agent_name=self._name, usage=self._usage(Tokens(size), True))
+        self.journal.add(attempt)
+        usage: Usage | None = self._usage(Tokens(), calls=0)
+        estimates, which = self.budget.estimates, (self.model.name, self._name, size)
+        try:
+            await self.journal.flush()
+            usage, progress = None, _Progress(request.listener)
+            listener = request.listener and progress.hear
+            if reply := await self._complete(replace(request, listener=listener)):
+                note_text(request, reply)
+                if reply.tokens:
+                    estimates.learn(*which, reply.tokens)
+                written = min(request.max_tokens, estimate_tokens(reply.written))
+                usage = self._usage(reply.tokens or Tokens(size, written), not reply.tokens)
+            return reply
+        except ProviderError as error:
+            # Providers do not bill a refusal.
+            if not error.delivered or (error.status and not progress.text):
+                usage = self._usage(Tokens(), calls=int(error.delivered or not error.status))
+            raise
+        finally:
+            if usage is None:
+                guess = estimates.guess(*which, estimate_tokens(progress.text), progress.silence)
+                written = min(request.max_tokens, guess.output)
+                usage = self._usage(replace(guess, output=written), estimated=True)
+            self.budget.charge(usage)
+            self.journal.add(Charge(attempt=attempt.seq, usage=usage))
+            note_usage(self.model, usage)
+
+    async def _complete(self, request: Request) -> Reply | None:
+        """None if the question's ear hung up on it."""
+        try:
+            async with asyncio.timeout(self.timeout) as deadline:
+                self._ear.connect(lambda: None if deadline.expired() else deadline.reschedule(0))
+                return _cleaned(await self.model.complete(request))
+        except TimeoutError:
+            if self._ear.enough is not None:
+                return None
+            raise ProviderError(
+                f"{self.model.name} gave no reply within {self.timeout:g} s. The operator can "
+                "raise MCP_SWARMS_CALL_TIMEOUT_SECONDS."
+            ) from None
+        finally:
+            self._ear.connect(None)
 
     async def _after_error(self, error: ProviderError, request: Request) -> Failure | None:
         traits = after_refusal(error, self.question, request, self._traits)
@@ -214,8 +214,7 @@ class Call:
 
     def _too_dear(self, reply: Reply) -> Failure:
         self.budget.stop("max_cost_usd")
-        start = reply.text or "".join(call.arguments for call in reply.tool_calls)
-        message = f"max_cost_usd cut this reply off; a resume asks again. So far: {start}"
+        message = f"max_cost_usd cut this reply off; a resume asks again. So far: {reply.written}"
         return Failure(agent_name=self._name, message=message, over_budget=True)
 
     def _failure(self, message: str) -> Failure:
@@ -230,10 +229,6 @@ class Call:
             cost_usd=self.model.cost(tokens),
             estimated=estimated,
         )
-
-
-def _written(reply: Reply) -> int:
-    return estimate_tokens(reply.text + "".join(call.arguments for call in reply.tool_calls))
 
 
 def _cleaned(reply: Reply) -> Reply:

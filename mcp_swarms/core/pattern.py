@@ -10,7 +10,7 @@ from mcp_swarms.core.conversation import Conversation, files_in
 from mcp_swarms.core.journal import Posted
 from mcp_swarms.core.run import TASK_KEY, Run
 from mcp_swarms.core.spec import USER, AgentSpec
-from mcp_swarms.core.tracing import span
+from mcp_swarms.core.tracing import run_span
 from mcp_swarms.errors import RunStopped
 from mcp_swarms.models.base import Notify
 from mcp_swarms.validation import Strict
@@ -89,7 +89,7 @@ async def _in_time(pattern: Pattern, run: Run) -> Ending:
         raise run.budget.stop("max_execution_time")
     deadline = asyncio.timeout(time_left)
     try:
-        with span(pattern.span_name, {"gen_ai.operation.name": "invoke_workflow"}):
+        with run_span(pattern.span_name):
             async with deadline:
                 return await _to_the_end(pattern, run)
     except TimeoutError:

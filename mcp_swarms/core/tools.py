@@ -8,6 +8,7 @@ from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.question import Question, parse_object
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.toolbox import Tool
+from mcp_swarms.core.tracing import tool_span, turn_span
 from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import AgentError, InvalidInputError, suggest
 from mcp_swarms.models.base import ToolCall, Turn
@@ -31,9 +32,15 @@ async def converse(
 
     Besides its own tools it has the pattern's `means`, which write their own rows.
     """
+    with turn_span(question.agent.agent_name):
+        return await _turn(run, question, means, key or run.key(*question.identity), until)
+
+
+async def _turn(
+    run: Run, question: Question, means: Sequence[Tool], key: str, until: Callable[[], object]
+) -> Answer:
     kit = _Kit(run, question.agent.agent_name, await run.toolbox.of(question.agent), means)
     specs = tuple(tool.spec for tool in (*kit.own, *means))
-    key = key or run.key(*question.identity)
     if not specs:
         return await run.ask(question, key)
     answer = await _work(kit, replace(question, tools=specs, shape=None), key, until)
@@ -104,4 +111,5 @@ class _Kit:
             raise InvalidInputError(f"There is no such tool. {suggest(call.name, by_name)}")
         if (arguments := parse_object(call.arguments.strip() or "{}")) is None:
             raise InvalidInputError("The arguments must be a JSON object.")
-        return await by_name[call.name].use(arguments, key)
+        with tool_span(call.name):
+            return await by_name[call.name].use(arguments, key)

@@ -56,6 +56,11 @@ class Reply:
     #: Opaque JSON that must go back with this reply in a tool loop, such as signed thinking.
     echo: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def written(self) -> str:
+        """All that the model wrote, its tools' arguments included."""
+        return self.text + "".join(call.arguments for call in self.tool_calls)
+
 
 @dataclass(frozen=True)
 class Turn:

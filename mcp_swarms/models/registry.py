@@ -30,8 +30,13 @@ class Models:
         if self.settings.model:
             return self.settings.model
         export_keys(self.settings.home)  # A key that was just added works without a restart.
-        if names := default_models():
+        if names := self.defaults():
             return names[0]
+        if self.settings.allowed_models is not None:
+            raise ConfigurationError(
+                "No default model is on offer. Name one of "
+                f"{', '.join(self.settings.allowed_models)}, or set MCP_SWARMS_MODEL."
+            )
         keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
         clis = ", ".join(self.installed_clis())
         raise ConfigurationError(
@@ -40,13 +45,17 @@ class Models:
             + (f" Installed here, and usable in `models` with no key: {clis}." if clis else "")
         )
 
+    def defaults(self) -> list[str]:
+        """One model on offer for each provider that has a key."""
+        return list(filter(self.settings.offers, default_models()))
+
     def installed_clis(self) -> list[str]:
         """The `cli/` models that a call may name now. Only a call shows if they are logged in."""
         names = []
         for name in PROGRAMS:
             with suppress(ConfigurationError):
                 names.append(CliModel(name, name, ModelSettings(), self.settings).name)
-        return names
+        return list(filter(self.settings.offers, names))
 
     async def get(self, name: str | None) -> Model:
         """The back end for `name`. It refuses a name that cannot work, and spends nothing."""
@@ -63,6 +72,9 @@ class Models:
                 f"{shorten(name, 80)!r} is not a model name. Write it like gpt-5.4 or "
                 "provider/model. Addresses belong in the server's config.toml."
             )
+        if not self.settings.offers(name):
+            allowed = ", ".join(self.settings.allowed_models or self.defaults())
+            raise InvalidInputError(f"This server does not offer {name}. It offers: {allowed}.")
         if target.startswith("local/"):
             return _embedded(name, target.removeprefix("local/"), facts)
         export_keys(self.settings.home)
@@ -70,7 +82,7 @@ class Models:
             return CliModel(name, target, facts, self.settings)
         route, missing = await _route(target, facts)
         if missing:
-            usable = ", ".join([*default_models(), *self.installed_clis()])
+            usable = ", ".join([*self.defaults(), *self.installed_clis()])
             raise ConfigurationError(
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")

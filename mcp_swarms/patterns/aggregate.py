@@ -48,7 +48,7 @@ class Aggregate(Pattern):
             instruction(SYNTHESISE.format(words=self.synthesis_words)),
         )
         writer = aggregator(run.agents, self.aggregator_model_name)
-        synthesis = await run.post_answer(writer, await run.ask(Question(writer, turns)))
+        synthesis = await run.post_answer(writer, await converse(run, Question(writer, turns)))
         return Ending(synthesis.content)
 
 

@@ -14,6 +14,7 @@ from mcp_swarms.core.question import Question, Shape
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AgentSpec, agent_named, introductions
 from mcp_swarms.core.tools import converse
+from mcp_swarms.core.tracing import turn_span
 from mcp_swarms.core.view import instruction, main_view
 from mcp_swarms.errors import AgentError, RunFailedError
 from mcp_swarms.patterns.bids import BID, SCORE, Bid, adjusted, ranking, read_bid
@@ -65,7 +66,8 @@ class Auction:
             question = replace(self._question(agent, YOUR_BID, BID), ear=self._ears[name])
         else:
             question = self._question(agent, YOUR_SCORE, SCORE)
-        answer = await self.run.ask(question)
+        with turn_span(name):
+            answer = await self.run.ask(question)
         self._finished[name] = Bid(**answer.data, cut_off=answer.reply.cut_off)
         self._drop_losers()
 

@@ -9,6 +9,7 @@ from mcp_swarms.core.pattern import Ending, Pattern
 from mcp_swarms.core.question import Question
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AGGREGATOR, AgentSpec
+from mcp_swarms.core.tools import converse
 from mcp_swarms.core.view import instruction, main_view
 from mcp_swarms.patterns.aggregate import aggregator
 
@@ -33,4 +34,4 @@ class WithVerdict(Pattern):
         writer = last if last.agent_name == AGGREGATOR else aggregator(run.agents)
         turns = (*main_view(AGGREGATOR, run.transcript), instruction(FILL_IN))
         question = Question(writer, turns, shape=shape_of(self.answer_schema))
-        return replace(ending, value=(await run.ask(question, "verdict")).data)
+        return replace(ending, value=(await converse(run, question, key="verdict")).data)

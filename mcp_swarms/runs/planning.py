@@ -110,7 +110,7 @@ class Planner:
         if shared.models:
             return cast(team.agents, shared.models), options
         if shared.team in teams.built_in:
-            models = vendors(self.models.default_name())
+            models = vendors(self.models)
             return cast(team.agents, models[: len(team.agents)]), options
         return team.agents, options
 
