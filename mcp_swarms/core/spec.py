@@ -38,9 +38,9 @@ Task = Annotated[Prompt, AfterValidator(_not_blank)]
 class AgentSpec(Strict):
     """No pattern changes an agent, so many runs can share one."""
 
-    agent_name: str = Field("", max_length=MAX_NAME_LENGTH)
-    system_prompt: Prompt = ""
-    model_name: str | None = None
+    agent_name: str = Field("", max_length=MAX_NAME_LENGTH, description="Unique.")
+    system_prompt: Prompt = Field("", description="Its role.")
+    model_name: str | None = Field(None, description="Default: the server's.")
     description: Prompt = Field("", description="Shown to the other agents.")
     temperature: float | None = Field(None, ge=0, le=2, description="0-2.")
     max_tokens: int | None = Field(None, ge=1, description="Per reply. Default 16000.")
