@@ -38,6 +38,10 @@ class RunActiveError(InvalidInputError):
     """The conversation's run has not ended yet."""
 
 
+class LimitReachedError(InvalidInputError):
+    """The caller has as many active runs, or has spent as much today, as the operator allows."""
+
+
 class RunFailedError(SwarmError, RuntimeError):
     """A run could not go on. `causes` are the failed calls that ended it."""
 
@@ -92,6 +96,14 @@ class NoStreamError(ProviderError):
 
 class StoreError(SwarmError):
     """The database cannot be read or written."""
+
+
+class StoreUnavailableError(StoreError):
+    """The database server is away, and may be back in a moment."""
+
+
+class SupersededError(StoreError):
+    """The run has gone to another worker, or was ended without this one."""
 
 
 class RunStopped(BaseException):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from mcp_swarms.core.in_memory import shared_models
+from tests.databases import new_cluster, worker
 from tests.fake_clis import path_without_clis
 from tests.harness import connect
 from tests.standin import Provider
@@ -58,6 +59,18 @@ def project(home):
     project.mkdir()
     os.environ["MCP_SWARMS_ROOTS"] = str(project)
     return project
+
+
+@pytest.fixture
+async def database(request, home):
+    """SQLite, or with `on_both` also a cluster with one worker. Ask for it before `swarm`."""
+    if request.param == "sqlite":
+        yield request.param
+        return
+    with new_cluster() as cluster:
+        os.environ.update(cluster)
+        async with worker():
+            yield request.param
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 """Runs that outlive their calls: waiting, cancelling, resuming and repeating."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 from mcp_swarms.server import waiting
+from tests.databases import on_both, sql
 from tests.harness import connect, roles, team, until
 from tests.standin import Refuse, Say
 
@@ -31,7 +30,10 @@ def held_at(provider, name):
     return script
 
 
-async def test_a_slow_model_gives_running_and_a_later_wait_gets_the_answer(swarm, provider):
+@on_both
+async def test_a_slow_model_gives_running_and_a_later_wait_gets_the_answer(
+    database, swarm, provider
+):
     provider.script = lambda call: provider.held("Late")
     started = await swarm.call("send_message", message="Go", wait_seconds=0.05)
     assert (started["status"], started["stop_reason"], started["answer"]) == ("running", None, None)
@@ -79,7 +81,8 @@ async def test_a_resume_retries_the_calls_that_failed_the_run(swarm, provider, t
     assert (result["status"], result["failures"]) == ("completed", [])
 
 
-async def test_a_failure_that_the_run_went_past_stays_a_failure(swarm, provider):
+@on_both
+async def test_a_failure_that_the_run_went_past_stays_a_failure(database, swarm, provider):
     provider.script = lambda call: Refuse(401) if call.agent in ("B", "Aggregator") else None
     failed = await swarm.failed("aggregate", task="Go", agents=AGENTS)
     provider.script = lambda call: None
@@ -102,8 +105,9 @@ async def test_closing_the_server_interrupts_and_a_follow_up_may_skip_the_resume
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize(("window", "status"), [(20, "cancelled"), (0, "running")])
+@on_both
 async def test_cancelling_the_call_cancels_the_run_only_early(
-    provider, monkeypatch, mode, window, status
+    database, provider, monkeypatch, mode, window, status
 ):
     monkeypatch.setattr(waiting, "STOP_WINDOW_SECONDS", window)
     provider.script = lambda call: provider.held()
@@ -125,7 +129,8 @@ async def test_cancelling_a_wait_leaves_the_run_alone(swarm, provider):
     assert (await swarm.again("get_conversation", started, wait_seconds=0.4))["status"] == "running"
 
 
-async def test_the_same_request_id_joins_one_run_from_any_server(swarm, provider):
+@on_both
+async def test_the_same_request_id_joins_one_run_from_any_server(database, swarm, provider):
     call = {"message": "Go", "request_id": "once"}
     async with connect() as other:
         results = await asyncio.gather(
@@ -155,9 +160,9 @@ async def test_a_repeated_request_resumes_a_run_that_was_cut_off(provider):
     assert len(provider.of("A")) == 1
 
 
-async def test_a_request_id_lasts_a_day(swarm, home):
+@on_both
+async def test_a_request_id_lasts_a_day(database, swarm):
     first = await swarm.call("send_message", message="Go", request_id="once")
-    with closing(sqlite3.connect(home / "swarms.db")) as db, db:
-        db.execute("UPDATE requests SET created_at = created_at - 86401")
+    sql("UPDATE requests SET created_at = created_at - 86401")
     second = await swarm.call("send_message", message="Other", request_id="once")
     assert first["conversation_id"] != second["conversation_id"]

@@ -187,6 +187,34 @@ def install(
     (show if print_only else install)(client, Settings.load().home, root or (), config)
 
 
+@app.command()
+def worker(
+    max_runs: Annotated[int, typer.Option(min=1, help="How many runs to play at once.")] = 500,
+    grace: Annotated[
+        float, typer.Option(min=0, help="Seconds that calls in flight get after SIGTERM.")
+    ] = 20,
+) -> None:
+    """Play a cluster's runs, as Temporal hands them out."""
+    from mcp_swarms.cli import cluster
+
+    asyncio.run(cluster.work(Settings.load(), max_runs, grace))
+
+
+@app.command()
+def move_store(
+    file: Annotated[
+        Path | None, typer.Argument(help="A swarms.db. Default: the home folder's.")
+    ] = None,
+    owner: Annotated[
+        str, typer.Option(metavar="NAME", help="Who gets what was made without signing in.")
+    ] = "",
+) -> None:
+    """Copy a SQLite store into the empty PostgreSQL database at MCP_SWARMS_DATABASE_URL."""
+    from mcp_swarms.cli import cluster
+
+    cluster.move_store(Settings.load(), file, owner)
+
+
 def main() -> None:
     settings = None
     with suppress(SwarmError):  # The command reports it, and --help needs no settings.

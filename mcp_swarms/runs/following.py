@@ -1,12 +1,13 @@
 """Waiting for a run, whichever process plays it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.service import POLL_SECONDS, Handle, Runs
+from mcp_swarms.runs.service import Handle, Runs
 
 _CANCEL_SECONDS = 5
 
@@ -19,25 +20,26 @@ async def follow(
     `deadline` is in the event loop's time.
     """
     loop, position, notice = asyncio.get_running_loop(), 0, ""
+    change: Callable[[], Awaitable[object]]
     while True:
         if playing := runs.playing(handle):
-            changed, is_over = playing.changed, bool(playing.unsaved)
+            change, is_over = playing.changed.wait, bool(playing.unsaved)
             messages = playing.run.conversation.messages[max(position, playing.run.opening.index) :]
             if playing.notice != notice:
                 yield (notice := playing.notice)
         else:
-            store, changed = await runs.store(), None
-            latest = await store.latest(current_owner.get(), handle.conversation_id)
-            is_over = latest != (handle.number, "running")
-            messages = await store.messages_from(handle.conversation_id, position, handle.number)
+            store, conversation_id = await runs.store(), handle.conversation_id
+            news = await store.news(current_owner.get(), conversation_id, handle.number, position)
+            messages, is_over = news.messages, news.is_over
+            change = partial(runs.stage.change, store, conversation_id, news.version)
         for message in messages:
             position = message.index + 1
             yield message
-        if is_over or (deadline is not None and loop.time() >= deadline):
+        if is_over or runs.is_closed or (deadline is not None and loop.time() >= deadline):
             return
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
-                await (changed.wait() if changed else asyncio.sleep(POLL_SECONDS))
+                await change()
 
 
 async def cancel(runs: Runs, conversation_id: str) -> Handle:

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from mcp_swarms.catalog.extensions import Extensions
 from mcp_swarms.catalog.offers import OFFERS, Options, Past
@@ -19,6 +20,7 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.hosted import HostedModel
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.arguments import Resume, Shared, Start
+from mcp_swarms.runs.pricing import PricedModels
 from mcp_swarms.store.records import Plan, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attaching import Attached, attach
@@ -28,6 +30,11 @@ from mcp_swarms.workspace.attaching import Attached, attach
 class Planner:
     models: Models
     extensions: Extensions
+
+    @cached_property
+    def chargeable(self) -> Models:
+        """The models that a run may call."""
+        return PricedModels(self.models) if self.models.settings.max_daily_usd else self.models
 
     async def plan(self, start: Start, past: Past) -> Plan:
         shared = start.shared
@@ -56,7 +63,7 @@ class Planner:
         pattern.check(plan.agents)
         check_tools(plan.agents, self.models.settings)
         for agent in pattern.cast(plan.agents):
-            await agent.backend(self.models)
+            await agent.backend(self.chargeable)
         return pattern
 
     async def attached(self, shared: Shared) -> Attached:

@@ -5,16 +5,24 @@ from __future__ import annotations
 import asyncio
 import logging
 import traceback
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from mcp_swarms.catalog.toolbox import NamedTools
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.journal import Entry, Failure, Journal, Posted, by_key
+from mcp_swarms.core.journal import Attempt, Charge, Entry, Failure, Journal, Posted, by_key
 from mcp_swarms.core.pattern import Ending, Pattern, play
 from mcp_swarms.core.run import Run
-from mcp_swarms.errors import AgentError, RunFailedError, RunStopped, StoreError, SwarmError
+from mcp_swarms.errors import (
+    AgentError,
+    RunFailedError,
+    RunStopped,
+    StoreError,
+    SupersededError,
+    SwarmError,
+)
 from mcp_swarms.models.registry import Models
 from mcp_swarms.patterns.verdict import WithVerdict
 from mcp_swarms.store.records import Outcome, Snapshot, StoredRun
@@ -24,35 +32,38 @@ if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
 
 logger = logging.getLogger(__name__)
-Halt = Literal["cancelled", "interrupted"]
+#: The last two leave the run active, for another worker.
+Halt = Literal["cancelled", "interrupted", "handed_over", "superseded"]
 _SAVE_AGAIN_SECONDS = 1
+_DRAIN_POLL_SECONDS = 0.05
+
+
+@dataclass
+class Script:
+    """A stored run, with what it takes to play it on from the end of its journal."""
+
+    run: StoredRun
+    pattern: Pattern
+    conversation: Conversation
+    entries: list[Entry]
 
 
 class Playing:
     def __init__(
-        self,
-        store: Store,
-        stored: StoredRun,
-        pattern: Pattern,
-        conversation: Conversation,
-        entries: list[Entry],
-        models: Models,
-        on_change: Callable[[], None],
+        self, store: Store, script: Script, models: Models, on_change: Callable[[], None]
     ) -> None:
-        self.stored = stored
+        self.stored = script.run
         #: What it is busy with, other than the conversation.
         self.notice = ""
         #: Set, and replaced, at each change.
         self.changed = asyncio.Event()
         #: Why the run has ended without being saved. It stays in memory until that works.
         self.unsaved: str | None = None
-        #: The calls that started or joined it and are still waiting.
-        self.callers = 0
-        plan = stored.plan
+        plan, pattern = self.stored.plan, script.pattern
         self.run = Run(
             plan.agents,
-            conversation,
-            Journal(entries, partial(store.append, stored)),
+            script.conversation,
+            Journal(script.entries, self._save),
             models=models,
             limits=plan.limits,
             seed=plan.seed,
@@ -64,28 +75,48 @@ class Playing:
             pattern = WithVerdict(pattern=pattern, answer_schema=plan.answer_schema)
         self._store, self._on_change = store, on_change
         self._halted: Halt | None = None
+        self._may_call = asyncio.Event()
+        self._may_call.set()
+        #: How many entries have gone to the store. No call is sent before its attempt has.
+        self._passed = len(script.entries)
         self._work = asyncio.create_task(play(pattern, self.run, self._notify))
+        self._log("started", "running")
 
     def halt(self, why: Halt) -> None:
         if not self._halted:
             self._halted = why
             self._work.cancel()
+            self._may_call.set()
 
-    async def finish(self) -> None:
-        """Wait for the run to end, then store its outcome, however long the store needs."""
+    async def drain(self, seconds: float) -> None:
+        """Hold back new calls until it is halted, and wait for the replies to those in flight."""
+        if self._halted:
+            return
+        self._may_call.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self._work.done() and any(
+                    attempt.seq < self._passed for attempt in uncharged(self.run.journal.entries)
+                ):
+                    await asyncio.sleep(_DRAIN_POLL_SECONDS)
+
+    async def finish(self) -> bool:
+        """Wait for the run to end, then store its outcome, however long the store needs.
+
+        False if it is left for another worker instead.
+        """
         await asyncio.wait([self._work])
+        self._may_call.set()
         self.stored.outcome = self._outcome()
         self.stored.outcome.elapsed = self.run.journal.elapsed
-        while True:
-            try:
-                await self.run.journal.flush()
-                return await self._store.save_run(self.stored)
-            except StoreError as error:
-                if not self.unsaved:
-                    logger.error("%s", error)
-                    self.unsaved = str(error)
-                    self.announce()
-            await asyncio.sleep(_SAVE_AGAIN_SECONDS)
+        is_over = self.stored.outcome.status != "running"
+        try:
+            await self._conclude(self._store.finish_run if is_over else self._store.release)
+        except SupersededError:
+            self._log("ended", "superseded")
+            return False
+        self._log("ended", self.stored.outcome.status if is_over else "handed_over")
+        return is_over
 
     def snapshot(self, start: int | None, most: int | None) -> Snapshot:
         """The run as it is in memory."""
@@ -96,6 +127,35 @@ class Playing:
     def announce(self) -> None:
         self._wake()
         self._on_change()
+
+    async def _save(self, entries: Sequence[Entry]) -> None:
+        if any(isinstance(entry, Attempt) for entry in entries):
+            await self._may_call.wait()
+        self._passed = entries[-1].seq + 1
+        try:
+            await self._store.append(self.stored, entries)
+        except SupersededError:
+            self.halt("superseded")
+            raise
+
+    async def _conclude(self, write: Callable[[StoredRun], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await self.run.journal.flush()
+                return await write(self.stored)
+            except SupersededError:
+                raise
+            except StoreError as error:
+                if not self.unsaved:
+                    logger.error("%s", error)
+                    self.unsaved = str(error)
+                    self.announce()
+            await asyncio.sleep(_SAVE_AGAIN_SECONDS)
+
+    def _log(self, event: str, status: str) -> None:
+        run = self.stored
+        facts = {"conversation_id": run.conversation_id, "owner": run.owner, "status": status}
+        logger.info("A run of %s %s: %s", run.conversation_id, event, status, extra=facts)
 
     def _notify(self, notice: str) -> None:
         self.notice = notice
@@ -108,7 +168,9 @@ class Playing:
     def _outcome(self) -> Outcome:
         if self._work.cancelled():
             why = self._halted or "interrupted"
-            return Outcome(status=why, stop_reason=why)
+            if why in ("cancelled", "interrupted"):
+                return Outcome(status=why, stop_reason=why)
+            return Outcome()
         error = self._work.exception()
         if error is None:
             return self._completed(self._work.result())
@@ -139,6 +201,12 @@ class Playing:
             elif isinstance(entry, Failure):
                 keys.append(key)
         return keys
+
+
+def uncharged(entries: Sequence[Entry]) -> list[Attempt]:
+    """The requests that have not come back."""
+    charged = {entry.attempt for entry in entries if isinstance(entry, Charge)}
+    return [entry for entry in entries if isinstance(entry, Attempt) and entry.seq not in charged]
 
 
 def _fatal_calls(error: BaseException | None) -> list[str]:

@@ -62,6 +62,12 @@ def result_of(snapshot: Snapshot) -> Result:
         ledger.warnings.insert(
             0, f"{snapshot.unsaved} Keep this server running: it saves the run once it can."
         )
+    if snapshot.lacks_worker:
+        ledger.warnings.insert(
+            0,
+            "No worker has taken this run yet. If that lasts, the operator should check Temporal, "
+            "or start another `mcp-swarms worker`.",
+        )
     return Result(
         conversation_id=run.conversation_id,
         uri=uri_of(run.conversation_id),

@@ -5,24 +5,32 @@ from __future__ import annotations
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections import Counter
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import TYPE_CHECKING
+
+from opentelemetry import propagate
 
 from mcp_swarms.catalog.extensions import Extensions
 from mcp_swarms.catalog.offers import Past
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.journal import Entry, Journal, Retry
+from mcp_swarms.core.journal import Journal, Retry
 from mcp_swarms.core.ledger import Ledger
-from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.question import digest
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.arguments import Resume, Start
+from mcp_swarms.runs.cluster import setup
+from mcp_swarms.runs.cluster.replica import Cluster
+from mcp_swarms.runs.here import Here
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.planning import Planner
-from mcp_swarms.runs.playing import Playing
+from mcp_swarms.runs.players import Listener, Players
+from mcp_swarms.runs.playing import Playing, Script
+from mcp_swarms.runs.stage import Handle as Handle
+from mcp_swarms.runs.stage import Stage
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Outcome, Request, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
@@ -32,14 +40,7 @@ if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
 
 logger = logging.getLogger(__name__)
-POLL_SECONDS = 0.2
-_CLOSING_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class Handle:
-    conversation_id: str
-    number: int
+_READY_SECONDS = 4
 
 
 class Runs:
@@ -47,18 +48,40 @@ class Runs:
         self.settings = settings
         self.planner = Planner(models or Models(settings), Extensions(settings.home))
         #: Called with a conversation's owner and id whenever this process changes it.
-        self.listeners: list[Callable[[str, str], None]] = []
+        self.listeners: list[Listener] = []
+        #: For each run, the calls that started or joined it and are still waiting.
+        self.callers: Counter[Handle] = Counter()
+        self.is_closed = False
+        self.stage: Stage
+        if settings.database_url or settings.temporal_address:
+            self.stage = Cluster(setup.checked(settings))
+        else:
+            self.stage = Here(Players(self.planner.chargeable, self._tell_listeners))
         self._store: Store | None = None
         self._opening = asyncio.Lock()
-        self._playing: dict[str, Playing] = {}
-        self._keepers: set[asyncio.Task[None]] = set()
-        self._cancel_watch: asyncio.Task[None] | None = None
 
     async def store(self) -> Store:
         """Opened on first use, since SQLAlchemy is slow to import."""
         async with self._opening:
             self._store = self._store or await in_thread(_open_store, self.settings)
         return self._store
+
+    async def ready(self) -> None:
+        """Raise `StoreError`, within a few seconds, unless a run could be started now."""
+
+        async def check() -> None:
+            store = await self.store()
+            await store.identity()
+            await self.stage.ready(store)
+
+        try:
+            # Shielded, so that a slow first opening is done by the time of the next check.
+            await asyncio.wait_for(asyncio.shield(check()), _READY_SECONDS)
+        except TimeoutError:
+            raise StoreError(
+                f"The database or Temporal gave no answer within {_READY_SECONDS} s. Check that "
+                "they are running, and can be reached from here."
+            ) from None
 
     def playing(self, handle: Handle) -> Playing | None:
         playing = self._own(handle.conversation_id)
@@ -110,36 +133,29 @@ class Runs:
                 elapsed=run.outcome.elapsed,
                 keys=run.outcome.retry + cut_short,
             )
-            run.outcome = Outcome()
-            await store.save_run(run, [retry])
-            conversation = Conversation(found.messages)
-            return self._play(store, run, pattern, conversation, [*found.entries, retry], held)
+            run.outcome, run.trace = Outcome(), _trace_context()
+            run.generation, run.attempt = run.generation + 1, 0
+            run, added = await store.resume_run(run, [retry])
+            script = Script(run, pattern, Conversation(found.messages), found.entries + added)
+            return await self._launch(script, held)
 
     async def request_cancel(self, handle: Handle) -> None:
-        if playing := self.playing(handle):
-            playing.halt("cancelled")
-        else:
-            await (await self.store()).request_cancel(handle.conversation_id, handle.number)
+        await self.stage.cancel(await self.store(), handle)
 
     async def delete(self, conversation_id: str) -> None:
         store = await self.store()
         async with self._exclusive(conversation_id):
-            await store.delete(conversation_id)
+            await store.delete(current_owner.get(), conversation_id)
         store.locks.forget(conversation_id)
 
     async def close(self) -> None:
-        """Leave this process's runs `interrupted`, ready for any process to resume."""
-        for playing in self._playing.values():
-            playing.halt("interrupted")
-        if self._keepers:
-            await asyncio.wait(self._keepers, timeout=_CLOSING_SECONDS)
-        for task in filter(None, [*self._keepers, self._cancel_watch]):
-            task.cancel()
+        await self.stage.close()
+        self.is_closed = True
         if self._store:
             self._store.close()
 
     def _own(self, conversation_id: str) -> Playing | None:
-        playing = self._playing.get(conversation_id)
+        playing = self.stage.playing(conversation_id)
         return playing if playing and playing.stored.owner == current_owner.get() else None
 
     async def _begin(
@@ -158,11 +174,20 @@ class Runs:
             store = await self.store()
             conversation_id, number = continued or secrets.token_hex(6), len(past.plans) + 1
             run = StoredRun(conversation_id, number, plan, Outcome(), current_owner.get())
+            run.trace = _trace_context()
             if not continued:
-                await self._lock(run.conversation_id, held)
-            if not await store.begin_run(run, journal.entries, request):
+                await self.stage.hold(store, conversation_id, held)
+            admitted = None
+            try:
+                admitted = await store.begin_run(run, journal.entries, request)
+            finally:
+                if not admitted and not continued:
+                    held.close()
+                    store.locks.forget(conversation_id)
+            if not admitted:
                 return None
-            return self._play(store, run, pattern, conversation, journal.entries, held)
+            run, entries = admitted
+            return await self._launch(Script(run, pattern, conversation, entries), held)
 
     async def _past(self, conversation_id: str) -> Past:
         store = await self.store()
@@ -191,72 +216,34 @@ class Runs:
 
     @asynccontextmanager
     async def _exclusive(self, conversation_id: str | None) -> AsyncIterator[ExitStack]:
-        """Holds the conversation's lock to the end of the block, unless a run takes it over."""
+        """Holds the conversation to the end of the block, unless a run takes it over."""
         with ExitStack() as held:
             if conversation_id:
                 await self.latest(conversation_id)  # Only a known id may become a file name.
-                await self._lock(conversation_id, held)
+                await self.stage.hold(await self.store(), conversation_id, held)
             yield held
 
-    async def _lock(self, conversation_id: str, held: ExitStack) -> None:
-        if lock := await (await self.store()).locks.acquire(conversation_id):
-            held.callback(lock.release)
-        elif (playing := self._playing.get(conversation_id)) and playing.unsaved:
-            raise StoreError(playing.unsaved)
-        else:
-            raise RunActiveError(
-                f"A run is still active in conversation {conversation_id}. Wait for it with "
-                "get_conversation, or end it with cancel_run."
-            )
-
-    def _play(
-        self,
-        store: Store,
-        run: StoredRun,
-        pattern: Pattern,
-        conversation: Conversation,
-        entries: list[Entry],
-        held: ExitStack,
-    ) -> Handle:
-        def tell_listeners() -> None:
-            for listener in self.listeners:
-                listener(run.owner, run.conversation_id)
-
-        async def keep(lock: ExitStack) -> None:
-            try:
-                with lock:
-                    await playing.finish()
-            finally:
-                del self._playing[run.conversation_id]
-                playing.announce()
-
-        models = self.planner.models
-        playing = Playing(store, run, pattern, conversation, entries, models, tell_listeners)
-        self._playing[run.conversation_id] = playing
-        keeper = asyncio.create_task(keep(held.pop_all()))
-        self._keepers.add(keeper)
-        keeper.add_done_callback(self._keepers.discard)
-        if self._cancel_watch is None or self._cancel_watch.done():
-            self._cancel_watch = asyncio.create_task(self._watch_for_cancels(store))
-        tell_listeners()
+    async def _launch(self, script: Script, held: ExitStack) -> Handle:
+        run = script.run
+        await self.stage.launch(await self.store(), script, held)
+        self._tell_listeners(run.owner, run.conversation_id)
         return Handle(run.conversation_id, run.number)
 
-    async def _watch_for_cancels(self, store: Store) -> None:
-        while self._playing:
-            try:
-                for conversation_id, number in await store.cancel_requests(list(self._playing)):
-                    playing = self._playing.get(conversation_id)
-                    if playing and playing.stored.number == number:
-                        playing.halt("cancelled")
-            except StoreError as error:  # The runs themselves report it when they next write.
-                logger.warning("%s", error)
-            await asyncio.sleep(POLL_SECONDS)
+    def _tell_listeners(self, owner: str, conversation_id: str) -> None:
+        for listener in self.listeners:
+            listener(owner, conversation_id)
+
+
+def _trace_context() -> dict[str, str]:
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier)
+    return carrier
 
 
 def _open_store(settings: Settings) -> Store:
     from mcp_swarms.store.store import Store
 
-    return Store(settings.home)
+    return Store(settings)
 
 
 def _request(start: Start, attached: Attached) -> Request | None:

@@ -28,6 +28,8 @@ class Locks:
         return lock
 
     def is_held(self, conversation_id: str) -> bool:
+        if not self._path(conversation_id).exists():
+            return False
         if lock := self._try(conversation_id):
             lock.release()
         return lock is None

@@ -1,8 +1,8 @@
 """Queries. Each takes a connection, so that one transaction gives a consistent picture."""
 
 import json
-import re
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,9 +10,20 @@ from pydantic import TypeAdapter
 
 from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Message
-from mcp_swarms.core.journal import Entry
+from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.store.records import Outcome, Plan, Snapshot, Status, StoredRun, Summary
+from mcp_swarms.store import words
+from mcp_swarms.store.records import (
+    News,
+    Outcome,
+    Plan,
+    Snapshot,
+    Standing,
+    Status,
+    StoredRun,
+    Summary,
+    Ticket,
+)
 from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
 from mcp_swarms.text import clean, shorten
 
@@ -21,9 +32,6 @@ _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _LATEST_RUN = sa.and_(
     runs.c.conversation_id == conversations.c.id, runs.c.number == conversations.c.latest_run
 )
-# The word index cannot split scripts that are written without spaces.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af]")
-_MOST_WORDS = 16
 
 
 def conversation(db: sa.Connection, owner: str, conversation_id: str) -> Any:
@@ -79,11 +87,38 @@ def snapshot(
     return Snapshot(head.title, run, journal, said, is_latest=number == head.latest_run)
 
 
-def messages_from(
-    db: sa.Connection, conversation_id: str, start: int, run: int | None
-) -> list[Message]:
-    of_run = sa.true() if run is None else messages.c.run == run
-    return _messages(db, conversation_id, sa.and_(messages.c.position >= start, of_run))
+def news(db: sa.Connection, owner: str, conversation_id: str, number: int, start: int) -> News:
+    head = conversation(db, owner, conversation_id)
+    status = db.scalar(sa.select(runs.c.status).where(this_run(conversation_id, number)))
+    which = sa.and_(messages.c.position >= start, messages.c.run == number)
+    return News(_messages(db, conversation_id, which), status != "running", head.updated_at)
+
+
+def may_follow(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> bool:
+    """Whether the run before this new one is over, and nothing was said since it was planned."""
+    number, status = latest(db, run.owner, run.conversation_id)
+    said = sa.select(sa.func.count()).where(messages.c.conversation_id == run.conversation_id)
+    opening = journal[0]
+    assert isinstance(opening, Posted)
+    is_next = (number + 1, db.scalar(said)) == (run.number, opening.message.index)
+    return is_next and status != "running"
+
+
+def may_resume(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> bool:
+    """Whether the run is at rest, and `journal` carries on where the stored one ends."""
+    number, status = latest(db, run.owner, run.conversation_id)
+    last = sa.select(sa.func.max(entries.c.seq)).where(
+        entries.c.conversation_id == run.conversation_id, entries.c.run == run.number
+    )
+    at_rest = status not in ("running", "completed")
+    return at_rest and (number, db.scalar(last)) == (run.number, journal[0].seq - 1)
+
+
+def queued_for(db: sa.Connection, run: StoredRun) -> float:
+    """The seconds since an active run last changed, if no worker holds it."""
+    query = sa.select(conversations.c.updated_at).join(runs)
+    since = db.scalar(query.where(this_run(run.conversation_id, run.number), ~runs.c.held))
+    return time.time() - since if since else 0
 
 
 def whole_conversation(db: sa.Connection, conversation_id: str) -> list[Message]:
@@ -107,9 +142,7 @@ def summaries(
     )
     if before:
         found = found.where(sa.tuple_(c.updated_at, c.id) < before)
-    query = clean(query)
-    for word in (re.findall(r"[^\W_]+", query) or query.split())[:_MOST_WORDS]:
-        found = found.where(c.id.in_(sa.select(messages.c.conversation_id).where(_has(word))))
+    found = found.where(*words.conditions(db, clean(query)))
     return [Summary(*row) for row in db.execute(found)]
 
 
@@ -125,13 +158,18 @@ def changed_since(db: sa.Connection, moment: float) -> list[Any]:
     return list(db.execute(query))
 
 
-def cancel_requests(db: sa.Connection, conversation_ids: list[str]) -> list[tuple[str, int]]:
-    query = sa.select(runs.c.conversation_id, runs.c.number).where(
-        runs.c.conversation_id.in_(conversation_ids),
-        runs.c.cancel_requested,
-        runs.c.status == "running",
-    )
-    return [(row.conversation_id, row.number) for row in db.execute(query)]
+def versions(db: sa.Connection, conversation_ids: list[str]) -> dict[str, float]:
+    c = conversations.c
+    query = sa.select(c.id, c.updated_at).where(c.id.in_(conversation_ids))
+    return {row.id: row.updated_at for row in db.execute(query)}
+
+
+def standings(db: sa.Connection, conversation_ids: list[str]) -> dict[str, Standing]:
+    """Of those conversations that have an active run."""
+    c = runs.c
+    query = sa.select(c.conversation_id, c.number, c.generation, c.attempt, c.cancel_requested)
+    query = query.where(c.conversation_id.in_(conversation_ids), c.status == "running")
+    return {row[0]: Standing(Ticket(*row[:3]), *row[3:]) for row in db.execute(query)}
 
 
 def earlier_request(db: sa.Connection, owner: str, request_id: str) -> tuple[str, str, int] | None:
@@ -149,7 +187,8 @@ def this_run(conversation_id: str, number: int) -> sa.ColumnElement[bool]:
 def _run(row: Any, owner: str) -> StoredRun:
     plan = Plan.model_validate(json.loads(row.plan))
     outcome = Outcome(**json.loads(row.outcome))
-    return StoredRun(row.conversation_id, row.number, plan, outcome, owner)
+    fence, trace = (row.generation, row.attempt), json.loads(row.trace)
+    return StoredRun(row.conversation_id, row.number, plan, outcome, owner, *fence, trace)
 
 
 def _messages(
@@ -172,10 +211,3 @@ def _add_files(db: sa.Connection, conversation_id: str, said: list[Message]) -> 
     query = files.select().where(files.c.conversation_id == conversation_id)
     for row in db.execute(query.order_by(files.c.position, files.c.number)):
         said[row.position].files += (Attachment(row.path, row.media_type, row.content),)
-
-
-def _has(word: str) -> sa.ColumnElement[bool]:
-    if _UNSPACED.search(word) or not word.isalnum():
-        return messages.c.content.contains(word, autoescape=True)
-    words = sa.table("words", sa.column("rowid"), sa.column("words"))
-    return messages.c.id.in_(sa.select(words.c.rowid).where(words.c.words.match(f'"{word}"*')))

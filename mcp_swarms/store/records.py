@@ -1,7 +1,7 @@
 """What the store holds, as plain records."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -9,6 +9,7 @@ from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.core.spec import AgentSpec
+from mcp_swarms.errors import RunActiveError
 
 Status = Literal["running", "completed", "stopped", "failed", "cancelled", "interrupted"]
 StopReason = Literal[
@@ -49,6 +50,23 @@ class Outcome(BaseModel):
 
 
 INTERRUPTED = Outcome(status="interrupted", stop_reason="interrupted")
+CANCELLED = Outcome(status="cancelled", stop_reason="cancelled")
+
+
+class Ticket(NamedTuple):
+    """Names one start or resume of a run. It is all that Temporal is told."""
+
+    conversation_id: str
+    number: int
+    generation: int
+
+    def __str__(self) -> str:
+        return "/".join(map(str, self))
+
+    @classmethod
+    def read(cls, text: str) -> "Ticket":
+        conversation_id, number, generation = text.split("/")
+        return cls(conversation_id, int(number), int(generation))
 
 
 @dataclass
@@ -58,6 +76,31 @@ class StoredRun:
     plan: Plan
     outcome: Outcome
     owner: str = ""
+    #: How often it was resumed, and Temporal's attempt since. Together they fence every write.
+    generation: int = 0
+    attempt: int = 0
+    #: The W3C trace context of the call that started or resumed it, for a worker to join.
+    trace: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ticket(self) -> Ticket:
+        return Ticket(self.conversation_id, self.number, self.generation)
+
+
+class Standing(NamedTuple):
+    """Who may play an active run, and whether they should stop."""
+
+    ticket: Ticket
+    attempt: int
+    cancel_requested: bool
+
+
+@dataclass
+class News:
+    messages: list[Message]
+    is_over: bool
+    #: Differs after each new message or status.
+    version: float
 
 
 @dataclass
@@ -72,6 +115,8 @@ class Snapshot:
     is_latest: bool = True
     #: Why the store does not have all of this yet.
     unsaved: str | None = None
+    #: It has been waiting for a cluster's worker for longer than is usual.
+    lacks_worker: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,3 +134,10 @@ class Summary:
     pattern: str
     status: Status
     updated_at: float
+
+
+def still_active(conversation_id: str) -> RunActiveError:
+    return RunActiveError(
+        f"A run is still active in conversation {conversation_id}. Wait for it with "
+        "get_conversation, or end it with cancel_run."
+    )

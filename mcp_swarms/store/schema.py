@@ -1,6 +1,7 @@
 """The tables. A change here needs an additive migration, as old and new processes share a file."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -33,6 +34,7 @@ conversations = Table(
     # The process that wrote last, so that each can tell the others' changes from its own.
     Column("writer", Text, nullable=False),
     Index("conversations_by_age", "updated_at", "id"),
+    Index("conversations_by_owner", "owner", "updated_at", "id"),
 )
 
 runs = Table(
@@ -45,12 +47,21 @@ runs = Table(
     Column("cancel_requested", Boolean, nullable=False),
     Column("plan", Text, nullable=False),
     Column("outcome", Text, nullable=False),
+    # The plan's, where a query can add it up.
+    Column("max_cost_usd", Double, nullable=False),
+    Column("trace", Text, nullable=False),
+    Column("generation", Integer, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    # Whether a worker has it, and how many have had it without finishing or giving it back.
+    Column("held", Boolean, nullable=False),
+    Column("losses", Integer, nullable=False),
+    Index("runs_by_status", "status"),
 )
 
 messages = Table(
     "messages",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     _conversation_id(primary_key=False),
     Column("position", Integer, nullable=False),
     Column("run", Integer, nullable=False),
@@ -93,3 +104,18 @@ requests = Table(
     Column("run", Integer, nullable=False),
     Column("created_at", Double, nullable=False),
 )
+
+spending = Table(
+    "spending",
+    metadata,
+    # No foreign key: deleting a conversation refunds nothing.
+    Column("conversation_id", Text, primary_key=True),
+    Column("run", Integer, primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("usd", Double, nullable=False),
+    Index("spending_by_day", "owner", "day"),
+)
+
+# One random row, which keeps apart the clusters that share a Temporal namespace.
+identity = Table("identity", metadata, Column("id", Text, primary_key=True))

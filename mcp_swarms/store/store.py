@@ -1,61 +1,165 @@
-"""The conversations in one home folder, which several processes may share."""
+"""The conversations in one database, which several processes may share."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
-from sqlalchemy import Connection
+import sqlalchemy as sa
 
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
-from mcp_swarms.store import reading, writing
-from mcp_swarms.store.database import Database
+from mcp_swarms.errors import StoreUnavailableError
+from mcp_swarms.settings import Settings
+from mcp_swarms.store import claims, reading, writing
+from mcp_swarms.store.admission import Admission, Admitted
+from mcp_swarms.store.database import Database, Work
 from mcp_swarms.store.locks import Locks
-from mcp_swarms.store.records import INTERRUPTED, Request, Snapshot, Status, StoredRun, Summary
+from mcp_swarms.store.postgres import Postgres
+from mcp_swarms.store.records import (
+    INTERRUPTED,
+    News,
+    Request,
+    Snapshot,
+    Standing,
+    Status,
+    StoredRun,
+    Summary,
+    Ticket,
+    still_active,
+)
+from mcp_swarms.store.schema import identity
+from mcp_swarms.store.sqlite import FILE_NAME, Sqlite
 
-FILE_NAME = "swarms.db"
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+#: How long a read waits for a database that is restarting.
+PATIENCE_SECONDS = 10
+_AGAIN_SECONDS = 0.5
+_LONG_QUEUED_SECONDS = 5
 
 
 class Store:
-    """Whatever it returns shows a run whose process has died as `interrupted`."""
+    """On SQLite, whatever it returns shows a run whose process has died as `interrupted`."""
 
-    def __init__(self, home: Path) -> None:
-        self._database = Database(home / FILE_NAME)
-        self._read, self._write = self._database.read, self._database.write
-        self.locks = Locks(home / "locks")
+    def __init__(self, settings: Settings) -> None:
+        """Open, create or upgrade the database. This blocks."""
+        url, file = settings.database_url, settings.home / FILE_NAME
+        self._database: Database = Postgres(url.get_secret_value()) if url else Sqlite(file)
+        self._database.open()
+        self._write = self._database.write
+        self._is_cluster = url is not None
+        self.locks = Locks(settings.home / "locks")
+        self._admission = Admission(
+            settings.max_active_runs, settings.max_daily_usd, self._is_alive
+        )
+        self._reported: set[tuple[str, float]] = set()
+        self._is_away = False
 
     def close(self) -> None:
         self._database.close()
 
     async def check(self) -> str:
-        """What the store is, once it has proved whole and writable."""
+        """What the store is, once it has proved sound and writable."""
         return await self._database.check()
+
+    async def identity(self) -> str:
+        """A name that no other store has. It does not wait for a database that is down."""
+        return str(await self._database.read(lambda db: db.scalar(sa.select(identity.c.id))))
+
+    # On SQLite, whoever begins, resumes or deletes holds the conversation's lock. In a cluster
+    # nobody does, so these check that it is still as they read it.
 
     async def begin_run(
         self, run: StoredRun, journal: Sequence[Entry], request: Request | None
-    ) -> bool:
-        return await self._write(lambda db: writing.begin_run(db, run, journal, request))
+    ) -> Admitted | None:
+        """None, with nothing stored, if another call has just used `request`."""
 
-    async def save_run(self, run: StoredRun, journal: Sequence[Entry] = ()) -> None:
-        await self._write(lambda db: writing.save_run(db, run, journal))
+        def write(db: sa.Connection) -> Admitted | None:
+            if request and reading.earlier_request(db, run.owner, request.id):
+                return None
+            if self._is_cluster and run.number > 1 and not reading.may_follow(db, run, journal):
+                raise still_active(run.conversation_id)
+            admitted = self._admission.admit(db, run, journal)
+            writing.begin_run(db, *admitted, request)
+            return admitted
 
-    async def append(self, run: StoredRun, journal: Sequence[Entry]) -> None:
-        await self._write(lambda db: writing.append(db, run, journal))
+        return await self._write(write, run.conversation_id, f"owner {run.owner}")
+
+    async def resume_run(self, run: StoredRun, journal: Sequence[Entry]) -> Admitted:
+        def write(db: sa.Connection) -> Admitted:
+            if self._is_cluster and not reading.may_resume(db, run, journal):
+                raise still_active(run.conversation_id)
+            admitted = self._admission.admit(db, run, journal)
+            writing.resume_run(db, *admitted)
+            return admitted
+
+        return await self._write(write, run.conversation_id, f"owner {run.owner}")
+
+    async def delete(self, owner: str, conversation_id: str) -> None:
+        def write(db: sa.Connection) -> None:
+            if self._is_cluster and reading.latest(db, owner, conversation_id)[1] == "running":
+                raise still_active(conversation_id)
+            writing.delete(db, conversation_id)
+
+        await self._write(write, conversation_id)
 
     async def request_cancel(self, conversation_id: str, number: int) -> None:
-        await self._write(lambda db: writing.request_cancel(db, conversation_id, number))
+        def write(db: sa.Connection) -> None:
+            writing.request_cancel(db, conversation_id, number)
+            if self._is_cluster:
+                claims.settle_cancel(db, conversation_id, number, by_force=False)
 
-    async def delete(self, conversation_id: str) -> None:
-        await self._write(lambda db: writing.delete(db, conversation_id))
+        await self._patiently(lambda: self._write(write, conversation_id), PATIENCE_SECONDS)
 
-    # A commit cannot pass an open read. So a run that reads as running while its lock is free
-    # has not just finished: its process is gone.
+    async def force_cancel(self, conversation_id: str, number: int) -> None:
+        await self._write(
+            lambda db: claims.settle_cancel(db, conversation_id, number, by_force=True),
+            conversation_id,
+        )
+
+    async def claim(self, ticket: Ticket, attempt: int) -> Snapshot | None:
+        """The run with all that it takes to play it, or None if it is over."""
+        conversation_id, number, _ = ticket
+        owner = await self._write(lambda db: claims.claim(db, ticket, attempt), conversation_id)
+        if owner is None:
+            return None
+        found = await self.snapshot(owner, conversation_id, number, start=0, whole_journal=True)
+        # Not what was read, which may be someone else's claim by now.
+        found.run.generation, found.run.attempt = ticket.generation, attempt
+        return found
+
+    # Whoever plays a run writes through these three. They raise `SupersededError` if it is no
+    # longer theirs, and wait for a database that is down, as the run has nowhere else to go.
+
+    async def append(self, run: StoredRun, journal: Sequence[Entry]) -> None:
+        await self._write_for(run, lambda db: writing.append(db, run, journal))
+
+    async def finish_run(self, run: StoredRun) -> None:
+        await self._write_for(run, lambda db: writing.finish_run(db, run))
+
+    async def release(self, run: StoredRun) -> None:
+        await self._write_for(run, lambda db: claims.release(db, run))
+
+    # On SQLite a commit cannot pass an open read. So a run that reads as running while its lock
+    # is free has not just finished: its process is gone.
 
     async def latest(self, owner: str, conversation_id: str) -> tuple[int, Status]:
         """The number and the status of the latest run."""
 
-        def read(db: Connection) -> tuple[int, Status]:
+        def read(db: sa.Connection) -> tuple[int, Status]:
             number, status = reading.latest(db, owner, conversation_id)
             return number, self._true_status(conversation_id, status)
+
+        return await self._read(read)
+
+    async def news(self, owner: str, conversation_id: str, number: int, start: int) -> News:
+        def read(db: sa.Connection) -> News:
+            found = reading.news(db, owner, conversation_id, number, start)
+            found.is_over = found.is_over or not self._is_alive(conversation_id)
+            return found
 
         return await self._read(read)
 
@@ -69,10 +173,13 @@ class Store:
         most: int | None = None,
         whole_journal: bool = False,
     ) -> Snapshot:
-        def read(db: Connection) -> Snapshot:
+        def read(db: sa.Connection) -> Snapshot:
             found = reading.snapshot(db, owner, conversation_id, number, start, most, whole_journal)
-            if self._true_status(conversation_id, found.run.outcome.status) == "interrupted":
+            status = self._true_status(conversation_id, found.run.outcome.status)
+            if status == "interrupted":
                 found.run.outcome = INTERRUPTED
+            if status == "running" and self._is_cluster:
+                found.lacks_worker = reading.queued_for(db, found.run) > _LONG_QUEUED_SECONDS
             return found
 
         return await self._read(read)
@@ -80,7 +187,7 @@ class Store:
     async def summaries(
         self, owner: str, query: str, before: tuple[float, str] | None, most: int
     ) -> list[Summary]:
-        def read(db: Connection) -> list[Summary]:
+        def read(db: sa.Connection) -> list[Summary]:
             found = reading.summaries(db, owner, query, before, most)
             for summary in found:
                 summary.status = self._true_status(summary.conversation_id, summary.status)
@@ -91,11 +198,6 @@ class Store:
     async def runs(self, owner: str, conversation_id: str) -> list[StoredRun]:
         return await self._read(lambda db: reading.all_runs(db, owner, conversation_id))
 
-    async def messages_from(
-        self, conversation_id: str, start: int, run: int | None = None
-    ) -> list[Message]:
-        return await self._read(lambda db: reading.messages_from(db, conversation_id, start, run))
-
     async def whole_conversation(self, conversation_id: str) -> list[Message]:
         return await self._read(lambda db: reading.whole_conversation(db, conversation_id))
 
@@ -105,15 +207,55 @@ class Store:
     async def earlier_request(self, owner: str, request_id: str) -> tuple[str, str, int] | None:
         return await self._read(lambda db: reading.earlier_request(db, owner, request_id))
 
-    async def cancel_requests(self, conversation_ids: list[str]) -> list[tuple[str, int]]:
-        return await self._read(lambda db: reading.cancel_requests(db, conversation_ids))
+    async def standings(self, conversation_ids: list[str]) -> dict[str, Standing]:
+        return await self._read(lambda db: reading.standings(db, conversation_ids))
+
+    async def versions(self, conversation_ids: list[str]) -> dict[str, float]:
+        return await self._read(lambda db: reading.versions(db, conversation_ids))
+
+    async def tickets(self, held_too: bool) -> set[tuple[Ticket, int]]:
+        return await self._read(lambda db: claims.tickets(db, held_too))
 
     async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
         """The owners and ids of what other processes changed, and the moment to ask from next."""
-        changes = await self._read(lambda db: reading.changed_since(db, since))
-        theirs = [(row.owner, row.id) for row in changes if row.writer != writing.THIS_PROCESS]
-        return theirs, max((row.updated_at for row in changes), default=since)
+        start = since - self._database.lag_seconds
+        changes = await self._read(lambda db: reading.changed_since(db, start))
+        known, self._reported = self._reported, {(row.id, row.updated_at) for row in changes}
+        theirs = [
+            (row.owner, row.id)
+            for row in changes
+            if (row.id, row.updated_at) not in known
+            # A replica's last write may hide a worker's, and may itself end a run.
+            and (self._is_cluster or row.writer != writing.THIS_PROCESS)
+        ]
+        return theirs, max([since, *(row.updated_at for row in changes)])
+
+    async def _read(self, work: Work[T]) -> T:
+        return await self._patiently(lambda: self._database.read(work), PATIENCE_SECONDS)
+
+    async def _write_for(self, run: StoredRun, work: Work[None]) -> None:
+        await self._patiently(lambda: self._write(work, run.conversation_id), math.inf)
+
+    async def _patiently(self, step: Callable[[], Awaitable[T]], seconds: float) -> T:
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                result = await step()
+            except StoreUnavailableError as error:
+                if not self._is_away:
+                    logger.warning("%s Waiting for it.", error)
+                self._is_away = True
+                if time.monotonic() >= deadline:
+                    raise
+                await asyncio.sleep(_AGAIN_SECONDS)
+            else:
+                self._is_away = False
+                return result
+
+    def _is_alive(self, conversation_id: str) -> bool:
+        # In a cluster, another worker takes over from one that has died.
+        return self._is_cluster or self.locks.is_held(conversation_id)
 
     def _true_status(self, conversation_id: str, status: Status) -> Status:
-        died = status == "running" and not self.locks.is_held(conversation_id)
+        died = status == "running" and not self._is_alive(conversation_id)
         return "interrupted" if died else status

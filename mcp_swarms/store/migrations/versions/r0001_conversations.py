@@ -1,12 +1,14 @@
 """Conversations, their runs and their journals."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0001"
 down_revision = None
 
-_WORD_INDEX = [
+_SQLITE_WORDS = [
     """CREATE VIRTUAL TABLE words USING fts5(
         content, content='messages', content_rowid='id', detail='none', columnsize=0)""",
     """CREATE TRIGGER words_insert AFTER INSERT ON messages BEGIN
@@ -15,6 +17,13 @@ _WORD_INDEX = [
     """CREATE TRIGGER words_delete AFTER DELETE ON messages BEGIN
         INSERT INTO words(words, rowid, content) VALUES ('delete', old.id, old.content);
     END""",
+]
+_POSTGRES_WORDS = [
+    """CREATE TABLE words (
+        conversation_id text NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        words tsvector NOT NULL)""",
+    "CREATE INDEX words_by_word ON words USING gin (words)",
+    "CREATE INDEX words_by_conversation ON words (conversation_id)",
 ]
 
 
@@ -38,17 +47,21 @@ def upgrade() -> None:
         *_required(sa.Double, "created_at", "updated_at"),
     )
     op.create_index("conversations_by_age", "conversations", ["updated_at", "id"])
+    op.create_index("conversations_by_owner", "conversations", ["owner", "updated_at", "id"])
     _child(
         "runs",
         ["conversation_id", "number"],
-        *_required(sa.Integer, "number"),
-        *_required(sa.Boolean, "cancel_requested"),
-        *_required(sa.Text, "pattern", "status", "plan", "outcome"),
+        *_required(sa.Integer, "number", "generation", "attempt", "losses"),
+        *_required(sa.Boolean, "cancel_requested", "held"),
+        *_required(sa.Double, "max_cost_usd"),
+        *_required(sa.Text, "pattern", "status", "trace", "plan", "outcome"),
     )
+    op.create_index("runs_by_status", "runs", ["status"])
     _child(
         "messages",
         ["id"],
-        *_required(sa.Integer, "id", "position", "run"),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), nullable=False),
+        *_required(sa.Integer, "position", "run"),
         *_required(sa.Text, "role", "metadata", "briefing", "content"),
     )
     op.create_index("messages_in_order", "messages", ["conversation_id", "position"], unique=True)
@@ -72,6 +85,15 @@ def upgrade() -> None:
         *_required(sa.Integer, "run"),
         *_required(sa.Double, "created_at"),
     )
-    if op.get_bind().dialect.name == "sqlite":
-        for statement in _WORD_INDEX:
-            op.execute(statement)
+    op.create_table(
+        "spending",
+        *_required(sa.Text, "conversation_id", "day", "owner"),
+        *_required(sa.Integer, "run"),
+        *_required(sa.Double, "usd"),
+        sa.PrimaryKeyConstraint("conversation_id", "run", "day"),
+    )
+    op.create_index("spending_by_day", "spending", ["owner", "day"])
+    identity = op.create_table("identity", sa.Column("id", sa.Text, primary_key=True))
+    op.bulk_insert(identity, [{"id": secrets.token_hex(6)}])
+    for statement in _SQLITE_WORDS if op.get_bind().dialect.name == "sqlite" else _POSTGRES_WORDS:
+        op.execute(statement)

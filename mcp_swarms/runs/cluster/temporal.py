@@ -1,0 +1,141 @@
+"""All that is asked of Temporal: to keep offering a run to workers until one has finished it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+from temporalio import activity, workflow
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+
+from mcp_swarms.errors import StoreError
+from mcp_swarms.store.records import Ticket
+from mcp_swarms.text import scrub, shorten
+from mcp_swarms.threads import in_thread
+
+#: Takes a ticket and Temporal's attempt. False hands the run on to the next attempt.
+Play = Callable[[Ticket, int], Coroutine[Any, Any, bool]]
+_HEARTBEAT_SECONDS = 2
+# A frozen worker's open poll can swallow one more attempt, so a take-over may take twice this.
+_SILENCE = timedelta(seconds=10)
+_REQUEST_SECONDS = 3
+_FOR_EVER = timedelta(days=3650)
+
+
+@workflow.defn(name="swarm_run")
+class _RunWorkflow:
+    @workflow.run
+    async def run(self, ticket: str) -> None:
+        await workflow.execute_activity(
+            "play",
+            ticket,
+            heartbeat_timeout=_SILENCE,
+            start_to_close_timeout=_FOR_EVER,  # The run has its own limit.
+            # The store caps the attempts, since only it can tell a hand-over from a death.
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=2)),
+        )
+
+
+@dataclass
+class Temporal:
+    _client: Client
+    _address: str
+    _queue: str
+
+    @classmethod
+    async def connect(cls, address: str, store_identity: str) -> Self:
+        # Temporal's own variables give the namespace, the API key and TLS.
+        options = ClientConfig.load_client_connect_config(disable_file=True)
+        options["target_host"] = address
+        async with _explained(address):
+            return cls(await Client.connect(**options), address, f"mcp-swarms-{store_identity}")
+
+    async def check(self) -> None:
+        async with _explained(self._address):
+            request = DescribeNamespaceRequest(namespace=self._client.namespace)
+            await self._client.workflow_service.describe_namespace(request)
+
+    async def dispatch(self, ticket: Ticket) -> None:
+        """Does nothing if the run is already on offer."""
+        async with _explained(self._address):
+            await self._client.start_workflow(
+                _RunWorkflow.run,
+                str(ticket),
+                id=f"{self._queue}/{ticket}",
+                task_queue=self._queue,
+                task_timeout=timedelta(seconds=5),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            )
+
+    async def work(self, play: Play, most_runs: int, stop: asyncio.Event) -> None:
+        """Take runs until `stop` is set, then wait for those that were taken.
+
+        `play` runs on the caller's loop, where an algorithm may block. Heartbeats have their own.
+        """
+        loop = asyncio.get_running_loop()
+
+        def on_loop(work: Coroutine[Any, Any, bool]) -> asyncio.Future[bool]:
+            return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+        @activity.defn(name="play")
+        async def play_activity(ticket: str) -> None:
+            await _heartbeat_during(on_loop(play(Ticket.read(ticket), activity.info().attempt)))
+
+        async def poll() -> None:
+            async with self._worker(play_activity, most_runs):
+                await on_loop(stop.wait())
+
+        await in_thread(asyncio.run, poll())
+
+    def _worker(self, play: Callable[..., Any], most_runs: int) -> Worker:
+        return Worker(
+            self._client,
+            task_queue=self._queue,
+            workflows=[_RunWorkflow],
+            activities=[play],
+            max_concurrent_activities=most_runs,
+            max_heartbeat_throttle_interval=timedelta(seconds=1),
+            graceful_shutdown_timeout=_FOR_EVER,  # `play` bounds it.
+            # The workflow is one line: it needs no sandbox, and no cache to tie it to a worker.
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,
+            disable_eager_activity_execution=True,
+            # Each poll that a frozen worker leaves open can cost a run one more time-out.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+        )
+
+
+async def _heartbeat_during(playing: asyncio.Future[bool]) -> None:
+    try:
+        while not (await asyncio.wait([playing], timeout=_HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+    finally:
+        playing.cancel()  # Temporal cancels an attempt that it has given up on.
+    if not playing.result():
+        raise ApplicationError(
+            "The run is handed on.",
+            next_retry_delay=timedelta(seconds=0.5),
+            category=ApplicationErrorCategory.BENIGN,
+        )
+
+
+@asynccontextmanager
+async def _explained(address: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_REQUEST_SECONDS):
+            yield
+    except (RPCError, RuntimeError, TimeoutError) as error:  # Connecting raises RuntimeError.
+        cause = shorten(scrub(str(error)), 200).rstrip(".") or "no answer"
+        raise StoreError(
+            f"Temporal at {address} is not available: {cause}. Check that it is running, and "
+            "MCP_SWARMS_TEMPORAL_ADDRESS."
+        ) from error

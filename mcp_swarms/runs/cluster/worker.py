@@ -1,0 +1,121 @@
+"""A worker: it plays whichever runs Temporal offers it, from where their journals end."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field
+
+from opentelemetry import context, propagate
+
+from mcp_swarms.catalog.extensions import Extensions
+from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.journal import Charge
+from mcp_swarms.errors import InvalidInputError, StoreError, SupersededError
+from mcp_swarms.models.hosted import price_table
+from mcp_swarms.models.registry import Models
+from mcp_swarms.runs.cluster.temporal import Temporal
+from mcp_swarms.runs.owner import current_owner
+from mcp_swarms.runs.planning import Planner
+from mcp_swarms.runs.players import Players
+from mcp_swarms.runs.playing import Script, uncharged
+from mcp_swarms.settings import Settings
+from mcp_swarms.store.records import Outcome, Snapshot, Ticket
+from mcp_swarms.store.store import Store
+from mcp_swarms.text import scrub
+from mcp_swarms.threads import in_thread
+
+logger = logging.getLogger(__name__)
+SWEEP_SECONDS = 5
+_SWEEPS_PER_FULL_ONE = 12
+_SAVING_SECONDS = 5
+
+
+@dataclass
+class Worker:
+    _planner: Planner
+    _store: Store
+    _temporal: Temporal
+    _players: Players
+    _leaving: asyncio.Event = field(default_factory=asyncio.Event)
+    _grace_seconds: float = 0
+
+    async def work(self, most_runs: int) -> None:
+        """Until `leave` is called, and every run has been handed over."""
+        sweeper = asyncio.create_task(self._sweep())
+        try:
+            await self._temporal.work(self._attempt, most_runs, self._leaving)
+        finally:
+            sweeper.cancel()
+            await self._players.halt_all("handed_over", _SAVING_SECONDS)
+
+    def leave(self, grace_seconds: float) -> None:
+        """Send no more calls, and give those in flight this long to come back."""
+        self._grace_seconds = grace_seconds
+        self._leaving.set()
+
+    async def _attempt(self, ticket: Ticket, attempt: int) -> bool:
+        """Whether the run is over."""
+        try:
+            if self._leaving.is_set():
+                return False
+            found = await self._store.claim(ticket, attempt)
+            return found is None or await self._play(found)
+        except SupersededError as error:
+            # If Temporal has lost its state and counts from 1 again, its attempts catch up.
+            logger.info("%s", error)
+        except StoreError as error:
+            logger.warning("%s", error)
+        return False
+
+    async def _play(self, found: Snapshot) -> bool:
+        run = found.run
+        try:
+            pattern = await self._planner.pattern(run.plan)
+        except InvalidInputError as error:
+            problem = f"A worker cannot play this run. {scrub(str(error))}"
+            run.outcome = Outcome(status="failed", stop_reason="error", error=problem)
+            await self._store.finish_run(run)
+            return True
+        script = Script(run, pattern, Conversation(found.messages), found.entries)
+        current_owner.set(run.owner)
+        token = context.attach(propagate.extract(run.trace))
+        playing, kept = self._players.play(self._store, script, ExitStack())
+        context.detach(token)
+        for lost in uncharged(found.entries):  # They went down with the last worker.
+            playing.run.journal.add(Charge(attempt=lost.seq, usage=lost.usage))
+        leaving = asyncio.create_task(self._leaving.wait())
+        try:
+            await asyncio.wait([kept, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if not kept.done():
+                await playing.drain(self._grace_seconds)
+        finally:
+            leaving.cancel()
+            playing.halt("handed_over")
+        await asyncio.wait([kept], timeout=_SAVING_SECONDS)
+        return kept.done() and kept.result()
+
+    async def _sweep(self) -> None:
+        """Dispatch runs that Temporal never heard of, or has forgotten."""
+        while True:
+            offered: set[tuple[Ticket, int]] = set()
+            for sweep in range(1, _SWEEPS_PER_FULL_ONE + 1):
+                try:
+                    active = await self._store.tickets(held_too=sweep == _SWEEPS_PER_FULL_ONE)
+                    for ticket, attempt in active - offered:
+                        await self._temporal.dispatch(ticket)
+                        offered.add((ticket, attempt))
+                except StoreError as error:
+                    logger.warning("%s", error)
+                await asyncio.sleep(SWEEP_SECONDS)
+
+
+@asynccontextmanager
+async def connected(settings: Settings, temporal_address: str) -> AsyncIterator[Worker]:
+    settings = settings.for_http()  # Its runs are other people's.
+    planner = Planner(Models(settings), Extensions(settings.home))
+    with closing(await in_thread(Store, settings)) as store:
+        temporal = await Temporal.connect(temporal_address, await store.identity())
+        await temporal.check()
+        await in_thread(price_table)  # Importing LiteLLM would add seconds to the first take-over.
+        yield Worker(planner, store, temporal, Players(planner.chargeable))

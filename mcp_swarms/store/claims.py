@@ -1,0 +1,57 @@
+"""Which worker may play a run in a cluster. The latest claim fences every earlier one."""
+
+import sqlalchemy as sa
+
+from mcp_swarms.errors import SupersededError
+from mcp_swarms.store import reading, writing
+from mcp_swarms.store.records import CANCELLED, Outcome, StoredRun, Ticket
+from mcp_swarms.store.schema import conversations, runs
+
+MOST_LOSSES = 5
+_GIVEN_UP = Outcome(
+    status="failed",
+    stop_reason="error",
+    error=f"{MOST_LOSSES} workers died or froze while playing this run, so it was not handed to "
+    "another. The workers' logs may say why.",
+)
+
+
+def claim(db: sa.Connection, ticket: Ticket, attempt: int) -> str | None:
+    """Take the run, and return its owner. None if nothing is left to play."""
+    conversation_id, number, generation = ticket
+    this = reading.this_run(conversation_id, number)
+    query = sa.select(runs, conversations.c.owner).join(conversations).where(this)
+    row = db.execute(query).first()
+    if row is None or (row.status, row.generation) != ("running", generation):
+        return None
+    if row.attempt >= attempt:
+        raise SupersededError(f"Run {ticket} was already taken by attempt {row.attempt}.")
+    losses = row.losses + row.held
+    if row.cancel_requested or losses >= MOST_LOSSES:
+        writing.end(db, conversation_id, number, CANCELLED if row.cancel_requested else _GIVEN_UP)
+        return None
+    db.execute(runs.update().where(this).values(attempt=attempt, held=True, losses=losses))
+    return str(row.owner)
+
+
+def release(db: sa.Connection, run: StoredRun) -> None:
+    """Give the run back unfinished, which does not count as losing a worker."""
+    writing.fence(db, run)
+    this = reading.this_run(run.conversation_id, run.number)
+    db.execute(runs.update().where(this).values(held=False))
+
+
+def settle_cancel(db: sa.Connection, conversation_id: str, number: int, by_force: bool) -> None:
+    """End a run that is to be cancelled if no worker holds it, or by force even if one does."""
+    asked = sa.and_(runs.c.status == "running", runs.c.cancel_requested)
+    held = db.scalar(sa.select(runs.c.held).where(reading.this_run(conversation_id, number), asked))
+    if held is not None and (by_force or not held):
+        writing.end(db, conversation_id, number, CANCELLED)
+
+
+def tickets(db: sa.Connection, held_too: bool) -> set[tuple[Ticket, int]]:
+    """The active runs, each with its last attempt."""
+    c = runs.c
+    query = sa.select(c.conversation_id, c.number, c.generation, c.attempt)
+    query = query.where(c.status == "running", sa.true() if held_too else ~c.held)
+    return {(Ticket(*row[:3]), row.attempt) for row in db.execute(query)}
