@@ -18,6 +18,11 @@ _MARKS = [
 WESTERN = "cp1252"
 _LATIN = [WESTERN, "cp1250", "cp1254", "cp1257"]
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gbk", "cp949", "cp950"]
+_PASTED = {
+    "^\\s*```": "Remove the ``` lines.",
+    "[\u00a0\u200b]": "This line has a no-break or invisible space. Type it again.",
+    "[“”‘’]": "Use straight quotes.",
+}
 _UNTYPED = re.compile("[\x01-\x07\x0e-\x19\x1c-\x1f\ufffd]")
 
 
@@ -43,6 +48,12 @@ def read_text(path: Path) -> str:
     if text is None:
         raise ConfigurationError(f"{path} is not a text file. Save it as UTF-8.")
     return text
+
+
+def pasting_hint(text: str, line: int) -> str:
+    """What a web page or a word processor may have left on that line, counted from 0."""
+    written = "".join(text.split("\n")[line : line + 1])
+    return next((hint for signs, hint in _PASTED.items() if re.search(signs, written)), "")
 
 
 def code_page(data: bytes) -> str | None:

@@ -16,7 +16,7 @@ from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
-from mcp_swarms.decoding import read_text
+from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.folders import project_folder
 from mcp_swarms.text import key_variables, own_secrets, unquoted
@@ -26,6 +26,9 @@ PREFIX = "MCP_SWARMS_"
 # What a client passes for an optional setting that its user left empty.
 _UNFILLED = re.compile(r"\s*(\$\{[^}]*\})?\s*")
 _PROVIDER_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN|API_BASE|BASE_URL)$")
+# In double quotes, the \t of "C:\temp" is a tab.
+_ESCAPED_PATH = re.compile(r'^[^#\n]*"[A-Za-z]:\\(?!\\)', re.MULTILINE)
+_BACKSLASHES = "put a Windows path in single quotes, in which backslashes stay as they are."
 
 
 class ModelSettings(Strict):
@@ -210,8 +213,8 @@ class Settings(Strict):
 
 def variable(name: str) -> str | None:
     """An environment variable, or None if it is blank or an unfilled placeholder."""
-    value = os.environ.get(name, "")
-    return None if _UNFILLED.fullmatch(value) else value.strip()
+    value = unquoted(os.environ.get(name, ""))
+    return None if _UNFILLED.fullmatch(value) else value
 
 
 def export_keys(home: Path) -> None:
@@ -219,10 +222,12 @@ def export_keys(home: Path) -> None:
     path = home / ".env"
     stored: dict[str, str] = {}
     for line in parse_stream(io.StringIO(read_text(path))):
+        text = line.original.string
+        number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
         if line.error or (line.key and line.value is None):
-            text = line.original.string
-            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise ConfigurationError(f"{path}, line {number}: write it as NAME=value.")
+        if _ESCAPED_PATH.search(text):
+            raise ConfigurationError(f"{path}, line {number}: {_BACKSLASHES}")
         if line.key and line.value:
             stored[line.key] = line.value
     os.environ.update({name: value for name, value in stored.items() if not variable(name)})
@@ -235,12 +240,18 @@ def export_keys(home: Path) -> None:
 
 def _home() -> Path:
     if given := variable(PREFIX + "HOME"):
-        return Path(unquoted(given)).expanduser().absolute()
+        return Path(given).expanduser().absolute()
     return user_data_path("mcp-swarms", appauthor=False)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if escaped := _ESCAPED_PATH.search(text):
+        line = text.count("\n", 0, escaped.start())
+        raise ConfigurationError(f"{path}, line {line + 1}: {_BACKSLASHES}")
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigurationError(f"{path} is not valid TOML: {error}.") from None
+        place = re.search(r"at line (\d+)", str(error))
+        hint = pasting_hint(text, int(place[1]) - 1) if place else ""
+        raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None

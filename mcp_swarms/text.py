@@ -54,7 +54,8 @@ def shorten(text: str, length: int) -> str:
 def unquoted(text: str) -> str:
     """`text` as it was before being copied with quotes and spaces around it."""
     text = text.strip().strip("\u202a\u202c")  # Windows adds these to a copied path.
-    return text[1:-1].strip() if text[:1] + text[1:][-1:] in _QUOTES else text
+    is_quoted = text[:1] + text[1:][-1:] in _QUOTES and text[0] not in text[1:-1]
+    return text[1:-1].strip() if is_quoted else text
 
 
 def _hide_keys(text: str, shortest: int) -> str:

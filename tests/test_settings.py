@@ -74,3 +74,29 @@ async def test_an_alias_has_its_own_address_and_never_gets_the_providers_key(hom
         ("llama", "none"),
         ("x", "its-own"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("config.toml", '\nroots = ["C:\\temp"]', "line 2: put a Windows path in single quotes"),
+        (".env", '\nMCP_SWARMS_ROOTS="C:\\new"', "line 2: put a Windows path in single quotes"),
+        ("config.toml", "model = “gpt-5.4”", "straight quotes"),
+        ("config.toml", 'model =\u00a0"gpt-5.4"', "no-break"),
+        ("config.toml", "```toml\n```", "Remove the ```"),
+    ],
+)
+def test_pasted_settings_name_their_fault(home, name, text, cause):
+    (home / name).write_text(text, "utf-8")
+    with pytest.raises(ConfigurationError, match=cause):
+        Settings.load()
+
+
+def test_quotes_around_a_value_are_not_part_of_it(home):
+    (home / ".env").write_text("XAI_API_KEY=“xai-key”", "utf-8")
+    (home / "config.toml").write_text("cli_paths = {claude = 'C:\\temp', codex = \"C:\\\\temp\"}")
+    os.environ["MCP_SWARMS_ROOTS"] = os.pathsep.join(f'"{home / name}"' for name in "ab")
+    settings = Settings.load()
+    assert os.environ["XAI_API_KEY"] == "xai-key"
+    assert settings.readable == [home / "a", home / "b"]
+    assert set(map(str, settings.cli_paths.values())) == {"C:\\temp"}

@@ -73,6 +73,15 @@ async def test_a_saved_team_needs_no_restart_however_it_was_saved(swarm, home, p
     assert (len(catalog["teams"]), catalog["warnings"]) == (5, [])
 
 
+async def test_accents_match_however_they_are_composed(swarm, home):
+    saved = SAVED.replace("agent_name: 007", "agent_name: Jose\u0301").replace("007", "Jos\u00e9")
+    write(home / "teams", {"t.yaml": saved})
+    assert (
+        roles(await swarm.call("send_message", message="x", team="t", recipient="José"))[1]
+        == "José"
+    )
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
@@ -85,6 +94,8 @@ async def test_a_saved_team_needs_no_restart_however_it_was_saved(swarm, home, p
         ("[007, No]", "[007, Yes]", 11, "Unknown agent"),
         ("Sei", "\x07", 6, "control character"),
         ("0.5", "!!python/name:os.getcwd", 7, "constructor"),
+        ("description: F", "```yaml\ndescription: F", 1, "Remove the ```"),
+        ("description: F", "description:\u00a0F", 2, "no-break"),
         (SAVED, "", 1, "needs `agents:`"),
     ],
 )

@@ -1,5 +1,6 @@
 """Reading a team from YAML, with errors that name the line."""
 
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,14 @@ import yaml
 from pydantic import Field, ValidationError
 
 from mcp_swarms.core.spec import AgentSpec, roster
-from mcp_swarms.decoding import read_text
+from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.patterns.agency.messaging import check_flows
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.validation import Strict, explain, problems_of
 
 Place = tuple[int | str, ...]
-_SYNTAX = 'Check the indentation, and put text that holds ": " in quotes.'
+_SYNTAX = 'Indent with spaces, never a tab, and put text that holds ": " in quotes.'
 
 
 class Team(Strict):
@@ -41,7 +42,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_team(path: Path) -> Team:
-    text = read_text(path)
+    text = unicodedata.normalize("NFC", read_text(path))
 
     def problem(line: int, message: str) -> ConfigurationError:
         return ConfigurationError(f"{path}, line {line + 1}: {shorten(scrub(message), 400)}")
@@ -50,7 +51,9 @@ def read_team(path: Path) -> Team:
         root, values = yaml.compose(text, _Loader), yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        raise problem(line, f"{error.problem}. {_odd_spaces(text, line) or _SYNTAX}") from None
+        # A key that is no key shows only on the line after it.
+        hint = pasting_hint(text, line) or pasting_hint(text, max(line - 1, 0)) or _SYNTAX
+        raise problem(line, f"{error.problem}. {hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position)
         raise problem(line, "remove the control character.") from None
@@ -64,7 +67,7 @@ def read_team(path: Path) -> Team:
         check_flows(team.flows or [], team.agents)
     except ValidationError as error:
         line = _line_of(root, problems_of(error)[0]["loc"])
-        raise problem(line, f"{explain(error, Team)} {_odd_spaces(text, line)}") from None
+        raise problem(line, f"{explain(error, Team)} {pasting_hint(text, line)}") from None
     except InvalidInputError as error:
         raise problem(_line_of(root, place), str(error)) from None
     return team
@@ -81,10 +84,3 @@ def _line_of(node: yaml.Node, place: Place) -> int:
             break
         line = key.start_mark.line
     return line
-
-
-def _odd_spaces(text: str, line: int) -> str:
-    written = "".join(text.split("\n")[line : line + 1])
-    if "\t" in written or "\u00a0" in written:
-        return "Indent with plain spaces: this line has a tab or a no-break space."
-    return ""

@@ -193,8 +193,8 @@ def main() -> None:
         settings = Settings.load()
     log_to_stderr(settings)
     export_telemetry()
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe has a code page.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows a pipe has a code page.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:
