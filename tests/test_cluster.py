@@ -17,7 +17,7 @@ from mcp_swarms.errors import ConfigurationError, StoreError, SupersededError
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
-from mcp_swarms.store import claims, moving, store
+from mcp_swarms.store import claims, moving, postgres, store
 from mcp_swarms.store.records import Ticket
 from tests.databases import NEEDS_CLUSTER, POSTGRES, new_cluster, on_both, opened, sql, worker
 from tests.harness import COMMAND, connect, roles, team, until
@@ -194,6 +194,47 @@ async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider):
     assert [call.agent for call in provider.calls] == [*"ABBC"]
 
 
+async def test_a_run_that_temporal_forgets_is_dispatched_again(cluster, provider, monkeypatch):
+    from temporalio.client import Client
+
+    monkeypatch.setattr("mcp_swarms.runs.cluster.worker.SWEEP_SECONDS", 0.2)
+    provider.script = lambda call: provider.held() if len(provider.calls) == 1 else "Again"
+    async with worker(), connect() as swarm:
+        started = await swarm.call("send_message", **NOW)
+        await until(lambda: provider.calls)
+        name = f"mcp-swarms-{sql('SELECT id FROM identity')[0][0]}/{started['conversation_id']}/1/0"
+        await (await Client.connect(os.environ[ADDRESS])).get_workflow_handle(name).terminate()
+        assert (await swarm.again("get_conversation", started))["answer"] == "Again"
+        await until(lambda: provider.calls[0].hung_up)
+
+
+async def test_a_process_frozen_in_a_transaction_loses_its_locks(cluster, monkeypatch):
+    frozen = postgres.Postgres(os.environ[URL])
+    frozen.idle_seconds = 1
+    async with connect() as swarm:
+        started = await swarm.call("send_message", **NOW)
+        stuck = frozen.transaction([started["conversation_id"]])
+        stuck.__enter__().exec_driver_sql("UPDATE conversations SET title = 'Stale'")
+        assert (await swarm.again("cancel_run", started))["status"] == "cancelled"
+        with pytest.raises(StoreError, match="not available"):
+            stuck.__exit__(None, None, None)
+    assert sql("SELECT title FROM conversations") == [("Go",)]
+
+
+async def test_a_long_outage_tells_the_caller_where_its_run_is(cluster, monkeypatch):
+    monkeypatch.setattr(store, "PATIENCE_SECONDS", 0)
+    name = os.environ[URL].rpartition("/")[2]
+    async with connect() as swarm:
+        await swarm.stored()
+        call = asyncio.create_task(swarm.refused("send_message", message="Go"))
+        await until(lambda: swarm.client.server.runs.callers)
+        ((conversation_id,),) = sql("SELECT id FROM conversations")
+        sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false", POSTGRES)
+        ended = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
+        sql(ended, POSTGRES)
+        assert f'get_conversation(conversation_id="{conversation_id}")' in await call
+
+
 async def test_heartbeats_go_on_while_the_playing_loop_is_blocked(cluster, provider, monkeypatch):
     from mcp_swarms.runs.cluster import temporal
 
@@ -251,7 +292,7 @@ async def test_a_store_moves_whole_and_is_left_as_it_was(cluster, home, project,
 
 async def test_a_move_that_cannot_be_whole_moves_nothing(cluster, home, provider):
     async with opened() as runs:
-        await runs.ready()
+        await runs.store()
     url, _ = os.environ.pop(URL), os.environ.pop(ADDRESS)
     with pytest.raises(ValueError, match="no store at"):
         moving.move(home / "swarms.db", url, "")

@@ -34,10 +34,10 @@ def move(file: Path, url: str, owner: str) -> dict[str, int]:
                 "without the cluster's settings."
             )
         _require_rest(old, Locks(file.parent / "locks"))
+        target.idle_seconds = 0  # No limit: it waits on the file, for as long as that takes.
         target.open()
         try:
             with target.transaction(["schema"]) as new:
-                new.execute(sa.text("SET LOCAL idle_in_transaction_session_timeout = 0"))
                 if any(new.execute(table.select().limit(1)).first() for table in _TABLES):
                     raise InvalidInputError(f"{target.name} is in use. {target.elsewhere}")
                 return {table.name: _copy(table, old, new, owner) for table in _TABLES}

@@ -9,8 +9,6 @@ import sqlalchemy as sa
 from mcp_swarms.errors import StoreError, StoreUnavailableError
 from mcp_swarms.store.database import Database
 
-# A process that freezes inside a transaction must lose its locks before its runs are taken over.
-_IDLE_SECONDS = 8
 _CONNECTING = {
     "application_name": "mcp-swarms",
     "connect_timeout": "3",
@@ -20,7 +18,7 @@ _CONNECTING = {
     "tcp_user_timeout": "15000",
 }
 _LOCK = sa.text(
-    f"SELECT set_config('idle_in_transaction_session_timeout', '{_IDLE_SECONDS}s', true), "
+    "SELECT set_config('idle_in_transaction_session_timeout', :idle, true), "
     "(SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(:keys AS bigint[])) AS key)"
 )
 # A failure to connect has no code, only its words.
@@ -34,8 +32,10 @@ _REMEDIES = {
 
 class Postgres(Database):
     elsewhere = "Point MCP_SWARMS_DATABASE_URL at an empty database."
+    #: A process that freezes in a write loses its locks by then, before its runs are taken over.
+    idle_seconds = 8
     # Transactions commit in any order, and machines' clocks differ a little.
-    lag_seconds = _IDLE_SECONDS + 2
+    lag_seconds = idle_seconds + 2
 
     def __init__(self, address: str) -> None:
         url = sa.make_url(address).set(drivername="postgresql+psycopg")
@@ -67,7 +67,9 @@ class Postgres(Database):
             # Each statement must see what the lock's last holder wrote.
             db.execution_options(isolation_level="READ COMMITTED")
             # All at once and in one order, so that two batches cannot deadlock.
-            db.execute(_LOCK, {"keys": sorted(map(_key, subjects))})
+            db.execute(
+                _LOCK, {"keys": sorted(map(_key, subjects)), "idle": f"{self.idle_seconds}s"}
+            )
 
     def _explain(self, error: sa.exc.DBAPIError) -> StoreError:
         # The lines after the first may quote a row.

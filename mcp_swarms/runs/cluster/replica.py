@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
 
 logger = logging.getLogger(__name__)
+_DISPATCH_SECONDS = 3
 # A worker that has not hung up by then is dead or frozen, and the run is ended without it.
 _CANCEL_SECONDS = 3
 # Longer than a call's cancellation can cancel its run.
@@ -44,9 +45,11 @@ class Cluster:
         self._launched.append(handle)
         asyncio.get_running_loop().call_later(_REMEMBERED_SECONDS, self._launched.pop, 0)
         try:
-            await (await self._connected(store)).dispatch(script.run.ticket)
-        except StoreError as error:
-            logger.warning("%s The run is stored, and a worker will dispatch it.", error)
+            async with asyncio.timeout(_DISPATCH_SECONDS):
+                await (await self._connected(store)).dispatch(script.run.ticket)
+        except (StoreError, TimeoutError) as error:
+            cause = str(error) or "Temporal is slow to answer."
+            logger.warning("%s The run is stored, and a worker will dispatch it.", cause)
 
     def launched(self, handle: Handle) -> bool:
         return handle in self._launched

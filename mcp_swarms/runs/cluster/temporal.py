@@ -1,10 +1,12 @@
 """All that is asked of Temporal: to keep offering a run to workers until one has finished it."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, Self
 
 from temporalio import activity, workflow
@@ -13,6 +15,7 @@ from temporalio.client import Client
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
@@ -26,7 +29,7 @@ Play = Callable[[Ticket, int], Coroutine[Any, Any, bool]]
 _HEARTBEAT_SECONDS = 2
 # A frozen worker's open poll can swallow one more attempt, so a take-over may take twice this.
 _SILENCE = timedelta(seconds=10)
-_REQUEST_SECONDS = 3
+_REQUEST_SECONDS = 10
 _FOR_EVER = timedelta(days=3650)
 
 
@@ -56,7 +59,8 @@ class Temporal:
         options = ClientConfig.load_client_connect_config(disable_file=True)
         options["target_host"] = address
         async with _explained(address):
-            return cls(await Client.connect(**options), address, f"mcp-swarms-{store_identity}")
+            client = await Client.connect(**options, runtime=_runtime())
+        return cls(client, address, f"mcp-swarms-{store_identity}")
 
     async def check(self) -> None:
         async with _explained(self._address):
@@ -71,7 +75,6 @@ class Temporal:
                 str(ticket),
                 id=f"{self._queue}/{ticket}",
                 task_queue=self._queue,
-                task_timeout=timedelta(seconds=5),
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             )
 
@@ -107,6 +110,8 @@ class Temporal:
             # The workflow is one line: it needs no sandbox, and no cache to tie it to a worker.
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,
+            # A busy worker that took more of its steps would let them time out, and get them again.
+            max_concurrent_workflow_tasks=4,
             disable_eager_activity_execution=True,
             # Each poll that a frozen worker leaves open can cost a run one more time-out.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
@@ -114,13 +119,20 @@ class Temporal:
         )
 
 
+@cache
+def _runtime() -> Runtime:
+    """By default Temporal logs to stdout, which may be carrying the protocol."""
+    logs = LoggingConfig(
+        LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger(__name__))
+    )
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
+
+
 async def _heartbeat_during(playing: asyncio.Future[bool]) -> None:
-    try:
+    with suppress(asyncio.CancelledError):  # Temporal has given up on this attempt.
         while not (await asyncio.wait([playing], timeout=_HEARTBEAT_SECONDS))[0]:
             activity.heartbeat()
-    finally:
-        playing.cancel()  # Temporal cancels an attempt that it has given up on.
-    if not playing.result():
+    if playing.cancel() or not playing.result():
         raise ApplicationError(
             "The run is handed on.",
             next_retry_delay=timedelta(seconds=0.5),

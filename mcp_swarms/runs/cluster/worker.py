@@ -53,6 +53,7 @@ class Worker:
         """Send no more calls, and give those in flight this long to come back."""
         self._grace_seconds = grace_seconds
         self._leaving.set()
+        logger.info("Handing over, within %g s.", grace_seconds)
 
     async def _attempt(self, ticket: Ticket, attempt: int) -> bool:
         """Whether the run is over."""
