@@ -28,6 +28,11 @@ async def test_it_lists_what_is_usable_with_prices(swarm):
     assert not found["algorithms"]
 
 
+async def test_each_providers_main_models_come_first(swarm):
+    names = [model["name"] for model in (await swarm.call("get_catalog"))["models"]]
+    assert all(name.startswith(("gpt-", "claude-", "gemini/gemini-")) for name in names)
+
+
 async def test_with_no_keys_it_says_how_to_get_a_model(home):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "MCP_SWARMS_MODEL"):
         del os.environ[name]

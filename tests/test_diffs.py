@@ -47,7 +47,8 @@ async def test_working_staged_and_ranges(git, project, swarm, provider):
     }.items():
         text, result = await shown(swarm, provider, diff)
         assert [word for word in words if word in text] == expected, diff
-    assert result["messages"][0]["metadata"]["files"] == ["git diff (HEAD~1)", "néw file.py"]
+    assert result["messages"][0]["metadata"]["files"] == ["git diff"]
+    assert "[File: néw file.py]" in text
 
 
 async def test_before_the_first_commit_everything_is_new(git, project, swarm, provider):
@@ -71,6 +72,29 @@ async def test_secrets_and_files_outside_the_root_stay_out(git, project, provide
         text, result = await shown(swarm, provider, "working")
     assert ("+FINE" in text, "LEAK" in text, "PRIVATE" in text) == (True, False, False)
     assert "Left out (each may hold secrets): .env, k, gone, new.pem." in result["warnings"]
+    assert result["warnings"][-1].endswith("Changed files outside it: 1.")
+
+
+async def test_a_renamed_secret_and_a_lock_file_stay_out(git, project, swarm, provider):
+    commit(git, project, {"prod.env": "PASSWORD=LEAK\n", "a.py": "", "uv.lock": ""})
+    git("mv", "prod.env", "prod.cfg")
+    write(project, {"a.py": "FINE", "uv.lock": "LEAK", "package-lock.json": "LEAK"})
+    text, result = await shown(swarm, provider, "working")
+    assert ("+FINE" in text, "LEAK" in text) == (True, False)
+    assert result["warnings"] == [
+        "Left out (each may hold secrets): prod.env, prod.cfg.",
+        "Left out (each is a lock file that was not named): uv.lock, package-lock.json.",
+    ]
+
+
+async def test_a_later_diff_replaces_the_earlier_one(git, project, swarm, provider):
+    commit(git, project, {"a.py": "", ".gitmodules": ""})
+    write(project, {"a.py": "KEPT", "scratch.py": "DROPPED"})
+    _, first = await shown(swarm, provider, "working")
+    assert "nothing inside submodules" in first["warnings"][0]
+    git("add", "a.py")
+    await swarm.again("send_message", first, message="Again", diff="staged")
+    assert [provider.calls[-1].text.count(word) for word in ("KEPT", "DROPPED")] == [1, 0]
 
 
 async def test_nothing_that_the_repository_configures_is_run(git, project, swarm, provider):

@@ -88,6 +88,7 @@ async def test_a_folder_leaves_things_out_and_says_so(project, swarm, provider):
     write(project, ignored | {".gitignore": "\ufeffbuild/\r\n*.log\r\n!keep.log\r\n!\r\n"})
     write(project, {"src/.gitignore": "/gen", "src/keep.log": "", "src/a.py": "", ".git/x": "LEAK"})
     write(project, {".env": "LEAK", "src/k": PRIVATE_KEY, "a.bin": b"\0\1\2", "logo.png": PNG})
+    write(project, {".git/info/exclude": "mine.txt", "mine.txt": "LEAK"})
     (project / "link.txt").symlink_to(project.parent / "outside/private.txt")
     (project / "loop").symlink_to(project)
     result = await ask(swarm, ".")
@@ -96,7 +97,7 @@ async def test_a_folder_leaves_things_out_and_says_so(project, swarm, provider):
         "Left out (each is a link to a folder): loop/.",
         "Left out (each is an image that was not named): logo.png.",
         "Left out (each is binary): a.bin.",
-        "Left out (each is in .gitignore): build/, src/debug.log, src/gen/.",
+        "Left out (each is in .gitignore): build/, mine.txt, src/debug.log, src/gen/.",
         "Left out (each is outside the allowed folders): link.txt.",
         "Left out (each may hold secrets): .env, src/k.",
     ]
@@ -124,6 +125,9 @@ async def test_what_cannot_be_attached_is_refused_for_free(project, swarm, provi
         "limit of 500 files": ["many"],
         "limit of 20 MB": ["huge.txt"],
         "cannot be read": ["n" * 5000],
+        "never fetched": ["https://example.invalid/a.md"],
+        "line number": ["notes:20"],
+        "Only ** reaches": ["*.rs"],
         "not a path": [" "],
     }
     if hasattr(os, "mkfifo"):

@@ -73,6 +73,12 @@ async def test_a_saved_team_needs_no_restart_however_it_was_saved(swarm, home, p
     assert (len(catalog["teams"]), catalog["warnings"]) == (5, [])
 
 
+async def test_a_value_that_cannot_be_built_spoils_no_other_team(swarm, home):
+    write(home / "teams", {"bad.yaml": SAVED.replace("0.5", "!!float abc")})
+    assert "bad.yaml has a value" in await swarm.refused("aggregate", task="x", team="bad")
+    await swarm.call("aggregate", task="x", team="red_team")
+
+
 async def test_accents_match_however_they_are_composed(swarm, home):
     saved = SAVED.replace("agent_name: 007", "agent_name: Jose\u0301").replace("007", "Jos\u00e9")
     write(home / "teams", {"t.yaml": saved})
@@ -96,6 +102,7 @@ async def test_accents_match_however_they_are_composed(swarm, home):
         ("0.5", "!!python/name:os.getcwd", 7, "constructor"),
         ("description: F", "```yaml\ndescription: F", 1, "Remove the ```"),
         ("description: F", "description:\u00a0F", 2, "no-break"),
+        ("Für Größeres", "Fix #12 first", 1, "would be a comment"),
         (SAVED, "", 1, "needs `agents:`"),
     ],
 )

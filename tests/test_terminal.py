@@ -51,12 +51,20 @@ def test_run_list_show_and_delete(cli, project, home):
         assert db.execute("SELECT count(*) FROM entries").fetchone() == (0,)
 
 
+def test_piped_text_follows_the_task_and_paths_start_here(cli, project, provider, monkeypatch):
+    write(project, {"a.txt": "OUTER", "inner/a.txt": "INNER"})
+    monkeypatch.chdir(project / "inner")
+    assert cli("run", "send_message", "Review", "-f", "a.txt", stdin=b"+ a change")[0] == 0
+    assert "1| INNER\n[End of a.txt]\n\nReview\n\n+ a change" in provider.calls[0].text
+
+
 def test_exit_codes_and_resume(cli, provider):
     limited = json.dumps(json.loads(PAIR) | {"max_calls": 1})
     code, _, err = cli("run", "run_roundrobin", "x", "--args", limited)
     this = err.split()[0]
     assert code == 3
     assert f"mcp-swarms resume {this} --max-calls" in err
+    assert cli("cancel", this)[2] == f"{this} is stopped.\n"
     provider.script = lambda call: Refuse(401)
     assert cli("resume", this, "--max-calls", "9")[0] == 1
     provider.script = lambda call: None
@@ -66,6 +74,8 @@ def test_exit_codes_and_resume(cli, provider):
         ("groupchats", "x"): "mean 'groupchat'",
         ("aggregate", "x", "--args", "{a}"): "not JSON",
         ("aggregate", "x", "--args", "[]"): "JSON object",
+        ("debate", "x"): '"algorithm": "debate"',
+        ("aggregate", "x", "--continue", "0"): "`mcp-swarms list`",
         ("aggregate",): "`task`",
     }.items():
         code, out, err = cli("run", *arguments)
@@ -88,18 +98,20 @@ def test_control_characters_never_reach_the_terminal(cli, provider, is_terminal)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT between processes.")
-async def test_ctrl_c_cancels_and_keeps_what_was_said(provider):
-    provider.script = lambda call: provider.held() if call.agent == "B" else None
-    command = [*COMMAND, "run", "roundrobin", "x", "--args", PAIR, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        await until(lambda: provider.of("B"))
+async def test_ctrl_c_cancels_and_keeps_what_was_said(swarm, provider):
+    provider.script = lambda call: provider.held() if call.agent == "A" else None
+    command = [*COMMAND, "run", "aggregate", "x", "--args", json.dumps({"agents": team("A", "B")})]
+    # An open pipe that nothing is written to, as a calling program may leave.
+    with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True) as process:
+        await until(lambda: len(provider.calls) == 2)
+        (running,) = await swarm.stored()
+        usage = {"output_tokens": 0}
+        while not usage["output_tokens"]:
+            usage = (await swarm.again("get_conversation", running, wait_seconds=0.1))["usage"]
         process.send_signal(signal.SIGINT)
-        result = json.loads(process.stdout.read())
-    assert (process.returncode, result["status"], roles(result)) == (
-        130,
-        "cancelled",
-        ["User", "A"],
-    )
+        out, err = process.stdout.read(), process.stderr.read()
+    assert (process.returncode, out) == (130, "## User\n\nx\n\n## B\n\nB says #1\n\n")
+    assert " cancelled: 2 calls" in err
 
 
 def test_doctor_is_content_with_a_good_set_up(cli, project, provider):

@@ -20,7 +20,7 @@ from mcp_swarms.models.registry import Models
 from mcp_swarms.threads import in_thread
 
 MOST_MODELS = 30
-_SPECIALISED = re.compile(r"audio|realtime|search|tts|image|robotics|ft:|container|-20\d\d")
+_SPECIALISED = re.compile(r"audio|realtime|search|tts|image|robotics|lyria|ft:|container|-20\d\d")
 _SAMPLE_TOKENS = 1000  # Few enough to stay below the dearer rates for long prompts.
 
 
@@ -141,7 +141,9 @@ def _models_of(provider: Provider, specialised: bool) -> list[str]:
         and not is_retired(info)
         and (specialised or not _SPECIALISED.search(name))
     ]
-    return sorted(names, reverse=True)  # Higher versions first.
+    # The provider's main family first, and in that the higher versions.
+    main = provider.families[:1]
+    return sorted(names, key=lambda n: (n.rpartition("/")[2].startswith(main), n), reverse=True)
 
 
 def is_retired(info: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Reading a team from YAML, with errors that name the line."""
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from mcp_swarms.text import scrub, shorten
 from mcp_swarms.validation import Strict, explain, problems_of
 
 Place = tuple[int | str, ...]
+_CUT_BY_A_HASH = re.compile(r"(?m)^[ -]*(system_prompt|description): +[^\s\"'|>#].* #\S")
 _SYNTAX = 'Indent with spaces, never a tab, and put text that holds ": " in quotes.'
 
 
@@ -57,6 +59,11 @@ def read_team(path: Path) -> Team:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position)
         raise problem(line, "remove the control character.") from None
+    except (ValueError, LookupError, RecursionError) as error:  # From a tag such as !!float.
+        raise ConfigurationError(f"{path} has a value that cannot be read: {error}.") from None
+    if cut := _CUT_BY_A_HASH.search(text):
+        line = text.count("\n", 0, cut.start())
+        raise problem(line, "put this text in quotes, or all after # would be a comment.")
     if root is None or not isinstance(values, dict):
         raise problem(0, "a team needs `agents:`, followed by a list of them.")
     place: Place = ("agents",)

@@ -2,10 +2,12 @@
 
 import asyncio
 import io
+import re
 import sys
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +21,12 @@ from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable, scrub
 
 FAILED, REFUSED = 1, 2
+# Remedies are written for callers of the tools.
+_COMMAND_FOR = {
+    "get_conversation": "`mcp-swarms show`",
+    "list_conversations": "`mcp-swarms list`",
+    "cancel_run": "`mcp-swarms cancel`",
+}
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, as `list` shows it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with nothing cut.")]
@@ -37,8 +45,12 @@ def default(
         str,
         typer.Option("--as", metavar="NAME", help="Work on a signed-in caller's conversations."),
     ] = "",
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Several models review, debate or research something. With no command: serve on stdio."""
+    if show_version:
+        print(version("mcp-swarms"))
+        raise typer.Exit
     current_owner.set(owner)
     if context.invoked_subcommand is None:
         serve()
@@ -137,6 +149,14 @@ def show(
 
 
 @app.command()
+def cancel(conversation_id: Id) -> None:
+    """Stop a run, whichever process plays it. It can be resumed."""
+    from mcp_swarms.cli import conversations
+
+    conversations.cancel(conversation_id)
+
+
+@app.command()
 def delete(conversation_id: Id) -> None:
     """Delete a conversation, with its files and its journal."""
     from mcp_swarms.cli import conversations
@@ -198,5 +218,6 @@ def main() -> None:
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:
-        print(printable(scrub(str(error))), file=sys.stderr)
+        said = re.sub("|".join(_COMMAND_FOR), lambda tool: _COMMAND_FOR[tool[0]], str(error))
+        print(printable(scrub(said)), file=sys.stderr)
         sys.exit(REFUSED if isinstance(error, InvalidInputError) else FAILED)

@@ -1,16 +1,20 @@
-"""`run`, `resume`, `list`, `show` and `delete`: the server's runs and store, from a terminal."""
+"""`run`, `resume`, `list`, `show`, `cancel` and `delete`: the server's runs, from a terminal."""
 
 import asyncio
 import json
-import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.catalog.toolbox import roots_of
+from mcp_swarms.cli.piping import piped_text
 from mcp_swarms.cli.watching import print_json, watch
 from mcp_swarms.core.display import Display
-from mcp_swarms.decoding import decode
 from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.patterns.algorithms import BUILT_IN
+from mcp_swarms.runs import following
 from mcp_swarms.runs.arguments import Resume, Start, read
 from mcp_swarms.runs.index import Listed, index
 from mcp_swarms.runs.markdown import transcript
@@ -25,9 +29,12 @@ T = TypeVar("T")
 def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool) -> int:
     offer = _offer(pattern)
     arguments = _parsed(args) | {name: value for name, value in flags.items() if value}
-    if task == "-" or (task is None and offer.task_name not in arguments):
-        task = _piped_task()
-    start = Start.read(offer, arguments | ({} if task is None else {offer.task_name: task}))
+    given = arguments.get(offer.task_name) if task is None else task
+    if given in (None, "-"):
+        given = piped_text()
+    elif isinstance(given, str) and (material := piped_text(optional=True)).strip():
+        given = f"{given}\n\n{material}"
+    start = Start.read(offer, arguments | {offer.task_name: given})
     final = start.shared.output_type == "final"
     return _with_runs(
         lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
@@ -76,6 +83,13 @@ def show(conversation_id: str, as_json: bool, html: bool) -> None:
         print(printable(transcript(title, result)), end="")
 
 
+def cancel(conversation_id: str) -> None:
+    async def end(runs: Runs) -> Result:
+        return result_of(await runs.snapshot(await following.cancel(runs, conversation_id)))
+
+    Display(stderr=True).line(f"{conversation_id} is {_with_runs(end).status}.")
+
+
 def delete(conversation_id: str) -> None:
     _with_runs(lambda runs: runs.delete(conversation_id))
     Display(stderr=True).line(f"Deleted {conversation_id}, with its files and its journal.")
@@ -83,7 +97,7 @@ def delete(conversation_id: str) -> None:
 
 def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     async def opened() -> T:
-        runs = Runs(Settings.load())
+        runs = Runs(_from_here(Settings.load()))
         try:
             return await work(runs)
         finally:
@@ -92,10 +106,20 @@ def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     return asyncio.run(opened())
 
 
+def _from_here(settings: Settings) -> Settings:
+    """In a terminal, paths and diffs start at the working directory, if that may be read."""
+    with suppress(InvalidInputError, OSError):
+        return settings.with_roots([str(roots_of(settings).allow(Path.cwd()))])
+    return settings
+
+
 def _offer(pattern: str) -> Offer:
     short = {name.removeprefix("run_"): offer for name, offer in OFFERS.items()}
     if offer := short.get(pattern.replace("-", "_").removeprefix("run_")):
         return offer
+    if pattern in BUILT_IN:
+        how = f"""run social_algorithm TASK --args '{{"algorithm": "{pattern}"}}'"""
+        raise InvalidInputError(f"{pattern} is an algorithm. Use: {how}")
     raise InvalidInputError(f"Unknown pattern {pattern[:80]!r}. {suggest(pattern, short)}")
 
 
@@ -109,11 +133,3 @@ def _parsed(args: str) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise InvalidInputError('--args must be a JSON object, such as {"max_loops": 2}.')
     return arguments
-
-
-def _piped_task() -> str:
-    if sys.stdin.isatty():
-        raise InvalidInputError("Give the task as an argument, or pipe it in.")
-    if (task := decode(sys.stdin.buffer.read())) is None:
-        raise InvalidInputError("What was piped in is not text. Attach it with --file instead.")
-    return task

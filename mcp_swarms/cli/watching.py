@@ -29,16 +29,24 @@ async def watch(
     with aside.console.status("Starting") as status:
         handle = await launch()
         ticker = asyncio.create_task(_tick(runs, handle, status))
-        try:
+        shown: set[int] = set()
+
+        async def relay() -> None:
             async for news in following.follow(runs, handle, None):
-                if isinstance(news, Message) and not (as_json or final):
+                if isinstance(news, str):
+                    if not aside.console.is_terminal:
+                        aside.line(news)
+                elif not (as_json or final or news.index in shown):
+                    shown.add(news.index)
                     status.stop()  # It shares the terminal with another stream.
                     _show(news, out)
                     status.start()
-                elif isinstance(news, str) and not aside.console.is_terminal:
-                    aside.line(news)
+
+        try:
+            await relay()
         except asyncio.CancelledError:
             await following.cancel(runs, handle.conversation_id)
+            await relay()  # Replies that were waiting behind a slower one.
         finally:
             ticker.cancel()
     result = result_of(await runs.snapshot(handle))

@@ -10,8 +10,10 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.contents import attachment
 from mcp_swarms.workspace.diffs import changes
-from mcp_swarms.workspace.finding import Finder, is_folder, is_glob
-from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError, placed
+from mcp_swarms.workspace.finding import LOCK_FILE, Finder, is_folder, is_glob, is_lock_file
+from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
+
+DIFF = "git diff"
 
 
 @dataclass
@@ -20,11 +22,13 @@ class Attached:
     warnings: list[str] = field(default_factory=list)
 
 
-def attach(roots: Roots, names: Sequence[str], diff: str | None = None) -> Attached:
+def attach(
+    roots: Roots, names: Sequence[str], diff: str | None = None, repository: str = "."
+) -> Attached:
     """Read it all, or refuse. This blocks."""
     reader = _Reader(roots)
     if diff:
-        reader.add_diff(diff)
+        reader.add_diff(diff, repository)
     for name in names:
         reader.add(name)
     return Attached(list(reader.files.values()), reader.finder.warnings + reader.notes)
@@ -44,56 +48,61 @@ class _Reader:
         self.notes: list[str] = []
         self.finder = Finder(roots)
         self._roots = roots
-        self._bytes = 0
+        self._files = self._bytes = 0
 
     def add(self, spelling: str) -> None:
         path = self._roots.locate(spelling)
         if not is_folder(path) and not is_glob(path):
-            self._read(path)
-        elif not self._read_each(self.finder.find(path), images=is_glob(path)):
+            found = [self._read(path)]
+        elif not (found := self._read_each(self.finder.find(path), images=is_glob(path))):
+            depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in spelling)
             raise InvalidInputError(
-                f"{shorten(spelling, 200)} has no file that can be attached. Relative paths start "
-                f"at {self._roots.first}. {' '.join(self.finder.warnings)}".strip()
+                f"{shorten(spelling, 200)} has no file that can be attached. {depth}Relative paths "
+                f"start at {self._roots.first}. {' '.join(self.finder.warnings)}".strip()
             )
+        self.files |= {file.path: file for file in found}
 
-    def add_diff(self, which: str) -> None:
-        found = changes(self._roots, which)
-        for name in found.withheld:
-            self.finder.leave_out(name, SECRET)
-        count = self._read_each((self._roots.first / name for name in found.new), images=False)
-        if not found.patch and not count:
+    def add_diff(self, which: str, repository: str) -> None:
+        folder = self._roots.allow(self._roots.locate(repository))
+        found = changes(self.finder, folder, which)
+        self._count(len(found.patch.encode()))
+        self.notes += found.warnings
+        new = [file.turn.text for file in self._read_each(found.new, images=False)]
+        if not found.patch and not new:
+            remarks = " ".join(self.finder.warnings + found.warnings)
             raise InvalidInputError(
-                f"`diff`: there are no changes to attach for {which!r} in {self._roots.first}. "
-                f"For the last commit, use HEAD~1..HEAD. {' '.join(self.finder.warnings)}".strip()
+                f"`diff`: there are no changes to attach for {which!r} in {folder}. For the last "
+                f"commit, use HEAD~1..HEAD. {remarks}".strip()
             )
-        news = "".join(f"\nNew file, attached whole: {name}" for name in self.files)
-        patch = Attachment(f"git diff ({which})", "text/x-diff", (found.patch + news).strip())
-        self._count(len(patch.content.encode()))
-        self.files = {patch.path: patch} | self.files
+        parts = [f"Changes: {which}", found.patch, *["New files, whole:"] * bool(new), *new]
+        # All under one name, so that a later diff replaces this one.
+        self.files[DIFF] = Attachment(DIFF, "text/x-diff", "\n\n".join(filter(None, parts)))
 
-    def _read_each(self, paths: Iterable[Path], images: bool) -> int:
-        count = 0
+    def _read_each(self, paths: Iterable[Path], images: bool) -> list[Attachment]:
+        found = []
         for path in paths:
             try:
-                self._read(path, images)
-                count += 1
+                if is_lock_file(path):
+                    raise UnreadableError(path, LOCK_FILE)
+                found.append(self._read(path, images))
             except UnreadableError as error:
                 self.finder.leave_out(self._roots.name(path), error.reason)
-        return count
+        return found
 
-    def _read(self, path: Path, images: bool = True) -> None:
+    def _read(self, path: Path, images: bool = True) -> Attachment:
         name = self._roots.name(self._roots.allow(path))
-        if name not in self.files:
-            data = self._roots.read(path)
-            file = attachment(name, data, self.notes.append)
-            if file.is_image and not images:  # Mostly icons, and each one costs.
-                raise UnreadableError(name, "is an image that was not named")
-            self._count(len(data))
-            self.files[name] = file
+        if name in self.files:
+            return self.files[name]
+        data = self._roots.read(path)
+        file = attachment(name, data, self.notes.append)
+        if file.is_image and not images:  # Mostly icons, and each one costs.
+            raise UnreadableError(name, "is an image that was not named")
+        self._count(len(data))
+        return file
 
     def _count(self, size: int) -> None:
-        self._bytes += size
-        if len(self.files) >= MAX_FILES or self._bytes > MAX_FILE_BYTES:
+        self._files, self._bytes = self._files + 1, self._bytes + size
+        if self._files > MAX_FILES or self._bytes > MAX_FILE_BYTES:
             raise InvalidInputError(
                 f"That is over the limit of {MAX_FILES} files and {MAX_FILE_BYTES // 10**6} MB in "
                 'all. Name less, or let the agents look things up with tools: ["files"].'

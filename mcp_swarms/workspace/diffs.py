@@ -6,13 +6,15 @@ import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePath
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import clean, scrub, shorten
-from mcp_swarms.workspace.roots import Roots, UnreadableError
+from mcp_swarms.workspace.finding import LOCK_FILE, Finder, is_lock_file
+from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key, is_secret
 
 # No leading dash, which is an option, and no colon, which names a file in a commit.
@@ -30,8 +32,9 @@ _SAFE_ENVIRONMENT = {
 }
 _DIFF = (
     *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative"),
-    *("--ignore-submodules=dirty", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"),
+    *("--ignore-submodules=dirty", "--submodule=short", "--find-renames"),
 )
+_CONTEXT = "--unified=10"
 _SECONDS = 30
 
 
@@ -39,39 +42,56 @@ _SECONDS = 30
 class Changes:
     patch: str
     #: Files that git does not track yet.
-    new: list[str]
-    #: Changed files that hold secrets.
-    withheld: list[str]
+    new: list[Path]
+    #: What may have changed out of sight.
+    warnings: list[str]
 
 
-def changes(roots: Roots, which: str) -> Changes:
-    git = _Git(roots.first)
-    compared = git.compared(which)
-    changed = git.names(*_DIFF, "--name-only", "--no-renames", "-z", *compared, "--", ".")
-    withheld = [name for name in changed if _is_withheld(roots, name)]
-    excluded = [f":(exclude,literal){name}" for name in withheld]
+def changes(finder: Finder, folder: Path, which: str) -> Changes:
+    """The diff of `folder`, less the files that `finder` is told were left out."""
+    roots, git = finder.roots, _Git(folder)
+    prefix = "" if folder == roots.first else f"{roots.name(folder)}/"
+    diff = (*_DIFF, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", *git.compared(which))
+    changed, excluded = _changed(git.names(*diff, "--name-status", "-z")), []
+    for names in changed:  # Both names of a renamed file, or it would show as a new one, whole.
+        if reason := next(filter(None, (_objection(roots, folder / n) for n in names)), None):
+            for name in names:
+                finder.leave_out(roots.name(folder / name), reason)
+                excluded.append(f":(exclude,literal){name}")
     sections = []
-    for raw in re.split(rb"(?m)^(?=diff --)", git(*_DIFF, *compared, "--", ".", *excluded)):
+    for raw in re.split(rb"(?m)^(?=diff --)", git(*diff, _CONTEXT, "--", ".", *excluded)):
         # Each file may have an encoding of its own.
-        section = decode(raw) or raw.decode(errors="replace")
+        section = clean(decode(raw) or raw.decode(errors="replace"))
         if holds_private_key(section):
-            withheld.append(section.partition("\n")[0].rpartition(" b/")[2])
+            finder.leave_out(section.partition("\n")[0].rpartition(" b/")[2], SECRET)
         else:
             sections.append(section)
     is_working_tree = which != "staged" and ".." not in which
     new = git.names("ls-files", "--others", "--exclude-standard", "-z") if is_working_tree else []
-    return Changes(clean("".join(sections)), new, list(map(clean, withheld)))
+    warnings = []
+    everywhere = _changed(git.names(*diff, "--no-relative", "--name-status", "-z"))
+    if (elsewhere := len(everywhere) - len(changed)) > 0:
+        warnings.append(f"The diff covers only {folder}. Changed files outside it: {elsewhere}.")
+    if os.path.lexists(folder / ".gitmodules"):
+        warnings.append("The diff shows nothing inside submodules. Name one as `repository`.")
+    return Changes("".join(sections), [folder / name for name in new], warnings)
 
 
-def _is_withheld(roots: Roots, name: str) -> bool:
-    path = roots.first / name
+def _changed(fields: list[str]) -> list[list[str]]:
+    """Each change's one or two names, from git's list of statuses."""
+    rest = iter(fields)
+    return [list(islice(rest, 2 if status[0] in "RC" else 1)) for status in rest]
+
+
+def _objection(roots: Roots, path: Path) -> str | None:
     try:
-        # Of a link, git shows only where it points.
-        roots.allow(path.parent)
-        # A change in the middle of a key would show without the header that gives it away.
-        return is_secret(PurePath(name)) or holds_private_key(_text(roots, path))
-    except UnreadableError:
-        return True
+        roots.allow(path.parent)  # Of a link, git shows only where it points.
+    except UnreadableError as error:
+        return error.reason
+    # A change in the middle of a key would show without the header that gives it away.
+    if is_secret(PurePath(path.name)) or holds_private_key(_text(roots, path)):
+        return SECRET
+    return LOCK_FILE if is_lock_file(path) else None
 
 
 def _text(roots: Roots, path: Path) -> str:
@@ -150,8 +170,8 @@ class _Git:
     def _failure(self, cause: str) -> InvalidInputError:
         said = shorten(scrub(cause), 300).removeprefix("fatal: ").rstrip(".")
         return InvalidInputError(
-            f"`diff` failed in {self._folder}: {said}. It reads the first of MCP_SWARMS_ROOTS; "
-            "`files` works without git."
+            f"`diff` failed in {self._folder}: {said}. Name the project's folder in "
+            "`repository`, or use `files`, which works without git."
         )
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Rules = list[tuple[Path, "GitIgnoreSpec"]]
 Glob = tuple[str, ...]
 EVERYTHING: Glob = ("**",)
+LOCK_FILE = "is a lock file that was not named"
 _MAGIC = re.compile(r"[*?\[{]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_CHOICES = 64
@@ -93,20 +94,27 @@ class Finder:
     def _rules_in(self, folder: Path) -> Rules:
         from pathspec import GitIgnoreSpec
 
-        try:
-            text = decode(self.roots.read(folder / ".gitignore")) or ""
-        except UnreadableError:
-            return []
+        texts, local = [], folder / ".git/info/exclude"
+        with suppress(OSError):  # Only its patterns are used, so .git stays closed to models.
+            if local.resolve() == local and local.is_file():
+                texts.append(local.read_bytes())
+        with suppress(UnreadableError):
+            texts.append(self.roots.read(folder / ".gitignore"))
         lines = []
-        for line in text.splitlines():
+        for line in (line for text in texts for line in (decode(text) or "").splitlines()):
             with suppress(ValueError, re.error):  # Git passes over a malformed pattern too.
                 GitIgnoreSpec.from_lines([line])
                 lines.append(line)
-        return [(folder, GitIgnoreSpec.from_lines(lines))]
+        return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
 
 
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
+
+
+def is_lock_file(path: Path) -> bool:
+    """Package managers write these, and they are huge."""
+    return path.suffix == ".lock" or path.name in ("package-lock.json", "pnpm-lock.yaml", "go.sum")
 
 
 def is_glob(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mcp_swarms.core.attachments import numbered
 from mcp_swarms.core.tools import MAX_RESULT_CHARACTERS
+from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.contents import attachment
 from mcp_swarms.workspace.finding import Finder, is_folder, is_glob
@@ -16,7 +17,10 @@ _MOST_NAMES, _MOST_MATCHES = 300, 100
 
 def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., str]]:
     """Tools that read, list and search in these folders, and nowhere else."""
-    return Lookups(Roots(Path(given).expanduser() for given in (folder, *others))).tools
+    folders = [Path(given).expanduser() for given in (folder, *others)]
+    if wrong := next((path for path in folders if not is_folder(path)), None):
+        raise InvalidInputError(f"{wrong} is not a folder. Name one that the agent may read.")
+    return Lookups(Roots(folders)).tools
 
 
 class Lookups:

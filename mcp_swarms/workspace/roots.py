@@ -1,6 +1,7 @@
 """The folders that may be read, and the guard on every path into them."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
@@ -81,7 +82,8 @@ class Roots:
             with os.fdopen(os.open(real, os.O_RDONLY | _SAFELY), "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
         except (FileNotFoundError, NotADirectoryError):
-            remedy = f"Relative paths start at {self.first}. {_INSTEAD}"
+            advice = "Leave the line number out." if re.search(r"[:#]L?\d", path.name) else _INSTEAD
+            remedy = f"Relative paths start at {self.first}. {advice}"
             raise UnreadableError(path, "does not exist", remedy) from None
         except OSError as error:
             raise UnreadableError(path, f"cannot be read ({error.strerror})") from None
@@ -101,6 +103,8 @@ def placed(spelling: str, start: AnyPath) -> AnyPath:
     if text.lower().startswith("file://"):
         text = unquote(text[len("file://") :].removeprefix("localhost"))
         text = text[1:] if text[2:3] == ":" else text  # Before a drive letter.
+    if re.match(r"https?://", text):
+        raise InvalidInputError("Web addresses are never fetched. Put the page's text in `task`.")
     if text[:2] in ("~", "~/", "~\\"):
         text = str(Path.home()) + text[1:]
     if not text or "\x00" in text:
