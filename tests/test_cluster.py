@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from mcp_swarms.core.journal import Warned
 from mcp_swarms.errors import ConfigurationError, StoreError, SupersededError
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.runs.service import Runs
+from mcp_swarms.server import waiting
 from mcp_swarms.settings import Settings
 from mcp_swarms.store import claims, moving, postgres, store
 from mcp_swarms.store.records import Ticket
@@ -109,7 +111,7 @@ async def test_an_unusable_database_is_explained(cluster):
 async def test_several_replicas_can_create_the_tables_at_once(cluster):
     command = [*COMMAND, "list"]
     assert [process.wait() for process in [subprocess.Popen(command) for _ in range(2)]] == [0, 0]
-    assert sql("SELECT count(*) FROM identity") == [(1,)]
+    assert sql("SELECT count(*) FROM cluster") == [(1,)]
 
 
 async def test_a_run_that_temporal_missed_waits_for_a_worker(cluster, closed_port, monkeypatch):
@@ -178,7 +180,8 @@ async def test_a_worker_that_lacks_a_key_fails_the_run_with_the_reason(cluster):
     assert "needs OPENAI_API_KEY" in result["failures"][0]["message"]
 
 
-async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider):
+async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider, monkeypatch):
+    monkeypatch.setattr(waiting, "_SHUTDOWN_SECONDS", 1.5)
     provider.script = lambda call: provider.held() if call.agent == "B" else None
     async with worker():
         async with connect("legacy") as swarm:
@@ -186,6 +189,7 @@ async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider):
             call = asyncio.create_task(swarm.raw("run_roundrobin", **turns))
             await until(lambda: provider.of("B"))
         await asyncio.gather(call, return_exceptions=True)
+        await asyncio.gather(*waiting._withdrawals)
     await until(lambda: provider.of("B")[0].hung_up)
     provider.release()
     async with worker(), connect() as swarm:
@@ -202,10 +206,22 @@ async def test_a_run_that_temporal_forgets_is_dispatched_again(cluster, provider
     async with worker(), connect() as swarm:
         started = await swarm.call("send_message", **NOW)
         await until(lambda: provider.calls)
-        name = f"mcp-swarms-{sql('SELECT id FROM identity')[0][0]}/{started['conversation_id']}/1/0"
+        name = f"mcp-swarms-{sql('SELECT id FROM cluster')[0][0]}/{started['conversation_id']}/1/0"
         await (await Client.connect(os.environ[ADDRESS])).get_workflow_handle(name).terminate()
         assert (await swarm.again("get_conversation", started))["answer"] == "Again"
         await until(lambda: provider.calls[0].hung_up)
+
+
+async def test_one_worker_sweeps_at_a_time_and_held_runs_once_a_minute(cluster, monkeypatch):
+    async with connect() as swarm, opened() as runs:
+        started = [await swarm.call("send_message", **NOW) for _ in range(2)]
+        held, queued = [Ticket(result["conversation_id"], 1, 0) for result in started]
+        shared, swept = await runs.store(), []
+        await shared.claim(held, 1)
+        for moment in (600, 601, 606, 660):
+            monkeypatch.setattr(claims, "time", SimpleNamespace(time=lambda now=moment: now))
+            swept.append(set(await shared.sweep(5)))
+    assert swept == [{held, queued}, set(), {queued}, {held, queued}]
 
 
 async def test_a_process_frozen_in_a_transaction_loses_its_locks(cluster, monkeypatch):

@@ -85,7 +85,9 @@ async def fleet(processes):
         await process.started()
     everyone = processes.replicas + processes.workers
     yield processes
-    assert not [line for process in everyone for line in process.lines if "Traceback" in line]
+    tracebacks = [line for process in everyone for line in process.lines if "Traceback" in line]
+    # Temporal takes a freeze in the middle of a workflow's step for a deadlock, and retries it.
+    assert not [line for line in tracebacks if "deadlock" not in line]
 
 
 @pytest.fixture
@@ -236,7 +238,8 @@ async def test_runs_carry_on_after_postgres_restarts(fleet, replicas, provider):
     await pg_ctl("stop", "--mode", "immediate")
     try:
         provider.release()  # B's reply arrives with nowhere to go.
-        await until(lambda: not provider.in_flight and "Waiting for it" in player.lines[-1])
+        await until(lambda: not provider.in_flight)
+        await until(lambda: any("Waiting for it" in line for line in player.lines))
         assert "not available" in await replicas[1].refused("send_message", message="Go")
     finally:
         await pg_ctl("start")

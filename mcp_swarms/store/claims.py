@@ -1,13 +1,16 @@
 """Which worker may play a run in a cluster. The latest claim fences every earlier one."""
 
+import time
+
 import sqlalchemy as sa
 
 from mcp_swarms.errors import SupersededError
 from mcp_swarms.store import reading, writing
 from mcp_swarms.store.records import CANCELLED, Outcome, StoredRun, Ticket
-from mcp_swarms.store.schema import conversations, runs
+from mcp_swarms.store.schema import cluster, conversations, runs
 
 MOST_LOSSES = 5
+_MOST_SWEPT = 100
 _GIVEN_UP = Outcome(
     status="failed",
     stop_reason="error",
@@ -49,9 +52,18 @@ def settle_cancel(db: sa.Connection, conversation_id: str, number: int, by_force
         writing.end(db, conversation_id, number, CANCELLED)
 
 
-def tickets(db: sa.Connection, held_too: bool) -> set[tuple[Ticket, int]]:
-    """The active runs, each with its last attempt."""
+def sweep(db: sa.Connection, every_seconds: float) -> list[Ticket]:
+    """The runs that Temporal may not know of, for whichever worker is the first to ask.
+
+    Those are the ones that have waited longest for a worker, and once a minute all active ones.
+    """
+    now, last = time.time(), db.execute(sa.select(cluster.c.swept_at)).scalar_one()
+    if abs(now - last) < every_seconds:
+        return []
+    db.execute(cluster.update().values(swept_at=now))
     c = runs.c
-    query = sa.select(c.conversation_id, c.number, c.generation, c.attempt)
-    query = query.where(c.status == "running", sa.true() if held_too else ~c.held)
-    return {(Ticket(*row[:3]), row.attempt) for row in db.execute(query)}
+    query = sa.select(c.conversation_id, c.number, c.generation).where(c.status == "running")
+    if now // 60 == last // 60:
+        query = query.where(~c.held).join(conversations).order_by(conversations.c.updated_at)
+        query = query.limit(_MOST_SWEPT)
+    return [Ticket(*row) for row in db.execute(query)]

@@ -17,7 +17,7 @@ from mcp_swarms.store.records import INTERRUPTED
 from mcp_swarms.store.sqlite import Sqlite
 
 Row = dict[str, Any]
-_TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.identity]
+_TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.cluster]
 _ROWS_AT_ONCE = 200
 
 

@@ -117,5 +117,10 @@ spending = Table(
     Index("spending_by_day", "owner", "day"),
 )
 
-# One random row, which keeps apart the clusters that share a Temporal namespace.
-identity = Table("identity", metadata, Column("id", Text, primary_key=True))
+cluster = Table(
+    "cluster",
+    metadata,
+    # Its one row has a random id, which keeps apart the clusters that share a Temporal namespace.
+    Column("id", Text, primary_key=True),
+    Column("swept_at", Double, nullable=False),
+)

@@ -30,7 +30,7 @@ from mcp_swarms.store.records import (
     Ticket,
     still_active,
 )
-from mcp_swarms.store.schema import identity
+from mcp_swarms.store.schema import cluster
 from mcp_swarms.store.sqlite import FILE_NAME, Sqlite
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Store:
 
     async def identity(self) -> str:
         """A name that no other store has. It does not wait for a database that is down."""
-        return str(await self._database.read(lambda db: db.scalar(sa.select(identity.c.id))))
+        return str(await self._database.read(lambda db: db.scalar(sa.select(cluster.c.id))))
 
     # On SQLite, whoever begins, resumes or deletes holds the conversation's lock. In a cluster
     # nobody does, so these check that it is still as they read it.
@@ -213,8 +213,8 @@ class Store:
     async def versions(self, conversation_ids: list[str]) -> dict[str, float]:
         return await self._read(lambda db: reading.versions(db, conversation_ids))
 
-    async def tickets(self, held_too: bool) -> set[tuple[Ticket, int]]:
-        return await self._read(lambda db: claims.tickets(db, held_too))
+    async def sweep(self, every_seconds: float) -> list[Ticket]:
+        return await self._write(lambda db: claims.sweep(db, every_seconds), "sweep")
 
     async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
         """The owners and ids of what other processes changed, and the moment to ask from next."""

@@ -27,7 +27,6 @@ from mcp_swarms.threads import in_thread
 
 logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 5
-_SWEEPS_PER_FULL_ONE = 12
 _SAVING_SECONDS = 5
 
 
@@ -99,16 +98,12 @@ class Worker:
     async def _sweep(self) -> None:
         """Dispatch runs that Temporal never heard of, or has forgotten."""
         while True:
-            offered: set[tuple[Ticket, int]] = set()
-            for sweep in range(1, _SWEEPS_PER_FULL_ONE + 1):
-                try:
-                    active = await self._store.tickets(held_too=sweep == _SWEEPS_PER_FULL_ONE)
-                    for ticket, attempt in active - offered:
-                        await self._temporal.dispatch(ticket)
-                        offered.add((ticket, attempt))
-                except StoreError as error:
-                    logger.warning("%s", error)
-                await asyncio.sleep(SWEEP_SECONDS)
+            try:
+                for ticket in await self._store.sweep(SWEEP_SECONDS):
+                    await self._temporal.dispatch(ticket)
+            except StoreError as error:
+                logger.warning("%s", error)
+            await asyncio.sleep(SWEEP_SECONDS)
 
 
 @asynccontextmanager

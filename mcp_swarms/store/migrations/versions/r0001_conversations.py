@@ -93,7 +93,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("conversation_id", "run", "day"),
     )
     op.create_index("spending_by_day", "spending", ["owner", "day"])
-    identity = op.create_table("identity", sa.Column("id", sa.Text, primary_key=True))
-    op.bulk_insert(identity, [{"id": secrets.token_hex(6)}])
+    cluster = op.create_table(
+        "cluster", sa.Column("id", sa.Text, primary_key=True), *_required(sa.Double, "swept_at")
+    )
+    op.bulk_insert(cluster, [{"id": secrets.token_hex(6), "swept_at": 0}])
     for statement in _SQLITE_WORDS if op.get_bind().dialect.name == "sqlite" else _POSTGRES_WORDS:
         op.execute(statement)
