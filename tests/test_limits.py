@@ -3,12 +3,14 @@
 import asyncio
 import os
 import re
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 from mcp import Client
 
 from mcp_swarms.runs.owner import current_owner
+from mcp_swarms.store import writing
 from tests.databases import on_both, opened, sql
 from tests.harness import Swarm, connect, http_server, team, until
 from tests.standin import Refuse, Say
@@ -59,6 +61,20 @@ async def test_active_runs_are_limited_across_servers(database, home, provider):
         assert (await one.again("get_conversation", started[0]))["status"] == "cancelled"
         async with limited("ann") as ann:
             await ann.call("send_message", **NOW)
+
+
+@on_both
+async def test_two_servers_cannot_both_take_the_last_place(database, provider, monkeypatch):
+    def slowly(*arguments, store=writing.begin_run):
+        time.sleep(0.5)  # Between the check and the write.
+        store(*arguments)
+
+    monkeypatch.setattr(writing, "begin_run", slowly)
+    provider.script = lambda call: provider.held()
+    async with limited(max_active_runs=1) as one, limited() as other:
+        assert await one.stored() == await other.stored() == []
+        results = await asyncio.gather(*(s.raw("send_message", **NOW) for s in (one, other)))
+    assert sorted(result.is_error for result in results) == [False, True]
 
 
 @on_both
