@@ -1,1 +1,1 @@
-"""Measurements. Run each from the repository root with `python -m benchmarks.NAME`."""
+"""Measurements. Run them from the repository root, as docs/performance.md describes."""

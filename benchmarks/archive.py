@@ -1,0 +1,56 @@
+"""Filling a store with conversations, faster than playing them would."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks import script
+from benchmarks.script import Scene
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.journal import Journal, Posted
+from mcp_swarms.runs.index import PAGE_SIZE
+from mcp_swarms.store.records import Outcome, Plan, StoredRun
+from mcp_swarms.store.store import FILE_NAME, Store
+
+_REPLIES = 3
+_BATCH = 100
+_PLAN = Plan(pattern="aggregate", options={}, agents=[], limits=Limits(), seed=0, started_at=0)
+
+
+async def fill(home: Path, count: int) -> dict[str, tuple[str, list[str]]]:
+    """Returns some queries by name, each with the ids that its first page must show."""
+    store = Store(home)
+    for start in range(0, count, _BATCH):
+        await asyncio.gather(*(_add(store, number) for number in range(start, start + _BATCH)))
+    store.close()
+    newest = [_id(count - 1 - age) for age in range(PAGE_SIZE)]
+    return {
+        "list": ("", newest),
+        "search for a word in one": ("ticket0x", [_id(0)]),
+        "search for a word in all": ("monolith", newest),
+        "search for three words in all": ("split monolith services", newest),
+    }
+
+
+def size(home: Path) -> int:
+    """In bytes, wherever SQLite holds the pages just now."""
+    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    with closing(sqlite3.connect(home / FILE_NAME)) as db:
+        return int(db.execute(query).fetchone()[0])
+
+
+async def _add(store: Store, number: int) -> None:
+    conversation, journal, scene = Conversation(), Journal(), Scene(_REPLIES, 1, seed=number)
+    conversation.add("User", f"ticket{number}x: {script.TASK}")
+    for seat in range(_REPLIES):
+        conversation.add(script.name(seat), scene.line(0, seat).text)
+    for message in conversation.messages:
+        journal.add(Posted(message=message))
+    run = StoredRun(_id(number), 1, _PLAN, Outcome(status="completed", stop_reason="done"))
+    await store.begin_run(run, journal.entries, None)
+
+
+def _id(number: int) -> str:
+    return f"{number:012x}"

@@ -1,0 +1,144 @@
+"""Starting each contender, and giving it a job."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from mcp import Client, StdioServerParameters
+from platformdirs import user_cache_path
+
+from benchmarks import processes, script
+from benchmarks.script import Scene
+
+PLAYERS = Path(__file__).with_name("players")
+Json = dict[str, Any]
+
+
+class WorkNotDoneError(Exception):
+    """A contender did not do what it was timed for."""
+
+
+def environment(provider: str, home: Path) -> dict[str, str]:
+    """Nothing is inherited, so no contender can find a real key or a real provider."""
+    return {
+        "HOME": str(home),
+        "PYTHONPATH": str(PLAYERS.parent.parent),
+        "OPENAI_API_KEY": "simulated",
+        "OPENAI_BASE_URL": f"{provider}/v1",
+        "LITELLM_MODE": "PRODUCTION",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_OFFLINE_MODE": "true",
+        "LITELLM_LOG": "ERROR",
+        "SWARMS_TELEMETRY_ON": "false",
+        "MCP_SWARMS_HOME": str(home),
+        "MCP_SWARMS_MODEL": script.MODEL,
+        "MCP_SWARMS_MAX_COST_USD": "1000",
+    }
+
+
+@dataclass
+class Server:
+    client: Client
+    pid: int
+    home: Path
+
+    async def call(self, tool: str, **arguments: Any) -> Json:
+        result = await self.client.call_tool(tool, arguments)
+        if result.is_error:
+            raise WorkNotDoneError(result.content)
+        return dict(result.structured_content)
+
+    async def run(self, tool: str, scene: Scene, **options: Any) -> Json:
+        agents = [
+            {"agent_name": script.name(seat), "system_prompt": script.system_prompt(seat)}
+            for seat in range(scene.agents)
+        ]
+        limits = {"wait_seconds": 600, "max_calls": 10_000, "max_cost_usd": 1000}
+        result = await self.call(tool, task=script.TASK, agents=agents, **limits, **options)
+        if result["status"] != "completed" or result["failures"]:
+            raise WorkNotDoneError(result["status"], result["failures"])
+        return result
+
+    async def replies(self, result: Json) -> list[str]:
+        """From the stored transcript, since a tool's result shortens a long one."""
+        texts: dict[int, str] = {}
+        conversation, cursor = result["conversation_id"], "start"
+        while cursor:
+            page = await self.call("get_conversation", conversation_id=conversation, cursor=cursor)
+            for row in page["messages"]:
+                texts[row["index"]] = texts.get(row["index"], "") + row["content"]
+            cursor = page["next_cursor"]
+        return list(texts.values())[1:]
+
+
+@asynccontextmanager
+async def server(
+    provider: str, module: str = "mcp_swarms", mode: str = "auto"
+) -> AsyncIterator[Server]:
+    """A new server with an empty store, on stdio."""
+    with tempfile.TemporaryDirectory() as folder:
+        home, others = Path(folder), processes.children()
+        launch = StdioServerParameters(
+            command=sys.executable, args=["-m", module], env=environment(provider, home), cwd=home
+        )
+        async with Client(launch, mode=mode) as client:
+            await client.list_tools()
+            (pid,) = processes.children() - others
+            yield Server(client, pid, home)
+
+
+@dataclass
+class Player:
+    process: subprocess.Popen[str]
+    answers: TextIO
+    log: Path
+
+    async def cue(self, *cue: Any) -> list[str]:
+        print(json.dumps(cue), file=self.process.stdin, flush=True)
+        if not (answer := await asyncio.to_thread(self.answers.readline)):
+            raise WorkNotDoneError(self.log.read_text()[-3000:])
+        return list(json.loads(answer))
+
+
+@contextmanager
+def player(provider: str, library: str) -> Iterator[Player]:
+    python = sys.executable if library == "litellm" else _peer_python(library)
+    reading, writing = os.pipe()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        (log := Path(folder, "log")).open("w") as output,
+        os.fdopen(reading) as answers,
+        subprocess.Popen(
+            [python, "-m", f"benchmarks.players.with_{library}", str(writing)],
+            env=environment(provider, Path(folder)),
+            cwd=folder,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[writing],
+            text=True,
+        ) as process,
+    ):
+        os.close(writing)
+        try:
+            yield Player(process, answers, log)
+        finally:
+            process.kill()
+
+
+def _peer_python(library: str) -> str:
+    """The interpreter of an environment that holds exactly the peer's pinned packages."""
+    folder = user_cache_path("mcp-swarms-benchmarks") / library
+    venv = ["venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder)]
+    sync = ["pip", "sync", "--compile-bytecode", "--python", str(folder), f"{library}.txt"]
+    for command in (venv, sync):
+        subprocess.run(["uv", "--quiet", *command], cwd=PLAYERS, check=True)
+    return str(folder / "bin" / "python")

@@ -1,0 +1,50 @@
+"""The workloads in `autogen-agentchat`."""
+
+import asyncio
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.base import TaskRunner
+from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+from benchmarks import script
+from benchmarks.players.cues import Play, follow
+
+run = asyncio.Runner().run
+client = OpenAIChatCompletionClient(model=script.MODEL)
+
+
+def _team(size: int) -> list[AssistantAgent]:
+    return [
+        AssistantAgent(script.name(seat), client, system_message=script.system_prompt(seat))
+        for seat in range(size)
+    ]
+
+
+async def _replies(runner: TaskRunner, task: str = script.TASK) -> list[str]:
+    return [message.to_text() for message in (await runner.run(task=task)).messages[1:]]
+
+
+def groupchat(agents: int, turns: int) -> Play:
+    """It has no bidding. The nearest thing is one more model call, which names the speaker."""
+    chat = SelectorGroupChat(_team(agents), client, max_turns=turns, allow_repeated_speaker=True)
+    return lambda: run(_replies(chat))
+
+
+def roundrobin(agents: int, turns: int) -> Play:
+    chat = RoundRobinGroupChat(_team(agents), max_turns=turns)
+    return lambda: run(_replies(chat))
+
+
+def aggregate(agents: int, turns: int) -> Play:
+    workers, (writer,) = _team(agents), _team(1)
+
+    async def play() -> list[str]:
+        answers = [answer for (answer,) in await asyncio.gather(*map(_replies, workers))]
+        return answers + await _replies(writer, "\n\n".join([script.TASK, *answers]))
+
+    return lambda: run(play())
+
+
+if __name__ == "__main__":
+    follow(groupchat, roundrobin, aggregate)
