@@ -16,6 +16,7 @@ _QUOTES = ('""', "''", "``", "“”", "‘’")
 key_variables: set[str] = set()
 #: Secrets that are not a variable's whole value.
 own_secrets: set[str] = set()
+_last_search: tuple[object, list[str]] = None, []
 
 
 def clean(text: str) -> str:
@@ -61,10 +62,21 @@ def unquoted(text: str) -> str:
 def _hide_keys(text: str, shortest: int) -> str:
     if len(text) < shortest:
         return text
-    names = [
-        name for name in list(os.environ) if name in key_variables or _SECRET_VARIABLE.search(name)
-    ]
-    for key in (*(os.environ.get(name, "").strip() for name in names), *own_secrets):
+    for key in (*_keys(), *own_secrets):
         if len(key) >= shortest:
             text = text.replace(key, _REDACTED)
     return text
+
+
+def _keys() -> list[str]:
+    """The keys in the environment, which is searched again only when it has changed."""
+    global _last_search
+    # The dictionary behind `os.environ` compares a hundred times faster than it is decoded.
+    environment = getattr(os.environ, "_data", os.environ)
+    searched, keys = _last_search
+    if searched != (environment, key_variables):
+        searched = environment.copy(), key_variables.copy()
+        names = [n for n in list(os.environ) if n in key_variables or _SECRET_VARIABLE.search(n)]
+        keys = [os.environ.get(name, "").strip() for name in names]
+        _last_search = searched, keys
+    return keys

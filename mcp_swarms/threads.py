@@ -49,6 +49,22 @@ def wait_for(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | Non
         future.cancel()  # After Ctrl-C, nothing goes on spending.
 
 
+class _Keeper:
+    """Makes tasks, and holds each until it is done.
+
+    LiteLLM drops its logging task at exit and when it meets another loop. With no other holder,
+    Python would print "Task was destroyed but it is pending!".
+    """
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
+        self._tasks.add(task := asyncio.Task(work, loop=loop, **options))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
 def _running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
@@ -61,6 +77,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     with _starting:
         if _shared_loop is None or not _shared_loop[1].is_alive():  # It does not survive a fork.
             loop = asyncio.new_event_loop()
+            loop.set_task_factory(_Keeper())
             thread = threading.Thread(target=loop.run_forever, name="mcp-swarms", daemon=True)
             thread.start()
             _shared_loop = loop, thread

@@ -122,7 +122,7 @@ def _unseen(turn: Turn) -> Turn:
 
 def _stable_parts(turns: Sequence[Turn]) -> int:
     lasting = dropwhile(lambda turn: turn.rank == "closing", reversed(turns))
-    return sum(bool(part and not part.isspace()) for turn in lasting for part in turn.parts)
+    return sum(len(turn.spoken) for turn in lasting)
 
 
 def _with_less_output(request: Request, traits: Traits) -> Traits:

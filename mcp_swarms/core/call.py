@@ -112,6 +112,7 @@ class Call:
         estimates, which = self.budget.estimates, (self.model.name, self._name, size)
         try:
             await self.journal.flush()
+            await Throttle.of(self.model).stagger()
             usage, progress = None, _Progress(request.listener)
             listener = request.listener and progress.hear
             if reply := await self._complete(replace(request, listener=listener)):

@@ -43,7 +43,7 @@ class Host:
         if asyncio.get_running_loop() is not self._loop:
             return await asyncio.to_thread(self.wait, work)
         self.run.budget.check_open()
-        return await self.run.spawn(work())
+        return await self.run.spawn(self._saved(work))
 
     def wait(self, work: Work[T]) -> T:
         """Block this thread until the run has done `work`."""
@@ -52,6 +52,12 @@ class Host:
             return wait_for(self._hand_over(work, threading.get_ident()), self._loop)
         except concurrent.futures.CancelledError:
             raise RunStopped(self.run.budget.reached) from None
+
+    async def _saved(self, work: Work[T]) -> T:
+        try:
+            return await work()
+        finally:  # The caller's code may act on the outcome.
+            await self.run.journal.flush()
 
     async def _hand_over(self, work: Work[T], thread: int) -> T:
         # Threads woken together would see their results in an order that no replay can repeat.

@@ -83,6 +83,8 @@ Entry = Annotated[
     Field(discriminator="kind"),
 ]
 Save = Callable[[Sequence[Entry]], Awaitable[None]]
+# How long an entry waits for others to share its commit, if nothing needs it saved sooner.
+_LINGER_SECONDS = 0.002
 
 
 class Journal:
@@ -94,6 +96,8 @@ class Journal:
         self._save = save
         self._saved = len(self.entries)
         self._saving: asyncio.Task[None] | None = None
+        self._lingering: asyncio.TimerHandle | None = None
+        self._once_saved: dict[int, Callable[[], None]] = {}
         self._earlier = max((entry.elapsed for entry in self.entries), default=0.0)
         self._since: float | None = None
 
@@ -107,11 +111,16 @@ class Journal:
     def get(self, key: str) -> Entry | None:
         return self._by_key.get(key)
 
-    def add(self, entry: Entry) -> None:
-        """Note an entry. Nothing may depend on it until `flush` returns."""
+    def add(self, entry: Entry, once_saved: Callable[[], None] = lambda: None) -> None:
+        """Note an entry, and save it soon. Nothing outside may depend on it before that."""
         entry.seq, entry.elapsed = len(self.entries), self.elapsed
         self.entries.append(entry)
         _index(self._by_key, entry)
+        if self._save:
+            self._once_saved[entry.seq] = once_saved
+            self._linger(self._save)
+        else:
+            once_saved()
 
     def warn(self, text: str) -> None:
         """Note a warning, once."""
@@ -122,14 +131,36 @@ class Journal:
         """Save what has been added. After a failure it stays here, for the next flush."""
         target = len(self.entries)
         while self._save and self._saved < target:
-            if self._saving is None or self._saving.done():
-                self._saving = asyncio.create_task(self._save_pending(self._save))
-            await asyncio.shield(self._saving)
+            await asyncio.shield(self._start_saving(self._save))
+
+    def _linger(self, save: Save) -> None:
+        loop = asyncio.get_running_loop()
+        self._lingering = self._lingering or loop.call_later(
+            _LINGER_SECONDS, self._start_saving, save
+        )
+
+    def _start_saving(self, save: Save) -> asyncio.Task[None]:
+        self._stop_lingering()
+        if self._saving is None or self._saving.done():
+            self._saving = asyncio.create_task(self._save_pending(save))
+            # If nobody is waiting for it, the next flush tries again and reports the failure.
+            self._saving.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._saving
+
+    def _stop_lingering(self) -> None:
+        if self._lingering:
+            self._lingering.cancel()
+            self._lingering = None
 
     async def _save_pending(self, save: Save) -> None:
-        pending = self.entries[self._saved :]
-        await save(pending)
+        self._stop_lingering()
+        if pending := self.entries[self._saved :]:
+            await save(pending)
         self._saved += len(pending)
+        for entry in pending:
+            self._once_saved.pop(entry.seq)()
+        if self._saved < len(self.entries):
+            self._linger(save)
 
 
 def by_key(entries: Iterable[Entry]) -> dict[str, Entry]:

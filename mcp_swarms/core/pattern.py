@@ -107,6 +107,7 @@ async def _to_the_end(pattern: Pattern, run: Run) -> Ending:
             raise RunStopped(run.budget.reached) from None
         raise
     await run.wind_down()
+    await run.journal.flush()
     if run.budget.reached:  # The pattern swallowed the stop, so its answer is not the whole one.
         raise RunStopped(run.budget.reached)
     return ending

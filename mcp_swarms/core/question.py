@@ -55,7 +55,7 @@ class Question:
 
     @property
     def identity(self) -> list[Any]:
-        said = [[turn.role, *turn.parts] for turn in self.turns]
+        said = hashlib.sha256(b"".join([turn.digest for turn in self.turns])).hexdigest()
         offered = [tool.name for tool in self.tools]
         return [self.agent.agent_name, said, offered, self.shape and self.shape.spec.name]
 

@@ -1,12 +1,13 @@
 """A pattern's only way to the world.
 
 Everything that is paid for or posted goes through the journal, so playing a pattern again from
-the top resumes it.
+the top resumes it. Nothing leaves the run until all that came before it has been saved: no request,
+no step, no news of a message. So an answer, its post and the next attempt share one commit.
 """
 
 import asyncio
 import random
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -19,7 +20,9 @@ from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.core.question import Question, digest
 from mcp_swarms.core.spec import AgentSpec
 from mcp_swarms.core.toolbox import Toolbox
+from mcp_swarms.core.view import MainView
 from mcp_swarms.errors import AgentError
+from mcp_swarms.models.base import Turn
 from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
 
@@ -47,6 +50,7 @@ class Run:
         self.opening = opening.message
         self.task = opening.message.content
         self.agents = agents
+        #: What has been said and saved, and so may be shown.
         self.conversation = conversation
         self.journal = journal
         self.models = models
@@ -55,20 +59,34 @@ class Run:
         self.started_at = started_at
         self.budget = Budget(limits, Ledger(journal.entries).usage, self.warn)
         self._on_message = on_message
+        self._unsaved: deque[Message] = deque()
         self._newest = opening.message.index
         self._occurrences: Counter[str] = Counter()
+        self._views: dict[str, MainView] = {}
+        self._turns: dict[Turn, Turn] = {}
         self._arrivals: Arrivals | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
+    def messages(self) -> list[Message]:
+        """The conversation, with what is still being saved."""
+        return [*self.conversation.messages, *self._unsaved]
+
+    @property
     def transcript(self) -> list[Message]:
         """The conversation as far as this playing has got. A replay may have more in store."""
-        return self.conversation.messages[: self._newest + 1]
+        return self.messages[: self._newest + 1]
 
     @property
     def history(self) -> list[Message]:
         """What earlier runs said."""
         return self.conversation.messages[: self.opening.index]
+
+    def view(self, name: str) -> list[Turn]:
+        """The transcript as `name` is shown it."""
+        if name not in self._views:
+            self._views[name] = MainView(name, self._turns)
+        return self._views[name].of(self.transcript)
 
     def key(self, *identity: Any) -> str:
         """Names a step by what it is and not by when it comes, which concurrency would change."""
@@ -93,7 +111,6 @@ class Run:
             entry = await call.outcome()
             entry.key = key
             self.journal.add(entry)
-            await self.journal.flush()
         if self._arrivals:
             await self._arrivals.turn(key)
         if isinstance(entry, Failure):
@@ -107,6 +124,7 @@ class Run:
         """Take `step` unless the journal has its JSON outcome."""
         entry = self.journal.get(key)
         if not isinstance(entry, Value):
+            await self.journal.flush()
             entry = Value(key=key, value=await step())
             self.journal.add(entry)
             await self.journal.flush()
@@ -117,10 +135,10 @@ class Run:
         key = key or self.key("post", role, content)
         entry = self.journal.get(key)
         if not isinstance(entry, Posted):
-            entry = Posted(key=key, message=self.conversation.add(role, clean(content), **metadata))
-            self.journal.add(entry)
-            await self.journal.flush()
-            self._on_message(entry.message)
+            index = len(self.conversation.messages) + len(self._unsaved)
+            message = Message(index=index, role=role, content=clean(content), metadata=metadata)
+            self._unsaved.append(message)
+            self.journal.add(entry := Posted(key=key, message=message), once_saved=self._publish)
         self._newest = max(self._newest, entry.message.index)
         return entry.message
 
@@ -158,6 +176,11 @@ class Run:
         for task in self._tasks:
             task.cancel()
         await self.wind_down()
+
+    def _publish(self) -> None:
+        message = self._unsaved.popleft()
+        self.conversation.messages.append(message)
+        self._on_message(message)
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

@@ -1,5 +1,6 @@
 """How many requests one provider gets at once, from all runs together."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,6 +23,7 @@ class Throttle:
         self._most = most
         self._limit = float(most)
         self._slots = anyio.CapacityLimiter(most)
+        self._starting = asyncio.Lock()
         self._refused_at = float("-inf")
 
     @classmethod
@@ -45,6 +47,15 @@ class Throttle:
                     self._set(min(self._limit, self._slots.borrowed_tokens - 1))
                 raise
             self._set(self._limit + (1 if self._calm_for > _CAUTIOUS_SECONDS else 1 / self._limit))
+
+    async def stagger(self) -> None:
+        """Let requests that are ready together start one after another.
+
+        Started together, they would hold up the loop, all leave when the last is built, and come
+        back together too.
+        """
+        async with self._starting:
+            await asyncio.sleep(0)
 
     @property
     def _calm_for(self) -> float:

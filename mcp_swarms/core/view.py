@@ -12,24 +12,45 @@ from mcp_swarms.core.spec import USER
 from mcp_swarms.models.base import Turn
 
 
+class MainView:
+    """The main thread, and the private threads that `name` is part of, as they grow."""
+
+    def __init__(self, name: str, shared: dict[Turn, Turn]) -> None:
+        """Views with one `shared` hold, measure and hash a turn only once between them."""
+        self._name, self._shared = name, shared
+        self._turns: list[Turn] = []
+        self._seen = 0
+        self._previous: str | None = None
+
+    def of(self, messages: Sequence[Message]) -> list[Turn]:
+        """`messages` starts with those that it was given last time."""
+        if any(message.role == USER for message in messages[self._seen :]):
+            # A task moves a pin, and its files may replace earlier ones.
+            self._turns, self._seen, self._previous = [], 0, None
+        self._add(messages[self._seen :])
+        self._seen = len(messages)
+        return self._turns.copy()
+
+    def _add(self, messages: Sequence[Message]) -> None:
+        name, turns, tasks, files = self._name, self._turns, [], files_in(messages)
+        for message in messages:
+            about = message.metadata
+            if "tool" in about or name not in about.get("thread", (name,)):
+                continue
+            if "result" in about and message.content == self._previous:
+                continue  # An algorithm returned its last reply, which is already here.
+            self._previous = message.content
+            if message.role == USER:
+                turns += [file.turn for file in message.files if files[file.path] is file]
+                tasks.append(len(turns))
+            turn = _private_note(name, message) if "thread" in about else _turn(name, message)
+            turns.append(self._shared.setdefault(turn, turn))
+        for task in tasks[:1] + tasks[-1:]:
+            turns[task] = replace(turns[task], rank="pinned")
+
+
 def main_view(name: str, messages: Sequence[Message]) -> list[Turn]:
-    """The main thread, and the private threads that `name` is part of."""
-    turns: list[Turn] = []
-    tasks, previous, files = [], None, files_in(messages)
-    for message in messages:
-        about = message.metadata
-        if "tool" in about or name not in about.get("thread", (name,)):
-            continue
-        if "result" in about and message.content == previous:
-            continue  # An algorithm returned its last reply, which is already here.
-        previous = message.content
-        if message.role == USER:
-            turns += [file.turn for file in message.files if files[file.path] is file]
-            tasks.append(len(turns))
-        turns.append(_private_note(name, message) if "thread" in about else _turn(name, message))
-    for task in tasks[:1] + tasks[-1:]:
-        turns[task] = replace(turns[task], rank="pinned")
-    return turns
+    return MainView(name, {}).of(messages)
 
 
 def pair_view(name: str, messages: Sequence[Message], thread: tuple[str, ...]) -> list[Turn]:

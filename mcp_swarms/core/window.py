@@ -28,10 +28,10 @@ def alternate(turns: Sequence[Turn]) -> tuple[Turn, ...]:
     joined: list[Turn] = []
     for role, group in groupby(turns, key=lambda turn: turn.role):
         members = list(group)
-        if role == "tool":
+        if role == "tool" or (len(members) == 1 and members[0].spoken == members[0].parts):
             joined += members
         else:
-            parts = tuple(part for turn in members for part in turn.parts if part.strip())
+            parts = tuple(part for turn in members for part in turn.spoken)
             images = tuple(image for turn in members for image in turn.images)
             joined.append(replace(members[-1], parts=parts, images=images))
     return tuple(joined)

@@ -1,7 +1,10 @@
 """The seam: a request in, a reply out. No provider's type crosses it."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
@@ -79,7 +82,16 @@ class Turn:
     def text(self) -> str:
         return "\n\n".join(self.parts)
 
-    @property
+    @cached_property
+    def spoken(self) -> tuple[str, ...]:
+        """The parts that are not blank."""
+        return tuple(part for part in self.parts if part.strip())
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(json.dumps([self.role, self.parts, self.images]).encode()).digest()
+
+    @cached_property
     def size(self) -> int:
         size = 4 + sum(map(estimate_tokens, self.parts)) + _IMAGE_TOKENS * len(self.images)
         if self.reply:

@@ -4,16 +4,18 @@ import json
 import math
 import os
 import re
+import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 
+from mcp_swarms import process
 from mcp_swarms.errors import InvalidInputError, NoStreamError, ProviderError
-from mcp_swarms.models import chat_format
+from mcp_swarms.models import chat_format, rates
 from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
 from mcp_swarms.models.providers import default_models, provider_of
 from mcp_swarms.settings import ModelSettings, variable
@@ -27,21 +29,33 @@ _JSON_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
 _NEVER_CONNECTED = re.compile(r"ClientConnector|ConnectionRefused|gaierror|ConnectTimeout")
 _HUNG_UP = re.compile(r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error")
 _A_DAY = 86_400
+_importing = threading.Lock()
+
+
+def _litellm() -> Any:
+    with _importing:  # Runs that start together would each prepare it.
+        return _prepared_litellm()
 
 
 @cache
-def _litellm() -> Any:
+def _prepared_litellm() -> Any:
     # No search for .env files, no downloads and no chatter.
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_LOG", "ERROR")
     warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")
-    import litellm
+    with process.for_good() if process.is_ours() else nullcontext():
+        import litellm
 
-    litellm.suppress_debug_info = True
-    # Otherwise the end of the first stream loads the tokenizer on the event loop.
-    litellm.token_counter(text="")
+        litellm.suppress_debug_info = True
+        # Both branches load now what the first calls would load on the event loop.
+        if process.is_ours():
+            # Its tokenizers take 110 MB, to count what a run estimates for itself.
+            litellm.disable_token_counter = True
+            litellm.completion("openai/gpt-4.1", [{"role": "user"}], mock_response="Not sent.")
+        else:
+            litellm.token_counter(text="")
     return litellm
 
 
@@ -75,6 +89,7 @@ class HostedModel:
         self._route = route
         self._facts = facts
         self._priced_as: str | None = None
+        self._listed_price = rates.remembered(self._ask_price)
         self._loaded = False
 
     async def load(self, notify: Notify) -> None:
@@ -112,8 +127,9 @@ class HostedModel:
             return (tokens.input * facts.input_price + tokens.output * facts.output_price) / 1e6
         if self.provider == "ollama_chat" and not self._route.endswith("cloud"):
             return 0.0
-        if self._priced_as is None:
-            return None
+        return None if self._priced_as is None else self._listed_price(tokens)
+
+    def _ask_price(self, tokens: Tokens) -> float:
         prices: tuple[float, float] = _litellm().cost_per_token(
             model=self._priced_as,
             custom_llm_provider=self._route.partition("/")[0],

@@ -15,7 +15,7 @@ from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AgentSpec, agent_named, introductions
 from mcp_swarms.core.tools import converse
 from mcp_swarms.core.tracing import turn_span
-from mcp_swarms.core.view import instruction, main_view
+from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import AgentError, RunFailedError
 from mcp_swarms.patterns.bids import BID, SCORE, Bid, adjusted, ranking, read_bid
 
@@ -79,7 +79,7 @@ class Auction:
         return Bid(bid.score, reply.text.strip(), reply.cut_off)
 
     def _question(self, agent: AgentSpec, closing: str, shape: Shape | None = None) -> Question:
-        view = main_view(agent.agent_name, self.run.transcript)
+        view = self.run.view(agent.agent_name)
         turns = (*view, instruction(closing.format(name=introductions([agent]))))
         return Question(agent, turns, shape=shape and replace(shape, as_tool=self.as_tool))
 

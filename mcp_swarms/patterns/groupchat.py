@@ -12,7 +12,7 @@ from mcp_swarms.core.question import Question
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AGGREGATOR, AgentSpec, introductions
 from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import instruction, main_view
+from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.aggregate import aggregator
 from mcp_swarms.patterns.auction import Auction
@@ -99,5 +99,5 @@ class GroupDiscussion(Pattern):
 
 async def _verdict(run: Run) -> str:
     writer = aggregator(run.agents)
-    turns = (*main_view(AGGREGATOR, run.transcript), instruction(CONCLUDE))
+    turns = (*run.view(AGGREGATOR), instruction(CONCLUDE))
     return (await run.post_answer(writer, await converse(run, Question(writer, turns)))).content

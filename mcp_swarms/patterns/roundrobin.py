@@ -10,7 +10,7 @@ from mcp_swarms.core.question import DEFAULT_RETRIES, Question
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AgentSpec, introductions
 from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import instruction, main_view
+from mcp_swarms.core.view import instruction
 
 BRIEFING = (
     "These agents take turns on this task: {agents}. Build on what the others wrote: credit what "
@@ -50,7 +50,7 @@ class RoundRobin(Pattern):
                     loop=loop + 1,
                     loops=self.max_loops,
                 )
-                turns = (*main_view(agent.agent_name, run.transcript), instruction(closing))
+                turns = (*run.view(agent.agent_name), instruction(closing))
                 answer = await converse(run, Question(agent, turns, retries=self.max_retries))
                 last = (await run.post_answer(agent, answer, loop=loop)).content
             await self.after_loop(loop, last)

@@ -10,7 +10,7 @@ from mcp_swarms.core.question import Question
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AGGREGATOR, AgentSpec
 from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import instruction, main_view
+from mcp_swarms.core.view import instruction
 from mcp_swarms.patterns.aggregate import aggregator
 
 FILL_IN = (
@@ -32,6 +32,6 @@ class WithVerdict(Pattern):
         ending = await self.pattern.play(run)
         last = self.cast(run.agents)[-1]
         writer = last if last.agent_name == AGGREGATOR else aggregator(run.agents)
-        turns = (*main_view(AGGREGATOR, run.transcript), instruction(FILL_IN))
+        turns = (*run.view(AGGREGATOR), instruction(FILL_IN))
         question = Question(writer, turns, shape=shape_of(self.answer_schema))
         return replace(ending, value=(await converse(run, question, key="verdict")).data)

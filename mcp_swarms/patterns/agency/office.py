@@ -50,7 +50,7 @@ class Office:
         desk = Desk(agent, self.run.opening, 0)
         while True:
             name, at = desk.agent.agent_name, desk.message.index
-            turns = main_view(name, self.run.conversation.messages[: at + 1])
+            turns = main_view(name, self.run.messages[: at + 1])
             who = ANSWER_THE_USER.format(name=name) if len(self.run.agents) > 1 else ""
             question = Question(desk.agent, (*turns, instruction(who, instructions)))
             tools = self._equip(self, desk)
@@ -64,7 +64,7 @@ class Office:
 
     def files_at(self, desk: Desk) -> list[str]:
         """The attached files that the agent has been shown, and so can pass on."""
-        said = self.run.conversation.messages[: desk.message.index + 1]
+        said = self.run.messages[: desk.message.index + 1]
         if not (pair := desk.message.thread):
             return list(files_in(said))
         lists = (m.metadata.get("message_files", ()) for m in said if m.thread == pair)
@@ -113,7 +113,7 @@ class Office:
             with self._board.waiting(pair):
                 await asyncio.wait([errand])
             self.run.budget.check_open()  # If a limit ended the errand, a resume asks again.
-        thread = [message for message in self.run.conversation.messages if message.thread == pair]
+        thread = [message for message in self.run.messages if message.thread == pair]
         if not thread or unanswered(thread):
             raise InvalidInputError(f"No reply of {recipient} is due. Use send_message first.")
         return _as_result(thread[-1])
@@ -123,7 +123,7 @@ class Office:
         if reply := next((m for m in self._since(message) if m.thread == pair), None):
             return reply
         agent = agent_named(pair[1], self.run.agents)
-        said = self.run.conversation.messages[: message.index + 1]
+        said = self.run.messages[: message.index + 1]
         extra = instruction(message.metadata.get("additional_instructions", ""))
         question = Question(agent, (*pair_view(agent.agent_name, said, pair), extra))
         tools = self._equip(self, Desk(agent, message, message.metadata["depth"]))
@@ -146,7 +146,7 @@ class Office:
         return next((m for m in self._since(desk.message) if m.metadata.get("handoff")), None)
 
     def _since(self, message: Message) -> list[Message]:
-        return self.run.conversation.messages[message.index + 1 :]
+        return self.run.messages[message.index + 1 :]
 
 
 def _as_result(reply: Message) -> str:
