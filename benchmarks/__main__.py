@@ -5,7 +5,7 @@ import asyncio
 import sys
 import time
 
-from benchmarks import results
+from benchmarks import report, results
 from benchmarks.track import open_track
 from benchmarks.workloads import WORKLOADS
 
@@ -34,6 +34,7 @@ def main() -> None:
         parser.error(f"unknown workload: {', '.join(sorted(unknown))}")
     if not given.redraw:
         asyncio.run(measure(given.workloads or list(BY_NAME), given.repeats))
+    print(report.write(results.load()))
 
 
 main()

@@ -25,12 +25,17 @@ class Measured:
     seconds: float
     samples: Samples
 
-    def median(self, contender: str, figure: str) -> float:
-        return median(sample[figure] for sample in self.samples[contender])
+    def medians(self, figure: str) -> dict[str, float]:
+        """For each contender that has the figure."""
+        return {
+            contender: median(sample[figure] for sample in samples)
+            for contender, samples in self.samples.items()
+            if figure in samples[0]
+        }
 
     def ratio(self, contender: str, base: str, figure: str) -> float:
         """The median of the ratios within each repeat."""
-        pairs = zip(self.samples[contender], self.samples[base], strict=False)
+        pairs = zip(self.samples[contender], self.samples[base], strict=True)
         return median(ours[figure] / theirs[figure] for ours, theirs in pairs)
 
     def every(self, figure: str) -> list[float]:

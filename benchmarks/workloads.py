@@ -13,6 +13,7 @@ from benchmarks.track import Sample, Track, check, expected, options_for
 
 Samples = AsyncIterator[tuple[str, Sample]]
 OURS, BARE, SWARMS, AUTOGEN, FLOOR = "mcp-swarms", "bare LiteLLM", "swarms", "AutoGen", "floor"
+BARE_SERVER = "bare SDK server"
 CHAT = Scene(5, 10, (0.2, 0.4), (100, 300), seconds_per_token=1 / 200, prefix_cache=True)
 PANEL = Scene(64, 1, delay=(1, 1))
 RELAY = Scene(5, 100)
@@ -80,7 +81,7 @@ async def roundrobin(track: Track, repeats: int) -> Samples:
 
 
 async def startup(track: Track, repeats: int) -> Samples:
-    modules = {OURS: "mcp_swarms", "bare SDK server": "benchmarks.players.bare_server"}
+    modules = {OURS: "mcp_swarms", BARE_SERVER: "benchmarks.players.bare_server"}
     for repeat in range(1 + repeats):
         for name, module in modules.items():
             load, spawned = os.getloadavg()[0], time.perf_counter()
