@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_USUAL_THRESHOLDS = gc.get_threshold()
 _claimed = False
 
 
@@ -11,7 +12,7 @@ def claim() -> None:
     """Say that no one else's program runs in this process."""
     global _claimed
     _claimed = True
-    # The default, 700, has the collector walk the same modules many times during start-up.
+    # As usually set, the collector walks the same modules many times during start-up.
     gc.set_threshold(20_000)
 
 
@@ -27,4 +28,5 @@ def for_good() -> Iterator[None]:
         yield
         gc.freeze()
     finally:
+        gc.set_threshold(*_USUAL_THRESHOLDS)  # From here on, garbage holds whole requests.
         gc.enable()
