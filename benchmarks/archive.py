@@ -11,8 +11,10 @@ from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.journal import Journal, Posted
 from mcp_swarms.runs.index import PAGE_SIZE
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Outcome, Plan, StoredRun
-from mcp_swarms.store.store import FILE_NAME, Store
+from mcp_swarms.store.store import Store
 
 _REPLIES = 3
 _BATCH = 100
@@ -21,10 +23,11 @@ _PLAN = Plan(pattern="aggregate", options={}, agents=[], limits=Limits(), seed=0
 
 async def fill(home: Path, count: int) -> dict[str, tuple[str, list[str]]]:
     """Returns some queries by name, each with the ids that its first page must show."""
-    store = Store(home)
+    runs = Runs(Settings(home=home))
+    store = await runs.store()
     for start in range(0, count, _BATCH):
         await asyncio.gather(*(_add(store, number) for number in range(start, start + _BATCH)))
-    store.close()
+    await runs.close()
     newest = [_id(count - 1 - age) for age in range(PAGE_SIZE)]
     return {
         "list": ("", newest),
@@ -37,7 +40,7 @@ async def fill(home: Path, count: int) -> dict[str, tuple[str, list[str]]]:
 def size(home: Path) -> int:
     """In bytes, wherever SQLite holds the pages just now."""
     query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    with closing(sqlite3.connect(home / FILE_NAME)) as db:
+    with closing(sqlite3.connect(home / "swarms.db")) as db:
         return int(db.execute(query).fetchone()[0])
 
 
