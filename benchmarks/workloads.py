@@ -9,7 +9,7 @@ from dataclasses import replace
 from benchmarks import archive, processes
 from benchmarks.contenders import Server, player, server
 from benchmarks.script import Scene, tokens
-from benchmarks.track import Sample, Track, check, expected, options_for
+from benchmarks.track import Sample, Track, check, expected, open_track, options_for
 
 Samples = AsyncIterator[tuple[str, Sample]]
 OURS, BARE, SWARMS, AUTOGEN, FLOOR = "mcp-swarms", "bare LiteLLM", "swarms", "AutoGen", "floor"
@@ -46,7 +46,12 @@ async def aggregate(track: Track, repeats: int) -> Samples:
         player(track.provider, "litellm") as bare,
         player(track.provider, "swarms") as swarms,
         player(track.provider, "autogen") as autogen,
+        open_track() as aside,
+        player(aside.provider, "swarms") as pooled,
     ):
+        # On a few cores this is a minute of idle waiting, so it runs once, beside the others.
+        await aside.peer(pooled, "aggregate", WARM_UP)
+        slow = asyncio.create_task(aside.peer(pooled, "aggregate", PANEL))
         async with server(track.provider) as ours:
 
             async def heat(scene: Scene) -> Samples:
@@ -58,8 +63,7 @@ async def aggregate(track: Track, repeats: int) -> Samples:
 
             async for result in _repeated(heat, PANEL, repeats):
                 yield result
-        # Once, since on a few cores it takes a minute.
-        yield f"{SWARMS}, aggregate()", await track.peer(swarms, "aggregate", PANEL)
+        yield f"{SWARMS}, aggregate()", await slow
 
 
 async def roundrobin(track: Track, repeats: int) -> Samples:
