@@ -115,5 +115,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
     nearest = max(names, key=likeness, default=None)
     if nearest is None:
         return "There is nothing to choose from."
-    guess = f"Did you mean {nearest!r}? " if likeness(nearest) > 0.55 else ""
+    guess = f"Did you mean {nearest!r}? " if likeness(nearest) >= 0.5 else ""
     return f"{guess}Choose from: {', '.join(names[:30])}{', …' if names[30:] else '.'}"

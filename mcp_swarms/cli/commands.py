@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from mcp_swarms import process
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.cli.telemetry import export_telemetry
 from mcp_swarms.errors import InvalidInputError, SwarmError
@@ -208,6 +209,7 @@ def install(
 
 
 def main() -> None:
+    process.claim()
     settings = None
     with suppress(SwarmError):  # The command reports it, and --help needs no settings.
         settings = Settings.load()
