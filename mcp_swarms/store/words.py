@@ -34,22 +34,26 @@ def index(db: sa.Connection, conversation_id: str, texts: Iterable[str]) -> None
 def conditions(db: sa.Connection, query: str) -> list[sa.ColumnElement[bool]]:
     """For each word of `query`: that some word in the conversation starts with it."""
     words = (_WORD.findall(query) or query.split())[:_MOST_WORDS]
-    return [conversations.c.id.in_(_having(word, db.dialect.name)) for word in words]
+    return [_has(word, db.dialect.name) for word in words]
 
 
-def _having(word: str, dialect: str) -> sa.Select[str]:
+def _has(word: str, dialect: str) -> sa.ColumnElement[bool]:
     said = sa.select(messages.c.conversation_id)
     if _UNSPACED.search(word) or not word.isalnum():
         has = messages.c.content.contains if dialect == "sqlite" else messages.c.content.icontains
-        return said.where(has(word, autoescape=True))
+        return conversations.c.id.in_(said.where(has(word, autoescape=True)))
     if dialect == "sqlite":
         rows = sa.select(_SQLITE.c.rowid).where(_SQLITE.c.words.match(f'"{word}"*'))
-        return said.where(messages.c.id.in_(rows))
+        # This stops at a full page, however common the word. The `+ 0` keeps SQLite from
+        # looking up every matching message for each conversation.
+        own = messages.c.conversation_id == conversations.c.id
+        return sa.exists().where(own, (messages.c.id + 0).in_(rows))
     prefixes = " & ".join(f"'{part}':*" for part in _folded(word))
     matches = sa.text("words @@ CAST(:prefixes AS tsquery)")
-    return sa.select(_POSTGRES.c.conversation_id).where(
+    having = sa.select(_POSTGRES.c.conversation_id).where(
         matches.bindparams(sa.bindparam("prefixes", prefixes, unique=True))
     )
+    return conversations.c.id.in_(having)
 
 
 def _folded(text: str) -> list[str]:
