@@ -5,7 +5,8 @@ import pytest
 
 from mcp_swarms import Agent, InvalidInputError, RoundRobinSwarm, ScriptedModel, file_tools
 from tests.harness import connect, http_server, roles, team, write
-from tests.standin import Say
+from tests.standin import Refuse, Say
+from tests.test_files import PNG
 
 pytestmark = pytest.mark.usefixtures("project")
 LENDER = """
@@ -184,3 +185,26 @@ def test_the_library_refuses_unusable_tools_for_free(tools, cause):
     with pytest.raises(InvalidInputError, match=cause):
         RoundRobinSwarm(agents=agents, shuffle=False).run("x")
     assert not model.requests
+
+
+async def test_a_team_gets_tools_and_its_replies_outrank_their_rows(project, swarm, provider):
+    write(project, {"a.txt": "x" * 500})
+    reads = Say(calls=[("read_file", {"path": "a.txt"})] * 12)
+    provider.script = lambda call: reads if call.tools and not call.results else "r" * 1000
+    result = await swarm.call("aggregate", task="x", team="code_review", tools="files")
+    assert [row["content"] for row in result["messages"][1:]] == ["r" * 1000] * 4
+    assert result["next_cursor"] == "1:0"
+    assert len((await swarm.whole(result))["messages"]) == 5 + 36
+
+
+async def test_a_refused_tool_or_image_spoils_no_later_run(project, swarm, provider):
+    write(project, {"a.png": PNG})
+    refusals = [Refuse(400, "An unsupported image."), Refuse(400, "Invalid schema for function.")]
+    provider.script = lambda call: refusals.pop() if refusals else None
+    options = {"message": "x", "agents": team("A"), "tools": "files", "files": "a.png"}
+    warnings = " ".join((await swarm.call("send_message", **options))["warnings"])
+    assert "An unsupported image" in warnings
+    assert "Invalid schema" in warnings
+    assert (await swarm.call("send_message", **options))["warnings"] == []
+    assert provider.calls[-1].tools
+    assert "image_url" in str(provider.calls[-1].body)

@@ -66,3 +66,8 @@ async def test_a_schema_that_is_invalid_or_points_outside_is_refused(swarm, prov
     ]:
         assert words in await swarm.refused("aggregate", task="Go", answer_schema=schema)
     assert (provider.calls, await swarm.stored()) == ([], [])
+
+
+async def test_an_example_in_place_of_a_schema_is_refused(swarm):
+    refusal = await swarm.refused("aggregate", task="x", answer_schema={"verdict": "string"})
+    assert "would accept anything" in refusal

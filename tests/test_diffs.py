@@ -125,3 +125,16 @@ async def test_only_commits_are_accepted(git, project, swarm, provider):
 
 async def test_outside_a_repository_it_says_so(project, swarm):
     assert "not a git repository" in await swarm.refused("aggregate", task="x", diff="working")
+
+
+async def test_a_repository_below_the_root(git, project, provider):
+    commit(git, project, {"a.py": "old\n"})
+    write(project, {"a.py": "new\n", "b.py": "NEW"})
+    os.environ["MCP_SWARMS_ROOTS"] = str(project.parent)
+    async with connect() as swarm:
+        assert "`repository`" in await swarm.refused("aggregate", task="x", diff="working")
+        options = {"message": "x", "diff": "working"}
+        assert "outside" in await swarm.refused("send_message", **options, repository="..")
+        await swarm.call("send_message", **options, repository=project.name)
+    assert "+++ b/my project/a.py" in provider.calls[0].text
+    assert "[File: my project/b.py]" in provider.calls[0].text

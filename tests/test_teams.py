@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.harness import connect, roles, team, write
+from tests.standin import Refuse
 
 SAVED = """\
 description: Für Größeres
@@ -113,3 +114,34 @@ async def test_an_error_names_its_line_and_spoils_no_other_team(swarm, home, old
     assert cause in refusal
     catalog = await swarm.call("get_catalog", query="teams good")
     assert (len(catalog["teams"]), catalog["warnings"]) == (1, [refusal])
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"), [("aggregate", {}), ("run_groupchat", {"max_loops": 2, "conclude": True})]
+)
+async def test_one_dead_vendor_does_not_cost_the_verdict(swarm, provider, tool, options):
+    def script(call):
+        return (
+            Refuse(401)
+            if call.model == "gpt-5.4"
+            else {"value": 1}
+            if "value" in call.fields
+            else None
+        )
+
+    provider.script = script
+    schema = {"type": "integer"}
+    result = await swarm.call(tool, task="x", team="code_review", answer_schema=schema, **options)
+    assert (result["status"], result["data"]) == ("completed", 1)
+    assert [failure["agent_name"] for failure in result["failures"]] == ["Correctness"]
+    is_told = "no answer came from Correctness" in provider.of("Aggregator")[0].last
+    assert is_told == (tool == "aggregate")
+
+
+async def test_a_teams_flows_reach_a_follow_up(swarm, home, provider):
+    write(home / "teams", {"t.yaml": SAVED})
+    first = await swarm.call("aggregate", task="x", team="t")
+    await swarm.again("send_message", first, message="x", recipient="007")
+    assert list(provider.calls[-1].tools) == ["send_message"]
+    lost = await swarm.refused("send_message", message="x", recipient="007")
+    assert "pass that conversation_id" in lost

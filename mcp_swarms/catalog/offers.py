@@ -13,7 +13,7 @@ from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.spec import AgentSpec, Prompt
-from mcp_swarms.errors import InvalidAlgorithmError
+from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, suggest
 from mcp_swarms.patterns.agency.messaging import Messaging, in_charge
 from mcp_swarms.patterns.aggregate import Aggregate
 from mcp_swarms.patterns.groupchat import GroupDiscussion
@@ -113,6 +113,11 @@ class MessageOffer(Offer):
         elif given.flows is None:
             pairs = (pair for chain in earlier["flows"] for pair in pairwise(chain))
             given.flows = [list(pair) for pair in pairs if set(pair) <= set(names)]
+        if given.recipient and given.recipient not in names and not past.plans:
+            raise AgentNotFoundError(
+                f"Unknown recipient {given.recipient[:100]!r}. If it is from an earlier run, pass "
+                f"that conversation_id. {suggest(given.recipient, names)}"
+            )
         given.mode = given.mode or earlier.get("mode", "sync")
         given.recipient = given.recipient or in_charge(past.messages, agents, first)
         return given.model_dump() | {"default_flows": is_default}

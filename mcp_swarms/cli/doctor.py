@@ -100,6 +100,7 @@ async def models(runs: Runs) -> Findings:
 
 
 async def store(runs: Runs) -> Findings:
+    await runs.ready()
     yield Finding("ok", await (await runs.store()).check())
 
 

@@ -12,6 +12,7 @@ from mcp_swarms.text import shorten
 MAX_SCHEMA_CHARACTERS = 100_000
 _CORRECTIONS = 2
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_RULES = {"type", "properties", "items", "enum", "const", "anyOf", "oneOf", "allOf", *_REFERENCES}
 _LITERALS = ("const", "default", "enum", "examples")
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 
@@ -34,6 +35,11 @@ def shape_of(schema: dict[str, Any]) -> Shape:
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         problem = shorten(str(error).partition("\n")[0], 300)
         raise InvalidInputError(f"This is not a valid JSON Schema: {problem}.") from None
+    takes_all = all(map(validator.is_valid, [None, 0, "", [], {}]))
+    if schema and takes_all and not schema.keys() & _RULES:
+        raise InvalidInputError(
+            'This would accept anything. Write it like {"type": "object", "properties": {…}}.'
+        )
     is_object = schema.get("type") == "object"
 
     def read(found: dict[str, Any]) -> Any:

@@ -45,7 +45,8 @@ def check_room(files: Iterable[Attachment], models: Sequence[Model]) -> None:
             names = ", ".join(f"{file.path} ({file.turn.size:,})" for file in largest[:5])
             raise InvalidInputError(
                 f"The files are too large for {model.name}: about {size:,} tokens, where it has "
-                f"room for {room:,}. The largest: {names}. Attach fewer, choose a model with a "
+                f"room for {room:,}. The largest: {names}. Attach fewer in a new conversation, "
+                "choose a model with a "
                 'larger window, or let the agents look things up with tools: ["files"].'
             )
 

@@ -107,5 +107,10 @@ class Budget:
         for_input = price(0) or 0.0
         affordable = (room - for_input) / (worst - for_input) * output if room > for_input else 0
         if affordable < LEAST_OUTPUT_TOKENS:
+            self._warn(
+                f"max_cost_usd={self.limits.max_cost_usd:g} left no room for a call to {model.name}"
+                f", which reserves up to ${worst:.2f} for about {size:,} tokens of input and its "
+                "reply."
+            )
             raise self.stop("max_cost_usd")
         return Reservation(int(affordable), room)

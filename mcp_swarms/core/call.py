@@ -69,6 +69,7 @@ class Call:
             traits = replace(traits, form="schema")
         self._traits = self._first_traits = traits
         self._ear = self.question.ear or Ear(lambda: None)
+        self._reasons: list[str] = []
         self._retried = self._corrected = 0
 
     async def outcome(self) -> Answer | Failure:
@@ -81,14 +82,16 @@ class Call:
             except ProviderError as error:
                 result = await self._after_error(error, request)
             else:
-                for note in notes:
+                for note in notes + self._reasons:
                     self.warn(note)
                 if reply is None:
                     return Answer(reply=Reply(), data=self._ear.enough)
                 result = self._too_dear(reply) if squeezed else self._judge(reply, request)
             if isinstance(result, Answer) and self._traits != self._first_traits:
                 # Only what worked is remembered: a refusal may have had another cause.
-                self.model.traits = self._traits
+                # Nor is a refusal of images or tools, which may have been of these ones alone.
+                known = self.model.traits
+                self.model.traits = replace(self._traits, vision=known.vision, tools=known.tools)
             if result:
                 return result
 
@@ -155,6 +158,8 @@ class Call:
     async def _after_error(self, error: ProviderError, request: Request) -> Failure | None:
         traits = after_refusal(error, self.question, request, self._traits)
         if traits and adapt(self.question, traits, lambda note: None) != request:
+            if (traits.vision, traits.tools) != (self._traits.vision, self._traits.tools):
+                self._reasons.append(scrub(f"The reason: {error}"))
             self._traits = traits
             return None
         wait = error.retry_after or 0

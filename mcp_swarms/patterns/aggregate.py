@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from mcp_swarms.core.journal import Answer
+from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.core.pattern import Ending, Pattern
 from mcp_swarms.core.question import Question
 from mcp_swarms.core.run import Run, settled
-from mcp_swarms.core.spec import AGGREGATOR, AgentSpec
+from mcp_swarms.core.spec import AGGREGATOR, AgentSpec, introductions
 from mcp_swarms.core.tools import converse
 from mcp_swarms.core.view import instruction, labelled, main_view
 from mcp_swarms.errors import AgentError, RunFailedError
@@ -25,13 +26,15 @@ SYNTHESISE = (
     "the conclusion. Where the agents disagree, say who holds what and which side is better "
     "supported. Keep every finding that only one agent made, and name that agent."
 )
+MISSING = "Say that no answer came from {agents}, and what may therefore have been missed."
+CUT_OFF = "\n[This answer was cut off here.]"
 
 
 class Aggregate(Pattern):
     span_name = "aggregate"
 
     aggregator_model_name: str | None = Field(
-        None, description="Writes the synthesis. Default: the first agent's model."
+        None, description="Writes the synthesis. Default: the first working agent's model."
     )
     synthesis_words: int = Field(
         600, ge=1, le=20_000, description="Rough length of the synthesis, 1-20000. Default 600."
@@ -42,18 +45,26 @@ class Aggregate(Pattern):
 
     async def play(self, run: Run) -> Ending:
         answers = await _answers(run)
+        missing = [agent for agent in run.agents if agent.agent_name not in answers]
+        gaps = MISSING.format(agents=introductions(missing)) if missing else ""
         turns = (
             *main_view(AGGREGATOR, [*run.history, run.opening]),
             *(Turn("user", (labelled(name, text),), "needed") for name, text in answers.items()),
-            instruction(SYNTHESISE.format(words=self.synthesis_words)),
+            instruction(SYNTHESISE.format(words=self.synthesis_words), gaps),
         )
-        writer = aggregator(run.agents, self.aggregator_model_name)
+        writer = aggregator(unfailing(run), self.aggregator_model_name)
         synthesis = await run.post_answer(writer, await converse(run, Question(writer, turns)))
         return Ending(synthesis.content)
 
 
 def aggregator(agents: Sequence[AgentSpec], model_name: str | None = None) -> AgentSpec:
     return agents[0].recast(AGGREGATOR, AGGREGATOR_PROMPT, model_name)
+
+
+def unfailing(run: Run) -> Sequence[AgentSpec]:
+    """The agents whose calls have all worked, if any. One dead vendor must not cost the verdict."""
+    failed = {failure.agent_name for failure in Ledger(run.journal.entries).failures}
+    return [agent for agent in run.agents if agent.agent_name not in failed] or run.agents
 
 
 async def _answers(run: Run) -> dict[str, str]:
@@ -81,4 +92,8 @@ async def _answers(run: Run) -> dict[str, str]:
     failures = [result for result in results.values() if isinstance(result, AgentError)]
     if len(failures) == len(results):
         raise RunFailedError(f"Every worker failed. {failures[0]}", failures)
-    return {name: r.reply.text for name, r in results.items() if isinstance(r, Answer)}
+    return {
+        name: result.reply.text + CUT_OFF * result.reply.cut_off
+        for name, result in results.items()
+        if isinstance(result, Answer)
+    }

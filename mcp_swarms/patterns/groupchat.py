@@ -14,7 +14,7 @@ from mcp_swarms.core.spec import AGGREGATOR, AgentSpec, introductions
 from mcp_swarms.core.tools import converse
 from mcp_swarms.core.view import instruction
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.patterns.aggregate import aggregator
+from mcp_swarms.patterns.aggregate import aggregator, unfailing
 from mcp_swarms.patterns.auction import Auction
 
 BRIEFING = (
@@ -98,6 +98,6 @@ class GroupDiscussion(Pattern):
 
 
 async def _verdict(run: Run) -> str:
-    writer = aggregator(run.agents)
+    writer = aggregator(unfailing(run))
     turns = (*run.view(AGGREGATOR), instruction(CONCLUDE))
     return (await run.post_answer(writer, await converse(run, Question(writer, turns)))).content

@@ -11,7 +11,7 @@ from mcp_swarms.core.run import Run
 from mcp_swarms.core.spec import AGGREGATOR, AgentSpec
 from mcp_swarms.core.tools import converse
 from mcp_swarms.core.view import instruction
-from mcp_swarms.patterns.aggregate import aggregator
+from mcp_swarms.patterns.aggregate import aggregator, unfailing
 
 FILL_IN = (
     "Report the outcome of the latest task in the structure that is asked for. Use what was said "
@@ -30,8 +30,9 @@ class WithVerdict(Pattern):
 
     async def play(self, run: Run) -> Ending:
         ending = await self.pattern.play(run)
-        last = self.cast(run.agents)[-1]
-        writer = last if last.agent_name == AGGREGATOR else aggregator(run.agents)
+        agents = unfailing(run)
+        last = self.cast(agents)[-1]
+        writer = last if last.agent_name == AGGREGATOR else aggregator(agents)
         turns = (*run.view(AGGREGATOR), instruction(FILL_IN))
         question = Question(writer, turns, shape=shape_of(self.answer_schema))
         return replace(ending, value=(await converse(run, question, key="verdict")).data)

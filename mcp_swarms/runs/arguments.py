@@ -46,6 +46,8 @@ class Shared(Limits):
     diff: str | None = Field(
         None, description="Attach a git diff: working, staged or a range like main...HEAD."
     )
+    repository: str = Field(".", description="The folder for diff. Default: the first root.")
+    tools: list[str] = Field([], max_length=64, description='For every agent, like ["files"].')
     answer_schema: dict[str, Any] | None = Field(
         None, description="A JSON Schema; `data` then holds a value that fits it."
     )
@@ -76,6 +78,10 @@ class Start:
 
     @classmethod
     def read(cls, offer: Offer, arguments: Mapping[str, Any]) -> "Start":
+        if offer.task_name not in arguments and (other := {"task", "message"} & arguments.keys()):
+            raise InvalidInputError(
+                f"`{offer.task_name}` is required, in place of `{other.pop()}`."
+            )
         given = read(arguments_of(offer.name), arguments)
         shared = {name: getattr(given, name) for name in given.model_fields_set}
         return cls(

@@ -19,10 +19,11 @@ _LIST_CHARACTERS = 1_500
 
 
 def fit(result: Result) -> Result:
-    """The answer has first claim on the room. Messages share what is left."""
+    """The answer has first claim on the room. Replies share what is left, without tool rows."""
     if _fits(result):
         return result
-    rows, answer = result.messages, result.answer or ""
+    rows = [row for row in result.messages if "tool" not in row.metadata]
+    answer = result.answer or ""
     lean = _without_bulk(result)
 
     def cut(answer_length: int, count: int, length: int) -> Result:
@@ -32,7 +33,7 @@ def fit(result: Result) -> Result:
         if answer_length < len(answer):
             changes |= {"answer": answer[:answer_length], "answer_truncated": True}
         whole = {row.index for row in shown if not row.truncated}
-        missing = next((row.index for row in rows if row.index not in whole), None)
+        missing = next((row.index for row in result.messages if row.index not in whole), None)
         if missing is None and "answer" not in changes:
             return lean.model_copy(update=changes)
         cursor = "start" if not missing else f"{missing}:0"

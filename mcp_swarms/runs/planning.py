@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcp_swarms.catalog.extensions import Extensions
-from mcp_swarms.catalog.offers import OFFERS, Options, Past
+from mcp_swarms.catalog.offers import OFFERS, Past
 from mcp_swarms.catalog.teams import Teams, cast, one_per_model, vendors
 from mcp_swarms.catalog.toolbox import check_tools, roots_of
 from mcp_swarms.core.answer_schema import shape_of
@@ -24,6 +24,8 @@ from mcp_swarms.runs.pricing import PricedModels
 from mcp_swarms.store.records import Plan, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attaching import Attached, attach
+
+Flows = list[list[str]] | None
 
 
 @dataclass
@@ -45,16 +47,20 @@ class Planner:
                 raise InvalidInputError(f"`answer_schema`: {error}") from None
         ceiling = self.models.settings.max_cost_usd
         limits = Limits(max_cost_usd=min(Limits().max_cost_usd, ceiling))
-        agents, options = await self._cast(start, past)
-        agents = roster(agents)
+        agents, team_flows = await self._cast(start, past)
+        agents, options = roster(agents), start.options
+        is_first = shared.team or all(plan.pattern != start.offer.name for plan in past.plans)
+        if is_first and options.get("flows", ()) is None:
+            options = options | {"flows": team_flows}
         return Plan(
             pattern=start.offer.name,
             options=start.offer.settle(options, agents, past),
             limits=self._changed(limits, shared.model_dump(exclude_unset=True)),
-            agents=[self._with_model(agent) for agent in agents],
+            agents=[self._equipped(agent, shared.tools) for agent in agents],
             seed=secrets.randbits(32),
             started_at=time.time(),
             answer_schema=shared.answer_schema,
+            team_flows=team_flows,
         )
 
     async def pattern(self, plan: Plan) -> Pattern:
@@ -69,7 +75,9 @@ class Planner:
     async def attached(self, shared: Shared) -> Attached:
         if not shared.files and not shared.diff:
             return Attached()
-        return await in_thread(attach, roots_of(self.models.settings), shared.files, shared.diff)
+        return await in_thread(
+            attach, roots_of(self.models.settings), shared.files, shared.diff, shared.repository
+        )
 
     async def check_files(self, agents: Sequence[AgentSpec], messages: Sequence[Message]) -> None:
         """Refuse files that the models cannot take. The last message is the new task."""
@@ -103,25 +111,25 @@ class Planner:
             )
         return limits
 
-    async def _cast(self, start: Start, past: Past) -> tuple[Sequence[AgentSpec], Options]:
-        """Who takes part, and the pattern's options with what a team adds to them."""
-        shared, options = start.shared, start.options
+    async def _cast(self, start: Start, past: Past) -> tuple[Sequence[AgentSpec], Flows]:
+        """Who takes part, and their team's flows."""
+        shared = start.shared
         if not shared.team:
-            return await self._agents(start, past), options
+            if past.plans and shared.agents is None and shared.models is None:
+                return past.plans[-1].agents, past.plans[-1].team_flows
+            return await self._agents(start), None
         if shared.agents:
             raise InvalidInputError("Give `agents` or `team`, not both.")
         teams = await in_thread(Teams.read, self.models.settings.home)
         team = teams.named(shared.team)
-        if "flows" in options and options["flows"] is None:
-            options = options | {"flows": team.flows}
         if shared.models:
-            return cast(team.agents, shared.models), options
+            return cast(team.agents, shared.models), team.flows
         if shared.team in teams.built_in:
             models = vendors(self.models)
-            return cast(team.agents, models[: len(team.agents)]), options
-        return team.agents, options
+            return cast(team.agents, models[: len(team.agents)]), team.flows
+        return team.agents, team.flows
 
-    async def _agents(self, start: Start, past: Past) -> Sequence[AgentSpec]:
+    async def _agents(self, start: Start) -> Sequence[AgentSpec]:
         agents, models = start.shared.agents, start.shared.models
         if agents and models:
             raise InvalidInputError(
@@ -129,13 +137,14 @@ class Planner:
             )
         if models:
             return one_per_model([name.strip() for name in models])
-        if agents is not None or models is not None:
-            return agents or []
-        if past.plans:
-            return past.plans[-1].agents
+        if agents is not None:
+            return agents
+        if models is not None:
+            raise InvalidInputError("`models` is empty. Name at least one, or leave it out.")
         return await start.offer.default_team(start.options, self.extensions)
 
-    def _with_model(self, agent: AgentSpec) -> AgentSpec:
+    def _equipped(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
         # Written down now, so that a resume or a follow-up keeps it if the default changes.
         name = (agent.model_name or "").strip() or self.models.default_name()
-        return agent.model_copy(update={"model_name": name})
+        tools = list(dict.fromkeys([*agent.tools, *tools]))
+        return agent.model_copy(update={"model_name": name, "tools": tools})

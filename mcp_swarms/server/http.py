@@ -49,7 +49,7 @@ def http_app(server: SwarmServer, host: str) -> Starlette:
 
     async def ready(request: Request) -> Response:
         try:
-            await server.runs.store()
+            await server.runs.ready()
         except StoreError as error:
             logger.warning("Not ready: %s", error)  # Anyone may ask, so only the log says why.
             return JSONResponse({"status": "unavailable"}, 503)

@@ -35,6 +35,8 @@ class Plan(BaseModel):
     seed: int
     started_at: float
     answer_schema: dict[str, Any] | None = None
+    #: A saved team's, kept for a later `send_message`.
+    team_flows: list[list[str]] | None = None
 
 
 class Outcome(BaseModel):
