@@ -180,6 +180,7 @@ async def everything_about(swarm, conversation_id):
 
 
 @pytest.mark.parametrize(("way", "other"), [("auto", "bob"), ("legacy", "oauth"), ("sse", "bob")])
+@pytest.mark.slow
 async def test_someone_elses_conversation_looks_like_none(url, provider, way, other):
     call = {"message": f"Private {way}", "agents": team("A"), "request_id": way}
     template = ResourceTemplateReference(uri="swarm://conversations/{id}")
@@ -204,6 +205,7 @@ async def test_someone_elses_conversation_looks_like_none(url, provider, way, ot
             assert [hers in str(view) for view in views] == [swarm is ann] * 5
 
 
+@pytest.mark.slow
 async def test_tasks_keep_to_their_owner(url):
     async with signed_in(url, ANN) as ann:
         hers = (await ann.call("send_message", message="Task"))["conversation_id"]
@@ -222,6 +224,7 @@ async def test_tasks_keep_to_their_owner(url):
             assert ('"result"' in text, "Unknown conv" in text) == (token == ANN, token == BOB)
 
 
+@pytest.mark.slow
 async def test_subscribers_hear_only_of_their_own(url):
     heard = []
 
@@ -245,6 +248,7 @@ async def test_subscribers_hear_only_of_their_own(url):
         assert heard[0] == his["uri"]
 
 
+@pytest.mark.slow
 async def test_a_caller_cannot_have_models_downloaded_or_files_read(url):
     async with signed_in(url, ANN) as ann:
         assert "does not offer" in await ann.refused("aggregate", task="x", models="local/a/b")
@@ -253,6 +257,7 @@ async def test_a_caller_cannot_have_models_downloaded_or_files_read(url):
         assert "no folder" in await ann.refused("aggregate", task="x", agents=reader)
 
 
+@pytest.mark.slow
 async def test_spans_metrics_and_logs_join_the_callers_trace_without_its_text(url, log):
     trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
     body = {"jsonrpc": "2.0", "id": 2, "method": "tools/call"}

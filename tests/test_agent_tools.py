@@ -141,6 +141,7 @@ async def test_an_operators_mcp_server_lends_its_tools_and_gets_no_keys(home, pr
     assert provider.calls[-1].results[2].startswith("Error: lender failed")
 
 
+@pytest.mark.slow
 async def test_a_server_over_http_lends_its_tools(home, provider):
     provider.script = uses(("other_list_conversations", {}))
     with http_server() as (_, url):

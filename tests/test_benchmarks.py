@@ -54,6 +54,7 @@ def test_a_contender_that_drops_the_transcript_fails():
         check(forgetful, expected("roundrobin", scene))
 
 
+@pytest.mark.slow
 async def test_the_server_gives_the_expected_replies(track):
     async with server(track.provider) as ours:
         for pattern, calls in (("groupchat", 4), ("roundrobin", 2), ("aggregate", 3)):

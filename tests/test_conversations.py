@@ -119,6 +119,7 @@ async def test_legacy_subscribers_hear_of_each_message_until_they_unsubscribe():
         assert heard.count(first["uri"]) == 4
 
 
+@pytest.mark.slow
 async def test_another_process_can_be_followed_heard_and_cancelled(swarm, provider):
     provider.script = lambda call: provider.held() if call.agent == "B" else None
     first = await swarm.call("send_message", message="Hi", agents=team("A", "B"))
@@ -177,6 +178,7 @@ async def test_the_answer_has_first_claim(swarm, provider, length, is_cut):
     assert (await pages(swarm, result))[-1] == "r" * length
 
 
+@pytest.mark.slow
 async def test_256_agents_fit(swarm):
     names = [f"Agent number {n}" for n in range(256)]
     result = await swarm.call("aggregate", task="Go", agents=team(*names))

@@ -183,6 +183,7 @@ def test_a_step_within_a_band_is_not_smoothed_over():
     assert [remembered(Tokens(size, 5)) for size in (100, 101)] == [105, 207]
 
 
+@pytest.mark.slow
 async def test_the_command_estimates_a_stream_that_reports_no_usage(provider):
     bid = {"score": 0.9, "message": "word " * 100}
     provider.script = lambda call: Say(calls=[("respond", bid)], reports_usage=False)
@@ -194,6 +195,7 @@ async def test_the_command_estimates_a_stream_that_reports_no_usage(provider):
     assert usage["output_tokens"] >= 100
 
 
+@pytest.mark.slow
 def test_the_library_prints_nothing_and_leaves_the_process_as_it_was():
     program = """
 import asyncio, gc

@@ -159,6 +159,7 @@ async def test_nor_can_an_algorithm_bring_in_such_a_model(home, provider):
     assert not provider.calls
 
 
+@pytest.mark.slow
 async def test_a_dead_servers_run_holds_no_place_but_its_spending_stands(provider):
     dear = Say("Dear", output_tokens=1000)
     provider.script = lambda call: provider.held() if call.agent == "B" else dear

@@ -149,6 +149,7 @@ def threads(result):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 async def test_a_crash_after_any_entry_changes_nothing(home, tmp_path, case):
     tool, arguments, rounds = CASES[case]
     task = {"message" if tool == "send_message" else "task": "Go"}

@@ -98,6 +98,7 @@ def test_control_characters_never_reach_the_terminal(cli, provider, is_terminal)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT between processes.")
+@pytest.mark.slow
 async def test_ctrl_c_cancels_and_keeps_what_was_said(swarm, provider):
     provider.script = lambda call: provider.held() if call.agent == "A" else None
     command = [*COMMAND, "run", "aggregate", "x", "--args", json.dumps({"agents": team("A", "B")})]

@@ -81,6 +81,7 @@ def test_health(url):
     assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}
 
 
+@pytest.mark.slow
 def test_it_listens_only_on_loopback_and_explains_a_taken_port(url):
     serve = [*COMMAND, "serve", "--transport", "sse"]
     for flags, cause in [
@@ -128,6 +129,7 @@ async def test_it_starts_with_no_keys_and_says_which_to_set_and_where(home, tmp_
     assert not list(home.iterdir())
 
 
+@pytest.mark.slow
 async def test_stdout_holds_only_json_rpc_whatever_an_algorithm_prints(home):
     (home / "algorithms").mkdir()
     (home / "algorithms" / "noisy.py").write_text(
@@ -154,6 +156,7 @@ async def test_stdout_holds_only_json_rpc_whatever_an_algorithm_prints(home):
     assert all(word in log for word in (b"importing", b"running", b"raw", b"unflushed"))
 
 
+@pytest.mark.slow
 def test_the_demo_uses_a_key_when_there_is_one(provider):
     del os.environ["MCP_SWARMS_MODEL"]
     provider.script = lambda call: {"score": 0.7, "message": "\x1b[2J[bold]Tabs[/bold]"}
