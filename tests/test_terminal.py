@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -102,15 +103,21 @@ def test_control_characters_never_reach_the_terminal(cli, provider, is_terminal)
 async def test_ctrl_c_cancels_and_keeps_what_was_said(swarm, provider):
     provider.script = lambda call: provider.held() if call.agent == "A" else None
     command = [*COMMAND, "run", "aggregate", "x", "--args", json.dumps({"agents": team("A", "B")})]
-    # An open pipe that nothing is written to, as a calling program may leave.
-    with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True) as process:
-        await until(lambda: len(provider.calls) == 2)
-        (running,) = await swarm.stored()
-        usage = {"output_tokens": 0}
-        while not usage["output_tokens"]:
-            usage = (await swarm.again("get_conversation", running, wait_seconds=0.1))["usage"]
-        process.send_signal(signal.SIGINT)
-        out, err = process.stdout.read(), process.stderr.read()
+    # Stdin is an open pipe that nothing is written to, as a calling program may leave.
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A shell's background job ignores SIGINT, and so would its children.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, **pipes, text=True, preexec_fn=heeding) as process:
+        try:
+            await until(lambda: len(provider.calls) == 2)
+            (running,) = await swarm.stored()
+            usage = {"output_tokens": 0}
+            while not usage["output_tokens"]:
+                usage = (await swarm.again("get_conversation", running, wait_seconds=0.1))["usage"]
+            process.send_signal(signal.SIGINT)
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert (process.returncode, out) == (130, "## User\n\nx\n\n## B\n\nB says #1\n\n")
     assert " cancelled: 2 calls" in err
 
