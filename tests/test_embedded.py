@@ -49,7 +49,9 @@ async def test_each_tool_once(home, provider):
             assert (result["status"], result["failures"]) == ("completed", [])
             assert result["answer"] in await swarm.read(result["uri"])
             assert result["usage"]["output_tokens"] > 0
-            assert (result["usage"]["cost_usd"], result["usage"]["estimated"]) == (0, False)
+            assert result["usage"]["cost_usd"] == 0
+            # Only a bid that was hung up on goes without a count of its own.
+            assert tool == "run_groupchat" or not result["usage"]["estimated"]
             counts[tool] = len(roles(result))
     assert list(counts.values()) == [4, 3, 3, 5, 2]
     assert not provider.calls
