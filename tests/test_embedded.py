@@ -13,8 +13,9 @@ TASK = "Are cats better pets than dogs?"
 
 
 def agents(**personas):
+    tuning = {"max_tokens": 60, "temperature": 0}  # So that every run says the same.
     return [
-        {"agent_name": name, "description": persona, "system_prompt": persona, "max_tokens": 60}
+        {"agent_name": name, "description": persona, "system_prompt": persona, **tuning}
         for name, persona in personas.items()
     ]
 

@@ -100,7 +100,7 @@ class Provider:
             return await self._answer(request, call, write)
         except (asyncio.CancelledError, ConnectionError):
             call.hung_up = True
-            raise
+            raise asyncio.CancelledError from None  # Any other error would be logged.
         except Exception as error:
             self.violations.append(f"The script raised {error!r}")
             raise
