@@ -205,7 +205,8 @@ asyncio.run(Agent().arun("On another"))
 gc.collect()
 Agent().run("And back")
 import litellm
-assert litellm.token_counter(text="word") and not gc.get_freeze_count()
+assert litellm.token_counter(text="word")
+assert any(tracked is litellm for tracked in gc.get_objects()), "It was frozen."
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
