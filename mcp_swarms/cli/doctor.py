@@ -10,7 +10,6 @@ from mcp_swarms.catalog.toolbox import NamedTools, check_tools
 from mcp_swarms.core.display import Display
 from mcp_swarms.errors import ProviderError, SwarmError
 from mcp_swarms.models.base import Tokens
-from mcp_swarms.models.hosted import HostedModel
 from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import PROVIDERS
 from mcp_swarms.runs.service import Runs
@@ -86,12 +85,10 @@ async def models(runs: Runs) -> Findings:
         yield Finding("problem" if needed else "note", str(error))
     for name in dict.fromkeys([registry.default_name(), *runs.settings.models]):
         try:
-            model = await registry.get(name)
+            model = await registry.described(name)
         except SwarmError as error:
             yield Finding("problem", str(error))
             continue
-        if isinstance(model, HostedModel):
-            await model.load(lambda notice: None)
         if model.cost(Tokens(1, 1)) is None:
             remedy = "Give it input_price and output_price in config.toml."
             yield Finding("note", f"{name} has no known price, so no budget covers it. {remedy}")

@@ -10,9 +10,11 @@ from rich.text import Text
 
 from mcp_swarms.core.conversation import Message, heading
 from mcp_swarms.core.display import Display
+from mcp_swarms.core.journal import Retry
 from mcp_swarms.core.ledger import Ledger
 from mcp_swarms.runs import following
 from mcp_swarms.runs.markdown import spending, state
+from mcp_swarms.runs.playing import uncharged
 from mcp_swarms.runs.result import Result, result_of
 from mcp_swarms.runs.service import Handle, Runs
 from mcp_swarms.text import printable, shorten
@@ -67,10 +69,12 @@ def print_json(value: object) -> None:
 
 async def _tick(runs: Runs, handle: Handle, status: Status) -> None:
     while status.console.is_terminal and (playing := runs.playing(handle)):
-        ledger = Ledger(playing.run.journal.entries)
-        busy = ", ".join(dict.fromkeys(ledger.busy))
+        entries = playing.run.journal.entries
+        # Calls from before a resume went down with their process.
+        resumed = max((entry.seq for entry in entries if isinstance(entry, Retry)), default=0)
+        busy = ", ".join(dict.fromkeys(call.agent_name for call in uncharged(entries[resumed:])))
         doing = f"Waiting for {shorten(busy, 60)}" if busy else playing.notice or "Working"
-        status.update(Text(printable(f"{doing} · {spending(ledger.usage)}")))
+        status.update(Text(printable(f"{doing} · {spending(Ledger(entries).usage)}")))
         await asyncio.sleep(_REFRESH_SECONDS)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from mcp_swarms.core.journal import Attempt, Charge, Entry, Failure, Retry, Warned, by_key
+from mcp_swarms.core.journal import Attempt, Charge, Entry, Failure, Warned, by_key
 from mcp_swarms.models.base import Usage
 
 
@@ -10,14 +10,9 @@ class Ledger:
     def __init__(self, entries: Sequence[Entry]) -> None:
         charges = {entry.attempt: entry.usage for entry in entries if isinstance(entry, Charge)}
         calls: dict[str, list[Usage]] = {}
-        #: Whose calls have not come back.
-        self.busy: list[str] = []
         for entry in entries:
             if isinstance(entry, Attempt):
                 calls.setdefault(entry.agent_name, []).append(charges.get(entry.seq, entry.usage))
-                self.busy += [] if entry.seq in charges else [entry.agent_name]
-            elif isinstance(entry, Retry):
-                self.busy.clear()
 
         standing = by_key(entries).values()
         self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}

@@ -64,6 +64,13 @@ class Models:
             self._opened.setdefault(name, await self._open(name))
         return self._opened[name]
 
+    async def described(self, name: str | None) -> Model:
+        """Like `get`, with its price known, and its traits too unless that takes a download."""
+        model = await self.get(name)
+        if isinstance(model, hosted.HostedModel):
+            await model.load(lambda notice: None)
+        return model
+
     async def _open(self, name: str) -> Model:
         facts = self.settings.models.get(name, ModelSettings())
         target = facts.model or name

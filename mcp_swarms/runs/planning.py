@@ -83,11 +83,9 @@ class Planner:
         """Refuse files that the models cannot take. The last message is the new task."""
         if not (files := files_in(messages)):
             return
-        models = [await agent.backend(self.models) for agent in agents]
+        models = [await self.models.described(agent.model_name) for agent in agents]
         # Loading any other kind may download it, so that is checked when the run begins.
         hosted = [model for model in models if isinstance(model, HostedModel)]
-        for model in hosted:
-            await model.load(lambda notice: None)
         await in_thread(check_room, files.values(), hosted)
         check_sight(messages[-1].files, models)
 

@@ -2,7 +2,6 @@
 
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.models.base import Model, Tokens
-from mcp_swarms.models.hosted import HostedModel
 from mcp_swarms.models.registry import Models
 
 
@@ -15,10 +14,8 @@ class PricedModels(Models):
         self._priced: set[str] = set()
 
     async def get(self, name: str | None) -> Model:
-        model = await self._models.get(name)
+        model = await self._models.described(name)
         if model.name not in self._priced:
-            if isinstance(model, HostedModel):  # The other kinds know their price unloaded.
-                await model.load(lambda notice: None)
             if model.cost(Tokens(1, 1)) is None:
                 raise ConfigurationError(
                     f"No price is known for {model.name}, so it cannot count towards this "
