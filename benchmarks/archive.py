@@ -10,7 +10,7 @@ from benchmarks.script import Scene
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.journal import Journal, Posted
-from mcp_swarms.runs.index import PAGE_SIZE
+from mcp_swarms.results.index import PAGE_SIZE
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Outcome, Plan, StoredRun
@@ -24,7 +24,7 @@ _PLAN = Plan(pattern="aggregate", options={}, agents=[], limits=Limits(), seed=0
 async def fill(home: Path, count: int) -> dict[str, tuple[str, list[str]]]:
     """Returns some queries by name, each with the ids that its first page must show."""
     runs = Runs(Settings(home=home))
-    store = await runs.store()
+    store = await runs._store()
     for start in range(0, count, _BATCH):
         await asyncio.gather(*(_add(store, number) for number in range(start, start + _BATCH)))
     await runs.close()

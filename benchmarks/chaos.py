@@ -26,12 +26,12 @@ from typing import Any
 
 from mcp import Client
 
-from tests.harness import COMMAND, team
-from tests.standin import Call, Drop, Provider, Refuse, Say
+from tests.support.harness import COMMAND, team
+from tests.support.standin import Call, Drop, Provider, Refuse, Say
 
 SERVERS, CALLERS, FAILURE_RATE = 3, 12, 0.2
 SERIAL = re.compile(r"serial-\d+")
-JOBS: dict[str, dict[str, Any]] = {
+PROMPTS: dict[str, dict[str, Any]] = {
     "aggregate": {},
     "run_groupchat": {"max_loops": 4},
     "run_roundrobin": {"max_loops": 2},
@@ -39,7 +39,7 @@ JOBS: dict[str, dict[str, Any]] = {
     "send_message": {"mode": "quick"},
 }
 #: The task included. An aggregate has one fewer for each worker that failed for good.
-MESSAGES = dict(zip(JOBS, (5, 4, 7, 7, 6), strict=True))
+MESSAGES = dict(zip(PROMPTS, (5, 4, 7, 7, 6), strict=True))
 
 
 class Weather:
@@ -101,10 +101,10 @@ class Chaos:
 
     async def work(self) -> None:
         for number in self.queue:
-            tool = list(JOBS)[number % len(JOBS)]
+            tool = list(PROMPTS)[number % len(PROMPTS)]
             task = {"message" if tool == "send_message" else "task": f"Job {number}."}
             common = {"agents": team(*"ABC"), "request_id": f"job-{number}", "wait_seconds": 2}
-            await self.complete(tool, JOBS[tool] | task | common)
+            await self.complete(tool, PROMPTS[tool] | task | common)
             self.finished += 1
 
     async def complete(self, tool: str, arguments: dict[str, Any]) -> None:

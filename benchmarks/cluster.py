@@ -18,10 +18,10 @@ from typing import Any
 
 from mcp import Client
 
-from tests.databases import POSTGRES, new_cluster, sql
-from tests.harness import Swarm, roles, team
-from tests.processes import Process
-from tests.standin import Provider
+from tests.support.databases import POSTGRES, new_cluster, sql
+from tests.support.harness import Swarm, roles, team
+from tests.support.processes import Process
+from tests.support.standin import Provider
 
 CALLERS, AGENTS = 16, "ABC"
 

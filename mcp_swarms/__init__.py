@@ -17,7 +17,8 @@ from mcp_swarms.errors import (
     TimeLimitError,
 )
 from mcp_swarms.library.agency import Agency
-from mcp_swarms.library.blocks import (
+from mcp_swarms.library.chats import GroupChat, RoundRobinSwarm
+from mcp_swarms.library.functions import (
     aaggregate,
     aggregate,
     arun_agent,
@@ -26,20 +27,19 @@ from mcp_swarms.library.blocks import (
     return_all_agent_names,
     run_agent,
 )
-from mcp_swarms.library.chats import GroupChat, RoundRobinSwarm
 from mcp_swarms.library.social import SocialAlgorithmResult, SocialAlgorithms
 from mcp_swarms.library.validators import llm_validator
 from mcp_swarms.models.scripted import ScriptedModel
-from mcp_swarms.patterns.agency.classes import (
+from mcp_swarms.patterns.messaging.message_classes import (
     SendMessage,
     SendMessageAsyncThreading,
     SendMessageBase,
     SendMessageQuick,
     SendMessageSwarm,
 )
-from mcp_swarms.patterns.algorithms.roles import roles
-from mcp_swarms.patterns.algorithms.together import aask_all, ask_all
-from mcp_swarms.workspace.lookups import file_tools
+from mcp_swarms.patterns.social.algorithm import roles
+from mcp_swarms.patterns.social.helpers import aask_all, ask_all
+from mcp_swarms.workspace.file_tools import file_tools
 
 __all__ = [
     "Agency",

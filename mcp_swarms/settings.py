@@ -7,6 +7,8 @@ folder: the working directory may be a stranger's repository, so nothing is read
 import io
 import os
 import re
+import sys
+import tempfile
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,7 +20,6 @@ from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_valid
 
 from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
-from mcp_swarms.folders import project_folder
 from mcp_swarms.text import key_variables, own_secrets, unquoted
 from mcp_swarms.validation import Strict, validate
 
@@ -255,3 +256,35 @@ def _read_config(path: Path) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         hint = pasting_hint(text, int(place[1]) - 1) if place else ""
         raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
+
+
+# Projects may live below these, but not be one.
+_SHARED = ("/usr", "/usr/local", "/var", "/opt", "/tmp", "/home", "/Users", "/mnt", "/private")
+_SYSTEM = (
+    *("/bin", "/sbin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/var/log"),
+    *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/usr/local/bin"),
+    *("/Applications", "/Library", "/System"),
+)
+_WINDOWS = (
+    "SYSTEMROOT",
+    "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
+    "PROGRAMDATA",
+    "APPDATA",
+    "LOCALAPPDATA",
+)
+
+
+def project_folder(own_home: Path) -> Path | None:
+    """The working directory, unless it is the user's home, a system folder or this program's."""
+    try:
+        here, home = Path.cwd().resolve(), Path.home().resolve()
+    except (OSError, RuntimeError):  # It was deleted, or there is no home.
+        return None
+    package = Path(__file__).parent
+    shared: list[str | Path] = [*_SHARED, tempfile.gettempdir(), package.parent, sys.prefix]
+    closed: list[str | Path] = [*_SYSTEM, package, own_home]
+    closed += filter(None, map(os.environ.get, _WINDOWS))
+    if home.is_relative_to(here) or here in (Path(folder).resolve() for folder in shared):
+        return None
+    return None if any(here.is_relative_to(Path(folder).resolve()) for folder in closed) else here

@@ -49,7 +49,7 @@ def wait_for(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | Non
         future.cancel()  # After Ctrl-C, nothing goes on spending.
 
 
-class _Keeper:
+class _TaskFactory:
     """Makes tasks, and holds each until it is done.
 
     LiteLLM drops its logging task at exit and when it meets another loop. With no other holder,
@@ -77,7 +77,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     with _starting:
         if _shared_loop is None or not _shared_loop[1].is_alive():  # It does not survive a fork.
             loop = asyncio.new_event_loop()
-            loop.set_task_factory(_Keeper())
+            loop.set_task_factory(_TaskFactory())
             thread = threading.Thread(target=loop.run_forever, name="mcp-swarms", daemon=True)
             thread.start()
             _shared_loop = loop, thread

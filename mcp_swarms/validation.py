@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.text import scrub, shorten
 
-Options = TypeVar("Options", bound=BaseModel)
+Validated = TypeVar("Validated", bound=BaseModel)
 _MOST_PROBLEMS = 5
 
 
@@ -21,7 +21,7 @@ class Strict(BaseModel):
     )
 
 
-class Constructed(Strict):
+class LibraryModel(Strict):
     """For the library's classes: bad arguments raise our own, readable error."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True, validate_assignment=True)
@@ -33,7 +33,7 @@ class Constructed(Strict):
             raise InvalidInputError(explain(error, type(self))) from None
 
 
-def validate(model: type[Options], values: Mapping[str, Any]) -> Options:
+def validate(model: type[Validated], values: Mapping[str, Any]) -> Validated:
     try:
         return model.model_validate(values)
     except ValidationError as error:

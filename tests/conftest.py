@@ -4,11 +4,11 @@ import re
 import pytest
 from hypothesis import settings
 
-from mcp_swarms.core.in_memory import shared_models
-from tests.databases import new_cluster, worker
-from tests.fake_clis import path_without_clis
-from tests.harness import connect
-from tests.standin import Provider
+from mcp_swarms.core.runner import shared_models
+from tests.support.databases import new_cluster, worker
+from tests.support.fake_clis import path_without_clis
+from tests.support.harness import connect
+from tests.support.standin import Provider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

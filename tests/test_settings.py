@@ -4,7 +4,7 @@ import pytest
 
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings import Settings
-from tests.harness import connect
+from tests.support.harness import connect
 
 CONFIG = '# Größe\nwait_seconds = 10\nmax_cost_usd = 3\n[models."café"]\nmodel = "gpt-5.4"\n'
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

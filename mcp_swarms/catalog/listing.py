@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mcp_swarms.catalog.extensions import Extensions
+from mcp_swarms.catalog.agent_tools import tool_names
+from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams
-from mcp_swarms.catalog.toolbox import tool_names
 from mcp_swarms.errors import InvalidInputError, ProviderError
-from mcp_swarms.models import hosted
+from mcp_swarms.models import litellm_model
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import PROVIDERS, Provider, default_models, provider_of
@@ -54,7 +54,7 @@ class Listing(BaseModel):
     warnings: list[str] = []
 
 
-async def listing(query: str, models: Models, extensions: Extensions) -> Listing:
+async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
     def matches(*texts: str) -> bool:
         return all(word in " ".join(texts).casefold() for word in query.casefold().split())
 
@@ -83,7 +83,7 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
             found.warnings.append(str(error))
     if more := len(names[MOST_MODELS:]):
         found.warnings.append(f"{more} more models are usable. Narrow `query` to see them.")
-    algorithms, modes = await extensions.algorithms(), await extensions.modes()
+    algorithms, modes = await plugins.algorithms(), await plugins.modes()
     described = (AlgorithmInfo(name=n, **a.describe()) for n, a in algorithms.items.items())
     found.algorithms = [a for a in described if matches("algorithms", a.name, a.description)]
     teams = await in_thread(Teams.read, models.settings.home)
@@ -101,7 +101,7 @@ async def listing(query: str, models: Models, extensions: Extensions) -> Listing
 async def _describe(name: str, models: Models) -> ModelInfo:
     model = await models.get(name)
     # Loading any other kind may download it, and Ollama would be asked about each of its models.
-    if isinstance(model, hosted.HostedModel) and model.provider != "ollama_chat":
+    if isinstance(model, litellm_model.LiteLLMModel) and model.provider != "ollama_chat":
         await model.load(lambda notice: None)
 
     def per_million(tokens: Tokens) -> float | None:
@@ -133,7 +133,7 @@ def _in_turns(lists: list[list[str]]) -> list[str]:
 def _models_of(provider: Provider, specialised: bool) -> list[str]:
     names = [
         name
-        for name, info in list(hosted.price_table().items())
+        for name, info in list(litellm_model.price_table().items())
         if info.get("litellm_provider") == provider.name
         and info.get("mode") in ("chat", "responses")
         and provider_of(name) is provider

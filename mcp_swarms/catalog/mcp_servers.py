@@ -6,7 +6,7 @@ import re
 from contextlib import AsyncExitStack
 from typing import Any
 
-from mcp_swarms.core.toolbox import Tool
+from mcp_swarms.core.tools import Tool
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.models.base import ToolSpec
 from mcp_swarms.settings import ServerSettings, variable
@@ -41,7 +41,9 @@ class Connection:
         try:
             async with AsyncExitStack() as stack:
                 client = await self._connect(stack)
-                self._tools.set_result([self._lend(client, t) for t in await self._listed(client)])
+                self._tools.set_result(
+                    [self._as_tool(client, t) for t in await self._listed(client)]
+                )
                 await self._done.wait()
         except Exception as error:  # Once it is connected, each call reports its own failure.
             if not self._tools.done():
@@ -82,7 +84,7 @@ class Connection:
             raise ValueError(f"it has no tool {', '.join(sorted(missing))}")
         return [tool for tool in tools if tool.name in allowed]
 
-    def _lend(self, client: Any, tool: Any) -> Tool:
+    def _as_tool(self, client: Any, tool: Any) -> Tool:
         async def use(arguments: dict[str, Any], key: str) -> str:
             try:
                 result = await client.call_tool(tool.name, arguments)

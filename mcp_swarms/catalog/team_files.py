@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from pydantic import Field, ValidationError
 
-from mcp_swarms.core.spec import AgentSpec, roster
+from mcp_swarms.core.agent_spec import AgentSpec, named_agents
 from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
-from mcp_swarms.patterns.agency.messaging import check_flows
+from mcp_swarms.patterns.messaging.pattern import check_flows
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.validation import Strict, explain, problems_of
 
@@ -69,7 +69,7 @@ def read_team(path: Path) -> Team:
     place: Place = ("agents",)
     try:
         team = Team.model_validate(values)
-        team.agents = roster(team.agents)
+        team.agents = named_agents(team.agents)
         place = ("flows",)
         check_flows(team.flows or [], team.agents)
     except ValidationError as error:

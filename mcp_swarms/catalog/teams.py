@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcp_swarms.core.spec import MAX_NAME_LENGTH, AgentSpec, unique_name
+from mcp_swarms.core.agent_spec import MAX_NAME_LENGTH, AgentSpec, unique_name
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, suggest
 from mcp_swarms.models.providers import provider_of
 from mcp_swarms.models.registry import Models
@@ -91,7 +91,7 @@ def vendors(models: Models) -> list[str]:
     return [default_model, *(n for n in models.defaults() if provider_of(n) is not provider)]
 
 
-def cast(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:
+def assign_models(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:
     """Every role and every model takes part: whichever there are fewer of come round again."""
     agents: list[AgentSpec] = []
     pairs = zip(cycle(roles), cycle(model_names))

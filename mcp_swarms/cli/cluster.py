@@ -23,7 +23,7 @@ async def work(settings: Settings, most_runs: int, grace_seconds: float) -> None
 
 def move_store(settings: Settings, file: Path | None, owner: str) -> None:
     url = setup.database_url(settings)
-    from mcp_swarms.store.moving import move
+    from mcp_swarms.store.move import move
     from mcp_swarms.store.sqlite import FILE_NAME
 
     file = file or settings.home / FILE_NAME

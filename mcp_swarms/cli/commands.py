@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from mcp_swarms import process
+from mcp_swarms import gc_tuning
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.cli.telemetry import export_telemetry
 from mcp_swarms.errors import InvalidInputError, SwarmError
@@ -237,7 +237,7 @@ def move_store(
 
 
 def main() -> None:
-    process.claim()
+    gc_tuning.claim()
     settings = None
     with suppress(SwarmError):  # The command reports it, and --help needs no settings.
         settings = Settings.load()

@@ -7,18 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcp_swarms.catalog.offers import OFFERS, Offer
-from mcp_swarms.catalog.toolbox import roots_of
-from mcp_swarms.cli.piping import piped_text
-from mcp_swarms.cli.watching import print_json, watch
-from mcp_swarms.core.display import Display
+from mcp_swarms.catalog.agent_tools import roots_of
+from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
+from mcp_swarms.cli.progress import print_json, watch
+from mcp_swarms.cli.stdin import piped_text
 from mcp_swarms.errors import InvalidInputError, suggest
-from mcp_swarms.patterns.algorithms import BUILT_IN
-from mcp_swarms.runs import following
-from mcp_swarms.runs.arguments import Resume, Start, read
-from mcp_swarms.runs.index import Listed, index
-from mcp_swarms.runs.markdown import transcript
-from mcp_swarms.runs.result import Result, result_of
+from mcp_swarms.library.display import Display
+from mcp_swarms.patterns.social.builtin import BUILT_IN
+from mcp_swarms.results.index import Listed
+from mcp_swarms.results.markdown import transcript
+from mcp_swarms.results.result import Result, result_of
+from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable
@@ -27,31 +26,31 @@ T = TypeVar("T")
 
 
 def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool) -> int:
-    offer = _offer(pattern)
+    entry = _pattern_entry(pattern)
     arguments = _parsed(args) | {name: value for name, value in flags.items() if value}
-    given = arguments.get(offer.task_name) if task is None else task
+    given = arguments.get(entry.task_name) if task is None else task
     if given in (None, "-"):
         given = piped_text()
     elif isinstance(given, str) and (material := piped_text(optional=True)).strip():
         given = f"{given}\n\n{material}"
-    start = Start.read(offer, arguments | {offer.task_name: given})
-    final = start.shared.output_type == "final"
+    start = StartArguments.read(entry, arguments | {entry.task_name: given})
+    final = start.common.output_type == "final"
     return _with_runs(
         lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
     )
 
 
 def resume(arguments: dict[str, Any], as_json: bool) -> int:
-    asked = read(Resume, arguments)
+    asked = read(ResumeArguments, arguments)
     return _with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
 
 
 def list_them(query: str, most: int, as_json: bool) -> None:
     async def newest(runs: Runs) -> list[Listed]:
-        page = await index(runs, query)
+        page = await runs.index(query)
         found = page.conversations
         while page.next_cursor and len(found) < most:
-            page = await index(runs, query, page.next_cursor)
+            page = await runs.index(query, page.next_cursor)
             found += page.conversations
         return found[:most]
 
@@ -85,7 +84,7 @@ def show(conversation_id: str, as_json: bool, html: bool) -> None:
 
 def cancel(conversation_id: str) -> None:
     async def end(runs: Runs) -> Result:
-        return result_of(await runs.snapshot(await following.cancel(runs, conversation_id)))
+        return result_of(await runs.snapshot(await runs.cancel(conversation_id)))
 
     Display(stderr=True).line(f"{conversation_id} is {_with_runs(end).status}.")
 
@@ -113,10 +112,10 @@ def _from_here(settings: Settings) -> Settings:
     return settings
 
 
-def _offer(pattern: str) -> Offer:
-    short = {name.removeprefix("run_"): offer for name, offer in OFFERS.items()}
-    if offer := short.get(pattern.replace("-", "_").removeprefix("run_")):
-        return offer
+def _pattern_entry(pattern: str) -> PatternEntry:
+    short = {name.removeprefix("run_"): entry for name, entry in PATTERNS.items()}
+    if entry := short.get(pattern.replace("-", "_").removeprefix("run_")):
+        return entry
     if pattern in BUILT_IN:
         how = f"""run social_algorithm TASK --args '{{"algorithm": "{pattern}"}}'"""
         raise InvalidInputError(f"{pattern} is an algorithm. Use: {how}")

@@ -9,10 +9,10 @@ from mcp import Client, StdioServerParameters
 from rich.status import Status
 from rich.text import Text
 
-from mcp_swarms.core.display import Display
+from mcp_swarms.library.display import Display
 from mcp_swarms.models.providers import default_models
-from mcp_swarms.runs.markdown import spending, state
-from mcp_swarms.runs.result import Result
+from mcp_swarms.results.markdown import spending, state
+from mcp_swarms.results.result import Result
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable
 

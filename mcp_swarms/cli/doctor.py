@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Literal
 
+from mcp_swarms.catalog.agent_tools import NamedTools
 from mcp_swarms.catalog.teams import Teams
-from mcp_swarms.catalog.toolbox import NamedTools, check_tools
-from mcp_swarms.core.display import Display
 from mcp_swarms.errors import ProviderError, SwarmError
+from mcp_swarms.library.display import Display
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import PROVIDERS
@@ -75,7 +75,7 @@ async def keys(runs: Runs) -> Findings:
 
 
 async def models(runs: Runs) -> Findings:
-    registry = runs.planner.models
+    registry = runs.models
     for name in registry.installed_clis():
         yield Finding("ok", f"{name} is installed. Only a call can show that it is logged in.")
     try:
@@ -97,8 +97,7 @@ async def models(runs: Runs) -> Findings:
 
 
 async def store(runs: Runs) -> Findings:
-    await runs.ready()
-    yield Finding("ok", await (await runs.store()).check())
+    yield Finding("ok", await runs.check_store())
 
 
 async def roots(runs: Runs) -> Findings:
@@ -112,17 +111,17 @@ async def roots(runs: Runs) -> Findings:
 
 
 async def teams(runs: Runs) -> Findings:
-    found, extensions = Teams.read(runs.settings.home), runs.planner.extensions
+    found, plugins = Teams.read(runs.settings.home), runs.plugins
     for name, team in list(found.usable.items()):
         try:
-            check_tools(team.agents, runs.settings)
+            NamedTools(runs.settings).check(team.agents)
             for model_name in filter(None, (agent.model_name for agent in team.agents)):
-                await runs.planner.models.get(model_name)
+                await runs.models.get(model_name)
         except SwarmError as error:
             found.problems[name] = f"{name}: {error}"
             del found.usable[name]
     yield Finding("ok", f"Usable: {', '.join(found.usable)}.")
-    broken = (await extensions.algorithms()).problems + (await extensions.modes()).problems
+    broken = (await plugins.algorithms()).problems + (await plugins.modes()).problems
     for problem in (*found.problems.values(), *broken):
         yield Finding("problem", problem)
 

@@ -7,25 +7,25 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
-from mcp_swarms.core.answer_schema import shape_of
+from mcp_swarms.core.agent_spec import USER, AgentSpec
 from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.history import labelled, main_history
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.host import Host, current_host
-from mcp_swarms.core.in_memory import checked_task, play_in_memory
-from mcp_swarms.core.pattern import Ending, Pattern
-from mcp_swarms.core.question import Question
+from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
-from mcp_swarms.core.spec import USER, AgentSpec
-from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import labelled, main_view
+from mcp_swarms.core.run_scope import RunScope, current_scope
+from mcp_swarms.core.runner import checked_task, run_in_memory
+from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.registry import Models
 from mcp_swarms.threads import wait_for
-from mcp_swarms.validation import Constructed
+from mcp_swarms.validation import LibraryModel
 
 
-class Agent(Constructed, AgentSpec):
+class Agent(LibraryModel, AgentSpec):
     id: str = Field(default_factory=lambda: f"agent-{uuid.uuid4().hex}")
     #: A back end of your own, such as a `ScriptedModel`. It wins over `model_name`.
     model: Model | None = Field(None, exclude=True, repr=False)
@@ -36,7 +36,7 @@ class Agent(Constructed, AgentSpec):
     persistent_memory: Literal[False] = False
 
     _memory: Conversation = PrivateAttr(default_factory=Conversation)
-    _host: Host | None = PrivateAttr(None)
+    _scope: RunScope | None = PrivateAttr(None)
 
     def run(self, task: str, *, answer_schema: dict[str, Any] | None = None) -> Any:
         """The reply: text, or a value that follows `answer_schema`. Earlier turns are recalled."""
@@ -57,43 +57,43 @@ class Agent(Constructed, AgentSpec):
     async def backend(self, models: Models) -> Model:
         return self.model or await super().backend(models)
 
-    def recast(self, name: str, system_prompt: str, model_name: str | None = None) -> Self:
-        other = super().recast(name, system_prompt, model_name)
+    def with_role(self, name: str, system_prompt: str, model_name: str | None = None) -> Self:
+        other = super().with_role(name, system_prompt, model_name)
         return other.model_copy(update={"model": None}) if model_name else other
 
-    def bound_to(self, host: Host) -> Self:
+    def bound_to(self, scope: RunScope) -> Self:
         """A copy whose calls belong to `host`'s run, on whichever thread they are made."""
         copy = self.model_copy()
-        copy._host = host
+        copy._scope = scope
         return copy
 
     def _wait(self, work: Any) -> Any:
-        host = self._host or current_host.get()
-        return host.wait(work) if host else wait_for(work())
+        scope = self._scope or current_scope.get()
+        return scope.wait(work) if scope else wait_for(work())
 
     async def _ask(
         self, task: str, schema: dict[str, Any] | None, sender: "Agent | None" = None
     ) -> Any:
         task = checked_task(task)
-        shape = None if schema is None else shape_of(schema)
-        if host := self._host or (sender and sender._host) or current_host.get():
-            return await host.branch(partial(host.ask, self, task, shape, sender))
+        output = None if schema is None else output_spec_of(schema)
+        if scope := self._scope or (sender and sender._scope) or current_scope.get():
+            return await scope.branch(partial(scope.ask, self, task, output, sender))
         if sender:
             task = labelled(sender.agent_name or "Another agent", task)
         # On a copy, so that a failed or a concurrent call leaves no half exchange behind.
         earlier = Conversation(self._memory.messages)
-        played = await play_in_memory(_Alone(shape=shape), task, [self], Limits(), earlier)
+        ran = await run_in_memory(_SingleAgent(output=output), task, [self], Limits(), earlier)
         self._memory.add(USER, task)
-        self._memory.add(played.messages[-1].role, played.messages[-1].content)
-        return played.ending.value if shape else played.ending.answer
+        self._memory.add(ran.messages[-1].role, ran.messages[-1].content)
+        return ran.result.value if output else ran.result.answer
 
 
-class _Alone(Pattern):
+class _SingleAgent(Pattern):
     span_name = "Agent.run"
-    shape: Any
+    output: Any
 
-    async def play(self, run: Run) -> Ending:
+    async def execute(self, run: Run) -> PatternResult:
         agent = run.agents[0]
-        turns = tuple(main_view(agent.agent_name, run.transcript))
-        answer = await converse(run, Question(agent, turns, shape=self.shape))
-        return Ending((await run.post_answer(agent, answer)).content, value=answer.data)
+        turns = tuple(main_history(agent.agent_name, run.transcript))
+        answer = await ask_with_tools(run, Question(agent, turns, output=self.output))
+        return PatternResult((await run.post_answer(agent, answer)).content, value=answer.data)

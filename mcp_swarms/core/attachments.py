@@ -35,7 +35,7 @@ def numbered(text: str) -> str:
     return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, 1))
 
 
-def check_room(files: Iterable[Attachment], models: Sequence[Model]) -> None:
+def check_fits_window(files: Iterable[Attachment], models: Sequence[Model]) -> None:
     """Refuse files that a model has no room for."""
     largest = sorted(files, key=lambda file: -file.turn.size)
     size = sum(file.turn.size for file in largest)
@@ -51,7 +51,7 @@ def check_room(files: Iterable[Attachment], models: Sequence[Model]) -> None:
             )
 
 
-def check_sight(files: Iterable[Attachment], models: Sequence[Model]) -> None:
+def check_vision(files: Iterable[Attachment], models: Sequence[Model]) -> None:
     image = next((file for file in files if file.is_image), None)
     if image and not any(model.traits.vision for model in models):
         raise InvalidInputError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from mcp_swarms.core.estimates import Estimates
+from mcp_swarms.core.calls.usage_estimates import UsageEstimates
 from mcp_swarms.core.limits import MAX_CALLS
 from mcp_swarms.errors import Limit, RunStopped
 from mcp_swarms.models.base import Model, Tokens, Usage
@@ -41,7 +41,7 @@ class Budget:
     def __init__(self, limits: Limits, spent: Usage, warn: Callable[[str], None]) -> None:
         self.limits = limits
         self.reached: Limit | None = None
-        self.estimates = Estimates()
+        self.estimates = UsageEstimates()
         self._calls = spent.calls
         self._spent = spent.cost_usd or 0.0
         self._held: dict[int, float] = {}

@@ -1,43 +1,86 @@
-"""What has been said, in order."""
+"""Messages, their metadata, and the conversation that holds them in order."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from pydantic import BaseModel
 
 from mcp_swarms.core.attachments import Attachment
 
 
-class Said(BaseModel):
-    """The public part of a message."""
+class Metadata(TypedDict, total=False):
+    """The keys that patterns write into a message's `metadata`. They are stored, and public."""
+
+    #: On a task: the paths of its attachments, and the agent that it is addressed to.
+    files: list[str]
+    recipient: str
+    #: The reply ended at the model's output limit.
+    cut_off: bool
+    #: The message records a call of this tool.
+    tool: str
+    #: In a group chat: the speaker's bid, and every agent's.
+    score: float
+    bids: dict[str, float]
+    #: In a round robin: the loop, counted from 0.
+    loop: int
+    #: The message is an algorithm's return value.
+    result: bool
+    #: Between agents: who receives it, and the [sender, recipient] of its private thread.
+    receiver_agent: str
+    thread: list[str]
+    #: How many messages between agents lie between this one and the user's.
+    depth: int
+    background: bool
+    handoff: bool
+    message_files: list[str]
+    additional_instructions: str
+
+
+class PublicMessage(BaseModel):
+    """The part of a message that callers see."""
 
     index: int
     role: str
     content: str
     metadata: dict[str, Any]
 
+    @property
+    def meta(self) -> Metadata:
+        """`metadata`, with its keys known to the type checker."""
+        return cast(Metadata, self.metadata)
 
-class Message(Said):
+    @property
+    def thread(self) -> tuple[str, ...]:
+        """The sender and the recipient of a private thread, or () on the main one."""
+        return tuple(self.meta.get("thread", ()))
+
+    @property
+    def addressee(self) -> str | None:
+        """Who it is for. A private reply is for the agent that opened the thread."""
+        named = self.meta.get("receiver_agent") or self.meta.get("recipient")
+        return named or next(iter(self.thread), None)
+
+    @property
+    def is_speech(self) -> bool:
+        """Whether it is on the main thread, and not the record of a tool call."""
+        return not self.thread and "tool" not in self.meta
+
+
+class Message(PublicMessage):
+    """One message: its `index`, `role` (who wrote it), `content` and `metadata`."""
+
     #: A pattern's standing instructions. They go to models with the task, and are never shown.
     briefing: str = ""
     #: What a task came with. `metadata` has their paths.
     files: tuple[Attachment, ...] = ()
 
-    @property
-    def thread(self) -> tuple[str, ...]:
-        """The sender and the recipient of a private thread, or () on the main one."""
-        return tuple(self.metadata.get("thread", ()))
-
-    @property
-    def is_speech(self) -> bool:
-        """Whether it was said on the main thread, and is no record of a tool's use."""
-        return not self.thread and "tool" not in self.metadata
-
     def row(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Said.model_fields))
+        return self.model_dump(include=set(PublicMessage.model_fields))
 
 
 class Conversation:
+    """Messages in order: `messages` as objects, `conversation_history` as dictionaries."""
+
     def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.messages = list(messages)
 
@@ -69,12 +112,11 @@ def as_text(messages: Iterable[Message]) -> str:
     return "\n\n".join(f"{message.role}: {message.content}" for message in messages)
 
 
-def heading(message: Said) -> str:
-    """Who said it, to whom, and how."""
-    about, thread = message.metadata, message.metadata.get("thread")
-    receiver = about.get("receiver_agent") or about.get("recipient") or (thread and thread[0])
+def heading(message: PublicMessage) -> str:
+    """The author and the addressee, with notes such as the bid."""
+    about, receiver = message.meta, message.addressee
     notes = [
-        "private" if thread else "",
+        "private" if message.thread else "",
         f"used {about['tool']}" if "tool" in about else "",
         f"files attached: {len(about['files'])}" if "files" in about else "",
         f"bid {about['score']:g}" if "score" in about else "",

@@ -1,6 +1,7 @@
-"""The record of a run: enough to play it again without paying for anything twice."""
+"""The record of a run: enough to replay it without paying for anything twice."""
 
 import asyncio
+import hashlib
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -9,7 +10,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from mcp_swarms.core.conversation import Message
-from mcp_swarms.core.question import digest
 from mcp_swarms.models.base import Reply, Usage
 from mcp_swarms.text import clean
 
@@ -82,6 +82,8 @@ Entry = Annotated[
     Attempt | Charge | Answer | Failure | Value | Posted | Warned | Retry,
     Field(discriminator="kind"),
 ]
+#: The key of a journal's first entry.
+TASK_KEY = "task"
 Save = Callable[[Sequence[Entry]], Awaitable[None]]
 # How long an entry waits for others to share its commit, if nothing needs it saved sooner.
 _LINGER_SECONDS = 0.002
@@ -100,6 +102,13 @@ class Journal:
         self._once_saved: dict[int, Callable[[], None]] = {}
         self._earlier = max((entry.elapsed for entry in self.entries), default=0.0)
         self._since: float | None = None
+
+    @property
+    def opening(self) -> Message:
+        """The run's task."""
+        entry = self._by_key[TASK_KEY]
+        assert isinstance(entry, Posted)
+        return entry.message
 
     def start_clock(self) -> None:
         self._since = time.monotonic()
@@ -177,3 +186,44 @@ def _index(index: dict[str, Entry], entry: Entry) -> None:
             index.pop(key, None)
     elif entry.key:
         index[entry.key] = entry
+
+
+class Ledger:
+    """What a run has spent and what went wrong, read from its journal."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        charges = {entry.attempt: entry.usage for entry in entries if isinstance(entry, Charge)}
+        calls: dict[str, list[Usage]] = {}
+        for entry in entries:
+            if isinstance(entry, Attempt):
+                calls.setdefault(entry.agent_name, []).append(charges.get(entry.seq, entry.usage))
+
+        standing = by_key(entries).values()
+        self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}
+        self.usage = total(self.usage_by_agent.values())
+        self.failures = [entry for entry in standing if isinstance(entry, Failure)]
+        self.warnings = [entry.text for entry in standing if isinstance(entry, Warned)]
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    """The sum. If only some of it has a price, the cost covers that part and is an estimate."""
+    parts = list(usages)
+    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+    return Usage(
+        calls=sum(part.calls for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        cached_tokens=sum(part.cached_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+        cost_usd=round(sum(costs), 10) if costs or not parts else None,
+        estimated=any(part.estimated for part in parts) or 0 < len(costs) < len(parts),
+    )
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def uncharged(entries: Sequence[Entry]) -> list[Attempt]:
+    """The requests that have not come back."""
+    charged = {entry.attempt for entry in entries if isinstance(entry, Charge)}
+    return [entry for entry in entries if isinstance(entry, Attempt) and entry.seq not in charged]

@@ -1,70 +1,82 @@
-"""A pattern's only way to the world.
+"""`Run`: everything that a pattern may call.
 
-Everything that is paid for or posted goes through the journal, so playing a pattern again from
-the top resumes it. Nothing leaves the run until all that came before it has been saved: no request,
-no step, no news of a message. So an answer, its post and the next attempt share one commit.
+Every model call and every message goes through the journal, so running a pattern again from the
+start resumes it. Nothing leaves the run (a request, a tool call, an event) until all earlier
+entries are saved. An answer, its message and the next attempt therefore share one commit.
 """
 
 import asyncio
 import random
+import secrets
+import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar, Unpack
 
-from mcp_swarms.core.arrivals import Arrivals
+from pydantic import BaseModel, Field
+
+from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.budget import Budget, Limits
-from mcp_swarms.core.call import Call
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.journal import Answer, Failure, Journal, Posted, Value, by_key
-from mcp_swarms.core.ledger import Ledger
-from mcp_swarms.core.question import Question, digest
-from mcp_swarms.core.spec import AgentSpec
-from mcp_swarms.core.toolbox import Toolbox
-from mcp_swarms.core.view import MainView
+from mcp_swarms.core.calls.call import Call
+from mcp_swarms.core.calls.history import MainHistory
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.conversation import Conversation, Message, Metadata
+from mcp_swarms.core.events import MessagePosted, Observer
+from mcp_swarms.core.journal import Answer, Failure, Journal, Ledger, Posted, Value, by_key, digest
+from mcp_swarms.core.replay import PromptKeys, ReplayOrder
+from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.errors import AgentError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
 
 T = TypeVar("T")
-TASK_KEY = "task"
+
+
+class RunSetup(BaseModel):
+    """What is fixed when a run starts, and stays the same in every replay."""
+
+    agents: list[AgentSpec]
+    limits: Limits
+    seed: int = Field(default_factory=lambda: secrets.randbits(32))
+    started_at: float = Field(default_factory=lambda: time.time())
 
 
 class Run:
+    """One execution of a pattern. It adds budgets, retries and the journal to each step.
+
+    answer = await run.ask(Question(agent, tuple(run.view(agent.agent_name))))
+    await run.post_answer(agent, answer)
+    """
+
     def __init__(
         self,
-        agents: Sequence[AgentSpec],
+        setup: RunSetup,
         conversation: Conversation,
         journal: Journal,
-        *,
         models: Models,
-        limits: Limits,
-        seed: int,
-        started_at: float,
         toolbox: Toolbox,
-        on_message: Callable[[Message], None] = lambda message: None,
+        observe: Observer,
     ) -> None:
-        """`journal` starts with the task, and `conversation` has all of its messages."""
-        opening = journal.get(TASK_KEY)
-        assert isinstance(opening, Posted)
-        self.opening = opening.message
-        self.task = opening.message.content
-        self.agents = agents
-        #: What has been said and saved, and so may be shown.
+        self.opening = journal.opening
+        self.task = self.opening.content
+        self.agents = setup.agents
+        #: The messages that are saved, and so may be shown.
         self.conversation = conversation
         self.journal = journal
         self.models = models
         self.toolbox = toolbox
-        self.random = random.Random(seed)
-        self.started_at = started_at
-        self.budget = Budget(limits, Ledger(journal.entries).usage, self.warn)
-        self._on_message = on_message
+        self.random = random.Random(setup.seed)
+        self.started_at = setup.started_at
+        self.budget = Budget(setup.limits, Ledger(journal.entries).usage, self.warn)
+        self._observe = observe
         self._unsaved: deque[Message] = deque()
-        self._newest = opening.message.index
+        self._newest = self.opening.index
         self._occurrences: Counter[str] = Counter()
-        self._views: dict[str, MainView] = {}
+        self._prompt_keys = PromptKeys(journal.entries)
+        self._views: dict[str, MainHistory] = {}
         self._turns: dict[Turn, Turn] = {}
-        self._arrivals: Arrivals | None = None
+        self._replay_order: ReplayOrder | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -74,7 +86,7 @@ class Run:
 
     @property
     def transcript(self) -> list[Message]:
-        """The conversation as far as this playing has got. A replay may have more in store."""
+        """The conversation up to the current step. In a replay, the store has more."""
         return self.messages[: self._newest + 1]
 
     @property
@@ -85,23 +97,27 @@ class Run:
     def view(self, name: str) -> list[Turn]:
         """The transcript as `name` is shown it."""
         if name not in self._views:
-            self._views[name] = MainView(name, self._turns)
+            self._views[name] = MainHistory(name, self._turns)
         return self._views[name].of(self.transcript)
 
     def key(self, *identity: Any) -> str:
-        """Names a step by what it is and not by when it comes, which concurrency would change."""
-        name = digest(identity)
-        self._occurrences[name] += 1
-        return f"{name}#{self._occurrences[name]}"
+        """A journal key from what a step is. Its position would change with concurrency."""
+        return self._numbered(digest(identity))
 
-    def keep_arrival_order(self) -> None:
+    def key_of(self, question: Question, may_call_tools: bool = False) -> str:
+        """The key of a question that we worded, which stays the same if the wording changes."""
+        name = question.agent.agent_name
+        key = self._numbered(f"{question.step}:{digest(name)}")
+        return self._prompt_keys.next_key(name, may_call_tools) or key
+
+    def replay_in_recorded_order(self) -> None:
         """For a pattern whose prompts may depend on which answer came first."""
         recorded = by_key(self.journal.entries).items()
-        self._arrivals = Arrivals(k for k, e in recorded if isinstance(e, Answer | Failure))
+        self._replay_order = ReplayOrder(k for k, e in recorded if isinstance(e, Answer | Failure))
 
     async def ask(self, question: Question, key: str | None = None) -> Answer:
         """The agent's answer, from the journal if it is there. Raises `AgentError`."""
-        key = key or self.key(*question.identity)
+        key = key or self.key_of(question)
         entry = self.journal.get(key)
         if entry is None:
             model = await question.agent.backend(self.models)
@@ -111,8 +127,8 @@ class Run:
             entry = await call.outcome()
             entry.key = key
             self.journal.add(entry)
-        if self._arrivals:
-            await self._arrivals.turn(key)
+        if self._replay_order:
+            await self._replay_order.turn(key)
         if isinstance(entry, Failure):
             if entry.over_budget:
                 raise self.budget.stop("max_cost_usd")
@@ -130,19 +146,25 @@ class Run:
             await self.journal.flush()
         return entry.value
 
-    async def post(self, role: str, content: str, key: str = "", **metadata: Any) -> Message:
-        """Add a message to the conversation, exactly once however often the run is played."""
+    async def post(
+        self, role: str, content: str, key: str = "", **metadata: Unpack[Metadata]
+    ) -> Message:
+        """Add a message to the conversation, exactly once however often the run is replayed."""
         key = key or self.key("post", role, content)
         entry = self.journal.get(key)
         if not isinstance(entry, Posted):
             index = len(self.conversation.messages) + len(self._unsaved)
-            message = Message(index=index, role=role, content=clean(content), metadata=metadata)
+            message = Message(
+                index=index, role=role, content=clean(content), metadata=dict(metadata)
+            )
             self._unsaved.append(message)
             self.journal.add(entry := Posted(key=key, message=message), once_saved=self._publish)
         self._newest = max(self._newest, entry.message.index)
         return entry.message
 
-    async def post_answer(self, agent: AgentSpec, answer: Answer, **metadata: Any) -> Message:
+    async def post_answer(
+        self, agent: AgentSpec, answer: Answer, **metadata: Unpack[Metadata]
+    ) -> Message:
         if answer.reply.cut_off:
             metadata["cut_off"] = True
         key = f"{answer.key}/post"
@@ -163,24 +185,28 @@ class Run:
         tasks = [self.spawn(branch) for branch in work]
         if tasks:
             await asyncio.wait(tasks)
-        return [settled(task) for task in tasks]
+        return [result_or_failure(task) for task in tasks]
 
-    async def wind_down(self) -> None:
+    async def drain(self) -> None:
         """Start no more calls, and keep the replies to those that are already paid for."""
         self.budget.close()
         while self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def hang_up(self) -> None:
+    async def abort(self) -> None:
         """Close every connection now."""
         for task in self._tasks:
             task.cancel()
-        await self.wind_down()
+        await self.drain()
+
+    def _numbered(self, name: str) -> str:
+        self._occurrences[name] += 1
+        return f"{name}#{self._occurrences[name]}"
 
     def _publish(self) -> None:
         message = self._unsaved.popleft()
         self.conversation.messages.append(message)
-        self._on_message(message)
+        self._observe(MessagePosted(message))
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
@@ -188,7 +214,7 @@ class Run:
             task.exception()  # When branches fail together, the run reports the first.
 
 
-def settled(task: asyncio.Task[T]) -> T | AgentError:
+def result_or_failure(task: asyncio.Task[T]) -> T | AgentError:
     """A finished branch's result, or its agent's failure. Anything else is raised."""
     error = task.exception()
     return error if isinstance(error, AgentError) else task.result()

@@ -9,17 +9,18 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.agent_spec import SYSTEM, USER, agent_named, named_agents
 from mcp_swarms.core.attachments import Attachment
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.in_memory import Played
-from mcp_swarms.core.spec import SYSTEM, USER, agent_named, roster
+from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.events import Event, MessagePosted
+from mcp_swarms.core.runner import RunOutput
 from mcp_swarms.errors import InvalidInputError, RunActiveError
 from mcp_swarms.library.swarm import Swarm
-from mcp_swarms.patterns.agency.classes import SendMessage, SendMessageBase
-from mcp_swarms.patterns.agency.messaging import Messaging, check_flows, in_charge
-from mcp_swarms.patterns.agency.switchboard import Switchboard
+from mcp_swarms.patterns.messaging.message_classes import SendMessage, SendMessageBase
+from mcp_swarms.patterns.messaging.pattern import Messaging, check_flows, in_charge
+from mcp_swarms.patterns.messaging.router import OpenThreads
 from mcp_swarms.threads import in_thread, wait_for
-from mcp_swarms.workspace.attaching import Attached, attach_own
+from mcp_swarms.workspace.attach import AttachedFiles, attach_own
 
 logger = logging.getLogger("mcp_swarms")
 
@@ -33,9 +34,9 @@ class Agency(Swarm):
     _entry_points: list[Agent] = PrivateAttr()
     _flows: list[list[str]] = PrivateAttr()
     _conversation: Conversation = PrivateAttr(default_factory=Conversation)
-    _board: Switchboard = PrivateAttr(default_factory=Switchboard)
+    _threads: OpenThreads = PrivateAttr(default_factory=OpenThreads)
     _answering: bool = PrivateAttr(False)
-    _unfinished: set[asyncio.Task[Played]] = PrivateAttr(default_factory=set)
+    _unfinished: set[asyncio.Task[RunOutput]] = PrivateAttr(default_factory=set)
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class Agency(Swarm):
         if not given or not all(isinstance(agent, Agent) for agent in given.values()):
             raise InvalidInputError("The chart holds agents and lists of them: [ceo, [ceo, dev]].")
         briefed = [_briefed(agent, shared_instructions) for agent in given.values()]
-        members = dict(zip(given, roster(briefed), strict=True))
+        members = dict(zip(given, named_agents(briefed), strict=True))
         options |= {"agents": list(members.values()), "shared_instructions": shared_instructions}
         super().__init__(**options)
         bare = [members[id(item)] for item in agency_chart if isinstance(item, Agent)]
@@ -88,11 +89,13 @@ class Agency(Swarm):
             flows=self._flows,
             message_class=self.send_message_tool_class,
             additional_instructions=additional_instructions or "",
-            board=self._board,
+            threads=self._threads,
         )
         self._answering = True
         try:
-            attached = await in_thread(attach_own, message_files) if message_files else Attached()
+            attached = (
+                await in_thread(attach_own, message_files) if message_files else AttachedFiles()
+            )
             for warning in attached.warnings:
                 logger.warning("%s", warning)
             return await self._answer(pattern, message, attached.files)
@@ -102,27 +105,30 @@ class Agency(Swarm):
     async def _answer(self, pattern: Messaging, message: str, files: list[Attachment]) -> str:
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
-        def listen(posted: Message) -> None:
+        def observe(event: Event) -> None:
+            if not isinstance(event, MessagePosted):
+                return
+            posted = event.message
             is_reply = posted.is_speech and posted.role not in (USER, SYSTEM)
-            if is_reply and self._board.busy:  # Otherwise the run is about to end anyway.
+            if is_reply and self._threads.busy:  # Otherwise the run is about to end anyway.
                 reply.set_result(posted.content)
 
-        play = self._play(pattern, message, self._conversation, listen, files)
-        playing = asyncio.create_task(play)
+        work = self._execute(pattern, message, self._conversation, files, observe)
+        active = asyncio.create_task(work)
         try:
-            await asyncio.wait([reply, playing], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([reply, active], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            playing.cancel()
+            active.cancel()
             raise
         if not reply.done():
-            return playing.result().ending.answer or ""
-        self._unfinished.add(playing)
-        playing.add_done_callback(self._finished)
+            return active.result().result.answer or ""
+        self._unfinished.add(active)
+        active.add_done_callback(self._finished)
         return str(reply.result())
 
-    def _finished(self, playing: asyncio.Task[Played]) -> None:
-        self._unfinished.discard(playing)
-        if not playing.cancelled() and (error := playing.exception()):
+    def _finished(self, active: asyncio.Task[RunOutput]) -> None:
+        self._unfinished.discard(active)
+        if not active.cancelled() and (error := active.exception()):
             logger.warning("A background message was not answered: %s", error)
 
     def _recipient(self, given: Agent | str | None) -> str:

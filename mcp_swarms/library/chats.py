@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mcp_swarms.core.in_memory import checked_task
 from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.core.runner import checked_task
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
@@ -21,7 +21,7 @@ class _Chat(Swarm, Pattern):
         return wait_for(self.arun(task))
 
     async def arun(self, task: str) -> Any:
-        return formatted((await self._play(self, task)).messages, self.output_type)
+        return formatted((await self._execute(self, task)).messages, self.output_type)
 
     def run_batch(self, tasks: Iterable[str]) -> list[Any]:
         """Run the tasks one after another, each in a conversation of its own."""

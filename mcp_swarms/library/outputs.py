@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal, assert_never
 
+from mcp_swarms.core.agent_spec import USER
 from mcp_swarms.core.conversation import Message, as_text
-from mcp_swarms.core.spec import USER
 
 OutputType = Literal[
     "list",

@@ -11,13 +11,14 @@ from typing import Any, Literal
 from pydantic import Field, PrivateAttr
 
 from mcp_swarms.core.agent import Agent
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.spec import agent_named
+from mcp_swarms.core.agent_spec import agent_named
+from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.events import Event, MessagePosted
 from mcp_swarms.errors import InvalidAlgorithmError, suggest
 from mcp_swarms.library.swarm import Swarm
-from mcp_swarms.patterns.algorithms import BUILT_IN
-from mcp_swarms.patterns.algorithms.algorithm import Algorithm
-from mcp_swarms.patterns.social import SocialAlgorithm
+from mcp_swarms.patterns.social.algorithm import Algorithm
+from mcp_swarms.patterns.social.builtin import BUILT_IN
+from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.text import scrub
 from mcp_swarms.threads import wait_for
 
@@ -75,19 +76,19 @@ class SocialAlgorithms(Swarm):
         pattern = SocialAlgorithm(name=self.name, function=function, arguments=arguments)
         started = time.perf_counter()
         try:
-            played = await self._play(pattern, task, on_message=self._record)
+            output = await self._execute(pattern, task, observe=self._record)
         except Exception as error:
             logger.error("%s failed: %s", self.name, scrub(repr(error)))
             raise
-        steps = len(played.messages) - 2  # All but the task and the result.
+        steps = len(output.messages) - 2  # All but the task and the result.
         return SocialAlgorithmResult(
             algorithm_id=self.algorithm_id,
             execution_time=time.perf_counter() - started,
             total_steps=steps,
             successful_steps=steps,
             failed_steps=0,
-            communication_history=[message.row() for message in played.messages],
-            final_outputs=self._shaped(played.ending.value),
+            communication_history=[message.row() for message in output.messages],
+            final_outputs=self._shaped(output.result.value),
         )
 
     def add_agent(self, agent: Agent) -> None:
@@ -111,8 +112,10 @@ class SocialAlgorithms(Swarm):
             "has_algorithm": self.social_algorithm is not None,
         }
 
-    def _record(self, message: Message) -> None:
-        self._conversation.add(message.role, message.content, **message.metadata)
+    def _record(self, event: Event) -> None:
+        if isinstance(event, MessagePosted):
+            message = event.message
+            self._conversation.add(message.role, message.content, **message.metadata)
 
     def _shaped(self, value: Any) -> Any:
         if self.output_type == "dict":

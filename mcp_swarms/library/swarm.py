@@ -1,23 +1,24 @@
 """What the library's swarms have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import InstanceOf, PrivateAttr, model_validator
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.agent_spec import named_agents
 from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.budget import Limits
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.in_memory import Played, play_in_memory
-from mcp_swarms.core.ledger import Ledger
+from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.events import CallsEnded, Event, MessagePosted, Observer, ignore
+from mcp_swarms.core.journal import Ledger
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.core.spec import roster
+from mcp_swarms.core.runner import RunOutput, run_in_memory
 from mcp_swarms.models.base import Usage
-from mcp_swarms.validation import Constructed
+from mcp_swarms.validation import LibraryModel
 
 
-class Swarm(Constructed, Limits):
+class Swarm(LibraryModel, Limits):
     name: str = ""
     description: str = ""
     agents: list[InstanceOf[Agent]]
@@ -28,7 +29,7 @@ class Swarm(Constructed, Limits):
 
     @model_validator(mode="after")
     def _agents_fit(self) -> Self:
-        agents = roster(self.agents)
+        agents = named_agents(self.agents)
         if isinstance(self, Pattern):
             self.check(agents)
         return self
@@ -46,29 +47,27 @@ class Swarm(Constructed, Limits):
     def warnings(self) -> list[str]:
         return self._ledger.warnings
 
-    async def _play(
+    async def _execute(
         self,
         pattern: Pattern,
         task: str,
         conversation: Conversation | None = None,
-        on_message: Callable[[Message], object] = lambda message: None,
         files: Sequence[Attachment] = (),
-    ) -> Played:
-        show = _printer() if self.verbose else lambda message: None
+        observe: Observer = ignore,
+    ) -> RunOutput:
+        display = _display() if self.verbose else None
 
-        def announce(message: Message) -> None:
-            on_message(message)
-            show(message)
+        def on_event(event: Event) -> None:
+            observe(event)
+            if isinstance(event, CallsEnded):
+                self._ledger = event.ledger
+            elif isinstance(event, MessagePosted) and display:
+                display.message(event.message)
 
-        def keep(ledger: Ledger) -> None:
-            self._ledger = ledger
-
-        return await play_in_memory(
-            pattern, task, self.agents, self, conversation, announce, keep, files
-        )
+        return await run_in_memory(pattern, task, self.agents, self, conversation, files, on_event)
 
 
-def _printer() -> Callable[[Message], None]:
-    from mcp_swarms.core.display import Display
+def _display() -> Any:
+    from mcp_swarms.library.display import Display  # Rich is slow to import.
 
-    return Display().message
+    return Display()

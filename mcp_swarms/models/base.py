@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 from pydantic import BaseModel
 
 #: The ways to ask for structured output, best first.
-Form = Literal["tool", "schema", "prompt"]
+OutputMode = Literal["tool", "schema", "prompt"]
 Notify = Callable[[str], None]
 # Providers scale an image down to about this.
 _IMAGE_TOKENS = 2_000
@@ -125,17 +125,21 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Traits:
+class Capabilities:
     """What a model accepts. A back end gives its best guess, and refusals correct it."""
 
     window: int | None = None
     max_output: int | None = None
-    form: Form = "tool"
+    form: OutputMode = "tool"
     tools: bool = True
     temperature: bool = True
     reasoning_effort: bool = True
     vision: bool = False
     streams: bool = False
+
+
+#: The name under which programs with a back end of their own import it.
+Traits = Capabilities
 
 
 @runtime_checkable
@@ -146,7 +150,7 @@ class Model(Protocol):
     #: Models of one provider share a limit on concurrent requests.
     provider: str
     concurrency: int
-    traits: Traits
+    traits: Capabilities
 
     async def load(self, notify: Notify) -> None:
         """Do the slow, unpaid part of getting ready, once."""

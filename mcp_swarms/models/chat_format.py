@@ -30,8 +30,8 @@ def parameters(request: Request, *, mark_cache: bool) -> dict[str, Any]:
             given["tool_choice"] = {"type": "function", "function": {"name": request.tool_choice}}
     if request.listener:
         given |= {"stream": True, "stream_options": {"include_usage": True}}
-    if shape := request.response_schema:
-        schema = {"name": shape.name, "schema": shape.parameters}
+    if spec := request.response_schema:
+        schema = {"name": spec.name, "schema": spec.parameters}
         given["response_format"] = {"type": "json_schema", "json_schema": schema}
     return {name: value for name, value in given.items() if value is not None}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from mcp_swarms.errors import ConfigurationError, ProviderError
 from mcp_swarms.models import chat_format
-from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
+from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
 from mcp_swarms.settings import ModelSettings
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
@@ -28,7 +28,7 @@ class EmbeddedModel:
 
     def __init__(self, name: str, repository: str, facts: ModelSettings) -> None:
         self.name = name
-        self.traits = Traits()
+        self.traits = Capabilities()
         self._repository = repository
         self._facts = facts
         self._runner: Any = None
@@ -64,7 +64,7 @@ class EmbeddedModel:
                     f"Cannot load {self.name}: {shorten(scrub(str(error)), 300)} Check the "
                     "network, and that the repository holds a chat model in safetensors."
                 ) from None
-            self.traits = Traits(
+            self.traits = Capabilities(
                 window=self._facts.context_window or config.get("max_position_embeddings"),
                 max_output=self._facts.max_output_tokens or _MAX_OUTPUT,
                 form="schema",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
-from mcp_swarms.models import hosted
+from mcp_swarms.models import litellm_model
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
@@ -65,10 +65,8 @@ class Models:
         return self._opened[name]
 
     async def described(self, name: str | None) -> Model:
-        """Like `get`, with its price known, and its traits too unless that takes a download."""
-        model = await self.get(name)
-        if isinstance(model, hosted.HostedModel):
-            await model.load(lambda notice: None)
+        """Like `get`, with its price known, and its capabilities unless that takes a download."""
+        await load_details(model := await self.get(name))
         return model
 
     async def _open(self, name: str) -> Model:
@@ -94,7 +92,13 @@ class Models:
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")
             )
-        return hosted.HostedModel(name, route, facts)
+        return litellm_model.LiteLLMModel(name, route, facts)
+
+
+async def load_details(model: Model) -> None:
+    """Load `model` if that needs no download, so that its price and capabilities are known."""
+    if not isinstance(model, EmbeddedModel):
+        await model.load(lambda notice: None)
 
 
 async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
@@ -108,7 +112,7 @@ async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
     elif facts.base_url and "/" not in target:
         route, missing = f"openai/{target}", None
     else:
-        route, missing = await in_thread(hosted.look_up, target)
+        route, missing = await in_thread(litellm_model.look_up, target)
     if facts.api_key_env:
         return route, None if variable(facts.api_key_env) else facts.api_key_env
     return route, None if facts.base_url else missing

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.base import Notify, Reply, Request, Tokens, ToolCall, Traits
+from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens, ToolCall
 
 Line = str | dict[str, Any] | list[Any] | Reply | Exception
 
@@ -29,7 +29,7 @@ class ScriptedModel:
         usd_per_million_tokens: float = 0.0,
     ) -> None:
         self.name = name
-        self.traits = Traits()
+        self.traits = Capabilities()
         self.requests: list[Request] = []
         self._price = usd_per_million_tokens / 1e6
         if callable(script):

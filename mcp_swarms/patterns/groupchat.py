@@ -6,18 +6,19 @@ from typing import Literal
 
 from pydantic import Field
 
+from mcp_swarms.core.agent_spec import AGGREGATOR, AgentSpec, introductions
+from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.conversation import Metadata
 from mcp_swarms.core.limits import MAX_LOOPS
-from mcp_swarms.core.pattern import Ending, Pattern
-from mcp_swarms.core.question import Question
+from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
-from mcp_swarms.core.spec import AGGREGATOR, AgentSpec, introductions
-from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import instruction
+from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.patterns.aggregate import aggregator, unfailing
-from mcp_swarms.patterns.auction import Auction
+from mcp_swarms.patterns.bidding import BiddingRound
+from mcp_swarms.patterns.synthesis import aggregator, healthy_agents
 
-BRIEFING = (
+GROUP_CHAT_BRIEFING = (
     "This is a group discussion between {agents}. On each turn everyone offers a message with a "
     "score from 0 to 1, and only the best is posted. Score high, like 0.9, for a first answer, a "
     "new point or a correction. Score low if you would only agree or repeat."
@@ -61,35 +62,38 @@ class GroupDiscussion(Pattern):
             )
 
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
-        return BRIEFING.format(agents=introductions(agents))
+        return GROUP_CHAT_BRIEFING.format(agents=introductions(agents))
 
-    async def play(self, run: Run) -> Ending:
+    async def execute(self, run: Run) -> PatternResult:
         speakers: list[str] = []
-        ending = Ending(None, "max_loops")
+        result = PatternResult(None, "max_loops")
         while 1 + len(speakers) < self.max_loops:
             recent = speakers[-self.recency_window :] if self.recency_window else []
             penalties = dict.fromkeys(recent, self.recency_penalty)
             race = self.bidding == "race"
-            auction = Auction(run, penalties, self.threshold, race, self.bids_by_tool)
-            name, bids = await auction.winner()
+            bidding = BiddingRound(
+                run, len(speakers), penalties, self.threshold, race, self.bids_by_tool
+            )
+            name, bids = await bidding.winner()
             if name is None:
-                ending.reason = "lull"
+                result.reason = "lull"
                 break
             won = bids[name]
             scores = {bidder: bid.score for bidder, bid in bids.items()}
-            marks = {"cut_off": True} if won.cut_off else {}
-            text = won.message or ""
-            posted = await run.post(name, text, "", score=won.score, bids=scores, **marks)
-            ending.answer = posted.content
+            metadata = Metadata(score=won.score, bids=scores)
+            if won.cut_off:
+                metadata["cut_off"] = True
+            posted = await run.post(name, won.message or "", **metadata)
+            result.answer = posted.content
             speakers.append(name)
         if not speakers:
-            run.warn(self._why_silent(ending))
+            run.warn(self._why_silent(result))
         elif self.conclude:
-            return replace(ending, answer=await _verdict(run))
-        return ending
+            return replace(result, answer=await _verdict(run))
+        return result
 
-    def _why_silent(self, ending: Ending) -> str:
-        if ending.reason == "max_loops":
+    def _why_silent(self, result: PatternResult) -> str:
+        if result.reason == "max_loops":
             return "Nobody spoke: the task counts as a message, so max_loops must be 2 or more."
         return (
             f"Nobody spoke: no message scored above the threshold of {self.threshold:g}. Lower "
@@ -98,6 +102,8 @@ class GroupDiscussion(Pattern):
 
 
 async def _verdict(run: Run) -> str:
-    writer = aggregator(unfailing(run))
+    writer = aggregator(healthy_agents(run))
     turns = (*run.view(AGGREGATOR), instruction(CONCLUDE))
-    return (await run.post_answer(writer, await converse(run, Question(writer, turns)))).content
+    return (
+        await run.post_answer(writer, await ask_with_tools(run, Question(writer, turns)))
+    ).content

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from mcp_swarms.core.agent_spec import AgentSpec, introductions
+from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.question import DEFAULT_RETRIES, Question
 from mcp_swarms.core.limits import MAX_LOOPS
-from mcp_swarms.core.pattern import Ending, Pattern
-from mcp_swarms.core.question import DEFAULT_RETRIES, Question
+from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
-from mcp_swarms.core.spec import AgentSpec, introductions
-from mcp_swarms.core.tools import converse
-from mcp_swarms.core.view import instruction
+from mcp_swarms.core.tool_loop import ask_with_tools
 
-BRIEFING = (
+ROUND_ROBIN_BRIEFING = (
     "These agents take turns on this task: {agents}. Build on what the others wrote: credit what "
     "you use, correct what is wrong, and add what is missing instead of repeating it."
 )
@@ -32,9 +32,9 @@ class RoundRobin(Pattern):
     )
 
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
-        return BRIEFING.format(agents=introductions(agents))
+        return ROUND_ROBIN_BRIEFING.format(agents=introductions(agents))
 
-    async def play(self, run: Run) -> Ending:
+    async def execute(self, run: Run) -> PatternResult:
         if self.seed is not None:
             run.random.seed(self.seed)
         last = ""
@@ -51,10 +51,10 @@ class RoundRobin(Pattern):
                     loops=self.max_loops,
                 )
                 turns = (*run.view(agent.agent_name), instruction(closing))
-                answer = await converse(run, Question(agent, turns, retries=self.max_retries))
+                answer = await ask_with_tools(run, Question(agent, turns, retries=self.max_retries))
                 last = (await run.post_answer(agent, answer, loop=loop)).content
             await self.after_loop(loop, last)
-        return Ending(last)
+        return PatternResult(last)
 
     async def after_loop(self, loop: int, last_reply: str) -> None:
         """A hook for the library's `callback`."""

@@ -8,21 +8,21 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
+from mcp_swarms.core.agent_spec import AgentSpec, Task
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS, MAX_FILES
-from mcp_swarms.core.spec import AgentSpec, Task
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.schemas import flat_schema
 from mcp_swarms.text import clean_json
-from mcp_swarms.validation import Options, Strict, validate
+from mcp_swarms.validation import Strict, Validated, validate
 
 WAIT_SECONDS: Any = Field(
     None, ge=0, le=600, description="Then return `running`, 0-600. Default 45."
 )
 
 
-class Shared(Limits):
+class CommonArguments(Limits):
     """What all pattern tools take."""
 
     agents: list[AgentSpec] | None = Field(
@@ -61,7 +61,7 @@ class Shared(Limits):
     )
 
 
-class Resume(Strict):
+class ResumeArguments(Strict):
     conversation_id: str
     wait_seconds: float | None = WAIT_SECONDS
     max_cost_usd: float | None = Field(None, gt=0, description="New total, in USD.")
@@ -70,35 +70,37 @@ class Resume(Strict):
 
 
 @dataclass(frozen=True)
-class Start:
-    offer: Offer
+class StartArguments:
+    entry: PatternEntry
     task: str
-    shared: Shared
+    common: CommonArguments
     options: dict[str, Any]
 
     @classmethod
-    def read(cls, offer: Offer, arguments: Mapping[str, Any]) -> "Start":
-        if offer.task_name not in arguments and (other := {"task", "message"} & arguments.keys()):
+    def read(cls, entry: PatternEntry, arguments: Mapping[str, Any]) -> "StartArguments":
+        if entry.task_name not in arguments and (other := {"task", "message"} & arguments.keys()):
             raise InvalidInputError(
-                f"`{offer.task_name}` is required, in place of `{other.pop()}`."
+                f"`{entry.task_name}` is required, in place of `{other.pop()}`."
             )
-        given = read(arguments_of(offer.name), arguments)
-        shared = {name: getattr(given, name) for name in given.model_fields_set}
+        given = read(arguments_of(entry.name), arguments)
+        common = {name: getattr(given, name) for name in given.model_fields_set}
         return cls(
-            offer,
-            getattr(given, offer.task_name),
-            Shared(**{name: shared[name] for name in shared.keys() & Shared.model_fields}),
-            given.model_dump(include=set(offer.options.model_fields)),
+            entry,
+            getattr(given, entry.task_name),
+            CommonArguments(
+                **{name: common[name] for name in common.keys() & CommonArguments.model_fields}
+            ),
+            given.model_dump(include=set(entry.options.model_fields)),
         )
 
 
 @cache
 def arguments_of(pattern: str) -> type[BaseModel]:
-    offer = OFFERS[pattern]
-    common = dict(Shared.model_fields)
+    entry = PATTERNS[pattern]
+    common = dict(CommonArguments.model_fields)
     budget = {name: common.pop(name) for name in Limits.model_fields}
-    fields: dict[str, Any] = {offer.task_name: (Task, Field(description="What to work on."))}
-    for name, info in (offer.options.model_fields | common | budget).items():
+    fields: dict[str, Any] = {entry.task_name: (Task, Field(description="What to work on."))}
+    for name, info in (entry.options.model_fields | common | budget).items():
         fields[name] = (info.annotation, info)
     return create_model(pattern, __base__=Strict, **fields)
 
@@ -108,7 +110,7 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     return flat_schema(model)
 
 
-def read(model: type[Options], arguments: Mapping[str, Any]) -> Options:
+def read(model: type[Validated], arguments: Mapping[str, Any]) -> Validated:
     try:
         return validate(model, clean_json(_loosened(dict(arguments), schema_of(model))))
     except RecursionError:

@@ -1,4 +1,4 @@
-"""Starting, resuming and cancelling runs in a store that other processes may share."""
+"""`Runs`: all that the server and the commands can do with stored runs."""
 
 from __future__ import annotations
 
@@ -6,73 +6,82 @@ import asyncio
 import logging
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
-from dataclasses import astuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import astuple, dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from opentelemetry import propagate
 
-from mcp_swarms.catalog.extensions import Extensions
-from mcp_swarms.catalog.offers import Past
+from mcp_swarms.catalog.patterns import History
+from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.journal import Journal, Retry
-from mcp_swarms.core.ledger import Ledger
-from mcp_swarms.core.question import digest
+from mcp_swarms.core.events import Event, MessagePosted, Notice, StatusChanged
+from mcp_swarms.core.journal import Journal, Ledger, Retry, digest, uncharged
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
+from mcp_swarms.models.base import Usage
 from mcp_swarms.models.registry import Models
-from mcp_swarms.runs.arguments import Resume, Start
+from mcp_swarms.results.index import PAGE_SIZE, Index, index_of, read_index_cursor
+from mcp_swarms.runs.active_run import ActiveRun, LoadedRun, RunObserver
+from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.runs.cluster import setup
-from mcp_swarms.runs.cluster.replica import Cluster
-from mcp_swarms.runs.here import Here
+from mcp_swarms.runs.cluster.executor import ClusterExecutor
+from mcp_swarms.runs.executor import Executor, RunHandle
+from mcp_swarms.runs.local import LocalExecutor, RunPool
 from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.planning import Planner
-from mcp_swarms.runs.players import Listener, Players
-from mcp_swarms.runs.playing import Playing, Script
-from mcp_swarms.runs.stage import Handle as Handle
-from mcp_swarms.runs.stage import Stage
+from mcp_swarms.runs.planner import Planner
 from mcp_swarms.settings import Settings
-from mcp_swarms.store.records import Outcome, Request, Snapshot, StoredRun
+from mcp_swarms.store.records import IdempotencyKey, Outcome, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
-from mcp_swarms.workspace.attaching import Attached
+from mcp_swarms.workspace.attach import AttachedFiles
 
 if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
 
 logger = logging.getLogger(__name__)
 _READY_SECONDS = 4
+_CANCEL_SECONDS = 5
+# A closing connection cancels its calls too. After this long, the runs are no longer ours.
+_SHUTDOWN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a run in this process is doing now."""
+
+    waiting_for: list[str]
+    notice: str
+    usage: Usage
 
 
 class Runs:
+    """Starts, follows, cancels and resumes runs, in a store that other processes may share."""
+
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         self.settings = settings
-        self.planner = Planner(models or Models(settings), Extensions(settings.home))
-        #: Called with a conversation's owner and id whenever this process changes it.
-        self.listeners: list[Listener] = []
+        self.models, self.plugins = models or Models(settings), Plugins(settings.home)
+        self._planner = Planner(self.models, self.plugins)
+        self._observers: list[RunObserver] = []
         #: For each run, the calls that started or joined it and are still waiting.
-        self.callers: Counter[Handle] = Counter()
-        self.is_closed = False
-        self.stage: Stage
+        self._callers: Counter[RunHandle] = Counter()
+        self._cancellations: set[asyncio.Task[None]] = set()
+        self._is_closed = False
+        self._executor: Executor
         if settings.database_url or settings.temporal_address:
-            self.stage = Cluster(setup.checked(settings))
+            self._executor = ClusterExecutor(setup.checked(settings))
         else:
-            self.stage = Here(Players(self.planner.chargeable, self._tell_listeners))
-        self._store: Store | None = None
+            self._executor = LocalExecutor(RunPool(self._planner.chargeable, self._emit))
+        self._opened_store: Store | None = None
         self._opening = asyncio.Lock()
-
-    async def store(self) -> Store:
-        """Opened on first use, since SQLAlchemy is slow to import."""
-        async with self._opening:
-            self._store = self._store or await in_thread(_open_store, self.settings)
-        return self._store
 
     async def ready(self) -> None:
         """Raise `StoreError`, within a few seconds, unless a run could be started now."""
 
         async def check() -> None:
-            store = await self.store()
+            store = await self._store()
             await store.identity()
-            await self.stage.ready(store)
+            await self._executor.ready(store)
 
         try:
             # Shielded, so that a slow first opening is done by the time of the next check.
@@ -83,29 +92,97 @@ class Runs:
                 "they are running, and can be reached from here."
             ) from None
 
-    def playing(self, handle: Handle) -> Playing | None:
-        playing = self._own(handle.conversation_id)
-        return playing if playing and playing.stored.number == handle.number else None
+    async def check_store(self) -> str:
+        """A description of the store, once it has proved sound and writable."""
+        await self.ready()
+        return await (await self._store()).check()
 
-    async def latest(self, conversation_id: str) -> Handle:
-        if playing := self._own(conversation_id):
-            return Handle(conversation_id, playing.stored.number)
-        number, _ = await (await self.store()).latest(current_owner.get(), conversation_id)
-        return Handle(conversation_id, number)
+    async def latest(self, conversation_id: str) -> RunHandle:
+        if active := self._own(conversation_id):
+            return RunHandle(conversation_id, active.stored.number)
+        number, _ = await (await self._store()).latest(current_owner.get(), conversation_id)
+        return RunHandle(conversation_id, number)
 
     async def snapshot(
-        self, handle: Handle, *, start: int | None = None, most: int | None = None
+        self, handle: RunHandle, *, start: int | None = None, most: int | None = None
     ) -> Snapshot:
-        if (playing := self.playing(handle)) and playing.unsaved:
-            return playing.snapshot(start, most)
-        store = await self.store()
+        if (active := self._active(handle)) and active.unsaved:
+            return active.snapshot(start, most)
+        store = await self._store()
         return await store.snapshot(
             current_owner.get(), handle.conversation_id, handle.number, start=start, most=most
         )
 
-    async def start(self, start: Start) -> Handle:
+    async def index(self, query: str = "", cursor: str | None = None) -> Index:
+        """A page of the caller's conversations, newest first."""
+        store, before = await self._store(), read_index_cursor(cursor)
+        return index_of(await store.summaries(current_owner.get(), query, before, PAGE_SIZE + 1))
+
+    async def ids_starting(self, prefix: str, most: int) -> list[str]:
+        return await (await self._store()).ids_starting(current_owner.get(), prefix, most)
+
+    async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
+        """The owners and ids of what other processes changed, and the time to ask from next."""
+        return await (await self._store()).changed_elsewhere(since)
+
+    def subscribe(self, observe: RunObserver) -> None:
+        """Pass on the events of every run that this process starts or executes."""
+        self._observers.append(observe)
+
+    def activity(self, handle: RunHandle) -> Activity | None:
+        """None unless this process is executing the run."""
+        if not (active := self._active(handle)):
+            return None
+        entries = active.journal.entries
+        # Calls from before a resume ended with their process.
+        resumed = max((entry.seq for entry in entries if isinstance(entry, Retry)), default=0)
+        waiting_for = dict.fromkeys(call.agent_name for call in uncharged(entries[resumed:]))
+        return Activity(list(waiting_for), active.notice, Ledger(entries).usage)
+
+    async def follow(
+        self, handle: RunHandle, deadline: float | None
+    ) -> AsyncIterator[MessagePosted | Notice]:
+        """The run's events from any process, until it ends or the loop's time is `deadline`."""
+        loop, position, notice = asyncio.get_running_loop(), 0, ""
+        change: Callable[[], Awaitable[object]]
+        while True:
+            if active := self._active(handle):
+                change, is_over = active.changed.wait, bool(active.unsaved)
+                messages = active.conversation.messages[
+                    max(position, active.journal.opening.index) :
+                ]
+                if active.notice != notice:
+                    yield Notice(notice := active.notice)
+            else:
+                store, conversation_id = await self._store(), handle.conversation_id
+                update = await store.update(
+                    current_owner.get(), conversation_id, handle.number, position
+                )
+                messages, is_over = update.messages, update.is_over
+                change = partial(self._executor.change, store, conversation_id, update.version)
+            for message in messages:
+                position = message.index + 1
+                yield MessagePosted(message)
+            if is_over or self._is_closed or (deadline is not None and loop.time() >= deadline):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await change()
+
+    def caller_joined(self, handle: RunHandle) -> None:
+        self._callers[handle] += 1
+
+    def caller_left(self, handle: RunHandle, cancel: bool) -> None:
+        """With `cancel`, the run is cancelled unless another caller is waiting for it."""
+        self._callers -= Counter([handle])
+        if cancel:
+            task = asyncio.create_task(self._cancel_unless_wanted(handle))
+            self._cancellations.add(task)
+            task.add_done_callback(self._cancellations.discard)
+
+    async def start(self, start: StartArguments) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
-        attached = await self.planner.attached(start.shared)
+        attached = await self._planner.attached(start.common)
         request = _request(start, attached)
         try:
             handle = await self._join(request) or await self._begin(start, attached, request)
@@ -114,8 +191,8 @@ class Runs:
                 raise
         return handle or await self.start(start)  # A twin of this call was stored first.
 
-    async def resume(self, resume: Resume) -> Handle:
-        store, conversation_id = await self.store(), resume.conversation_id
+    async def resume(self, resume: ResumeArguments) -> RunHandle:
+        store, conversation_id = await self._store(), resume.conversation_id
         async with self._exclusive(conversation_id) as held:
             found = await store.snapshot(
                 current_owner.get(), conversation_id, start=0, whole_journal=True
@@ -125,8 +202,9 @@ class Runs:
                 raise InvalidInputError(
                     "This run has completed. To go on, pass its conversation_id to any pattern."
                 )
-            run.plan.limits = self.planner.limits_on_resume(run, resume)
-            pattern = await self.planner.pattern(run.plan)
+            run.plan.limits = self._planner.limits_on_resume(run, resume)
+            pattern = await self._planner.pattern(run.plan)
+            await self._planner.check(pattern, run.plan, found.messages)
             cut_short = [f.key for f in Ledger(found.entries).failures if f.over_budget]
             retry = Retry(
                 seq=len(found.entries),
@@ -136,47 +214,66 @@ class Runs:
             run.outcome, run.trace = Outcome(), _trace_context()
             run.generation, run.attempt = run.generation + 1, 0
             run, added = await store.resume_run(run, [retry])
-            script = Script(run, pattern, Conversation(found.messages), found.entries + added)
-            return await self._launch(script, held)
+            loaded = LoadedRun(run, pattern, Conversation(found.messages), found.entries + added)
+            return await self._launch(loaded, held)
 
-    async def request_cancel(self, handle: Handle) -> None:
-        await self.stage.cancel(await self.store(), handle)
+    async def request_cancel(self, handle: RunHandle) -> None:
+        await self._executor.cancel(await self._store(), handle)
+
+    async def cancel(self, conversation_id: str) -> RunHandle:
+        """Cancel the latest run, if it is active, and wait until its connections are closed."""
+        handle = await self.latest(conversation_id)
+        await self.request_cancel(handle)
+        async for _ in self.follow(handle, asyncio.get_running_loop().time() + _CANCEL_SECONDS):
+            pass
+        return handle
 
     async def delete(self, conversation_id: str) -> None:
-        store = await self.store()
+        store = await self._store()
         async with self._exclusive(conversation_id):
             await store.delete(current_owner.get(), conversation_id)
         store.locks.forget(conversation_id)
 
     async def close(self) -> None:
-        await self.stage.close()
-        self.is_closed = True
-        if self._store:
-            self._store.close()
+        await self._executor.close()
+        self._is_closed = True
+        if self._opened_store:
+            self._opened_store.close()
 
-    def _own(self, conversation_id: str) -> Playing | None:
-        playing = self.stage.playing(conversation_id)
-        return playing if playing and playing.stored.owner == current_owner.get() else None
+    async def _store(self) -> Store:
+        """Opened on first use, since SQLAlchemy is slow to import."""
+        async with self._opening:
+            self._opened_store = self._opened_store or await in_thread(_open_store, self.settings)
+        return self._opened_store
+
+    def _active(self, handle: RunHandle) -> ActiveRun | None:
+        active = self._own(handle.conversation_id)
+        return active if active and active.stored.number == handle.number else None
+
+    def _own(self, conversation_id: str) -> ActiveRun | None:
+        active = self._executor.active(conversation_id)
+        return active if active and active.stored.owner == current_owner.get() else None
 
     async def _begin(
-        self, start: Start, attached: Attached, request: Request | None
-    ) -> Handle | None:
-        continued = start.shared.conversation_id
+        self, start: StartArguments, attached: AttachedFiles, request: IdempotencyKey | None
+    ) -> RunHandle | None:
+        continued = start.common.conversation_id
         async with self._exclusive(continued) as held:
-            past = await self._past(continued) if continued else Past()
-            plan = await self.planner.plan(start, past)
-            pattern = await self.planner.pattern(plan)
-            conversation = Conversation(past.messages)
-            journal = Journal([pattern.open(start.task, plan.agents, conversation, attached.files)])
+            history = await self._history(continued) if continued else History()
+            plan = await self._planner.plan(start, history)
+            pattern = await self._planner.pattern(plan)
+            opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
+            conversation = Conversation([*history.messages, opening.message])
+            await self._planner.check(pattern, plan, conversation.messages)
+            journal = Journal([opening])
             for warning in attached.warnings:
                 journal.warn(warning)
-            await self.planner.check_files(pattern.cast(plan.agents), conversation.messages)
-            store = await self.store()
-            conversation_id, number = continued or secrets.token_hex(6), len(past.plans) + 1
+            store = await self._store()
+            conversation_id, number = continued or secrets.token_hex(6), len(history.plans) + 1
             run = StoredRun(conversation_id, number, plan, Outcome(), current_owner.get())
             run.trace = _trace_context()
             if not continued:
-                await self.stage.hold(store, conversation_id, held)
+                await self._executor.hold(store, conversation_id, held)
             admitted = None
             try:
                 admitted = await store.begin_run(run, journal.entries, request)
@@ -187,17 +284,17 @@ class Runs:
             if not admitted:
                 return None
             run, entries = admitted
-            return await self._launch(Script(run, pattern, conversation, entries), held)
+            return await self._launch(LoadedRun(run, pattern, conversation, entries), held)
 
-    async def _past(self, conversation_id: str) -> Past:
-        store = await self.store()
+    async def _history(self, conversation_id: str) -> History:
+        store = await self._store()
         plans = [run.plan for run in await store.runs(current_owner.get(), conversation_id)]
-        return Past(plans, await store.whole_conversation(conversation_id))
+        return History(plans, await store.whole_conversation(conversation_id))
 
-    async def _join(self, request: Request | None) -> Handle | None:
+    async def _join(self, request: IdempotencyKey | None) -> RunHandle | None:
         if request is None:
             return None
-        store = await self.store()
+        store = await self._store()
         if (earlier := await store.earlier_request(current_owner.get(), request.id)) is None:
             return None
         earlier_digest, conversation_id, number = earlier
@@ -209,10 +306,10 @@ class Runs:
         latest = await store.latest(current_owner.get(), conversation_id)
         if latest in ((number, "interrupted"), (number, "cancelled")):
             try:
-                await self.resume(Resume(conversation_id=conversation_id))
+                await self.resume(ResumeArguments(conversation_id=conversation_id))
             except RunActiveError:
                 logger.debug("Another call resumed %s first.", conversation_id)
-        return Handle(conversation_id, number)
+        return RunHandle(conversation_id, number)
 
     @asynccontextmanager
     async def _exclusive(self, conversation_id: str | None) -> AsyncIterator[ExitStack]:
@@ -220,18 +317,29 @@ class Runs:
         with ExitStack() as held:
             if conversation_id:
                 await self.latest(conversation_id)  # Only a known id may become a file name.
-                await self.stage.hold(await self.store(), conversation_id, held)
+                await self._executor.hold(await self._store(), conversation_id, held)
             yield held
 
-    async def _launch(self, script: Script, held: ExitStack) -> Handle:
-        run = script.run
-        await self.stage.launch(await self.store(), script, held)
-        self._tell_listeners(run.owner, run.conversation_id)
-        return Handle(run.conversation_id, run.number)
+    async def _launch(self, loaded: LoadedRun, held: ExitStack) -> RunHandle:
+        run = loaded.run
+        await self._executor.launch(await self._store(), loaded, held)
+        self._emit(run, StatusChanged())
+        return RunHandle(run.conversation_id, run.number)
 
-    def _tell_listeners(self, owner: str, conversation_id: str) -> None:
-        for listener in self.listeners:
-            listener(owner, conversation_id)
+    def _emit(self, run: StoredRun, event: Event) -> None:
+        for observe in self._observers:
+            observe(run, event)
+
+    async def _cancel_unless_wanted(self, handle: RunHandle) -> None:
+        await asyncio.sleep(_SHUTDOWN_SECONDS)
+        # A retry with the same request_id may be waiting for it.
+        if self._executor.launched(handle) and not self._callers[handle]:
+            try:
+                await self.request_cancel(handle)
+            except StoreError as error:
+                logger.error(
+                    "The run in %s could not be cancelled. %s", handle.conversation_id, error
+                )
 
 
 def _trace_context() -> dict[str, str]:
@@ -246,15 +354,15 @@ def _open_store(settings: Settings) -> Store:
     return Store(settings)
 
 
-def _request(start: Start, attached: Attached) -> Request | None:
-    if start.shared.request_id is None:
+def _request(start: StartArguments, attached: AttachedFiles) -> IdempotencyKey | None:
+    if start.common.request_id is None:
         return None
-    shared = start.shared.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
+    common = start.common.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
     call = [
-        start.offer.name,
+        start.entry.name,
         start.task,
-        shared,
+        common,
         start.options,
         [astuple(f) for f in attached.files],
     ]
-    return Request(start.shared.request_id, digest(call))
+    return IdempotencyKey(start.common.request_id, digest(call))

@@ -23,8 +23,8 @@ from starlette.types import Receive, Scope, Send
 from mcp_swarms.errors import ConfigurationError, StoreError
 from mcp_swarms.models.base import Notify
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.access import Gate, as_the_caller
 from mcp_swarms.server.app import SwarmServer
+from mcp_swarms.server.auth import Authenticator, as_the_caller
 from mcp_swarms.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ def _security(settings: Settings, host: str) -> TransportSecuritySettings:
 def _require_sign_in(app: Starlette, server: SwarmServer) -> None:
     """Guard every route that the app has so far."""
     settings = server.runs.settings
-    backend, metadata_url, discovery = BearerAuthBackend(Gate(settings)), None, []
+    backend, metadata_url, discovery = BearerAuthBackend(Authenticator(settings)), None, []
     if settings.jwt_issuer:
         addresses = {"issuer_url": settings.jwt_issuer, "resource_server_url": settings.public_url}
         auth = AuthSettings.model_validate(addresses | {"validate_token_resource": False})

@@ -10,7 +10,7 @@ import mcp_types as types
 from mcp_swarms.catalog.listing import listing
 from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.errors import as_protocol_errors
+from mcp_swarms.server.responses import as_protocol_errors
 
 _ARGUMENTS = {
     "question": "What to ask. Default: what this chat is about.",
@@ -31,7 +31,7 @@ _ALWAYS = (
 
 
 @dataclass(frozen=True)
-class Job:
+class PromptTemplate:
     title: str
     description: str
     #: All are optional, as some clients can only pass single words, or nothing.
@@ -62,7 +62,7 @@ class Job:
         return "\n\n".join([request, f"```json\n{shown}\n```", " ".join(advice), self.report])
 
 
-class Review(Job):
+class Review(PromptTemplate):
     def call(self, given: dict[str, str]) -> dict[str, Any]:
         task = "Review this code. For each problem give its place, how it fails, and a fix."
         if "focus" in given:
@@ -71,7 +71,7 @@ class Review(Job):
         return {"task": task} | changes | super().call(given)
 
 
-JOBS = {
+PROMPTS = {
     "review": Review(
         "Review code",
         "A team reviews your changes or files independently, and their findings are merged.",
@@ -81,7 +81,7 @@ JOBS = {
         "first, and say which you dropped. Change nothing yet.",
         {"team": "code_review"},
     ),
-    "debate": Job(
+    "debate": PromptTemplate(
         "Debate a decision",
         "A team argues a question out, and ends with a verdict and its dissent.",
         ("question", "files", "models", "team"),
@@ -89,7 +89,7 @@ JOBS = {
         "Then give me the verdict, the argument that carried it, and the strongest dissent.",
         {"team": "design_debate", "max_loops": 9, "conclude": True},
     ),
-    "second_opinion": Job(
+    "second_opinion": PromptTemplate(
         "Get a second opinion",
         "Other models answer the same question, without seeing each other's answers.",
         ("question", "files", "models"),
@@ -97,7 +97,7 @@ JOBS = {
         "Leave your own answer out of `task`, so that theirs are independent. Then tell me where "
         "they differ from you and from each other, and whether you have changed your mind.",
     ),
-    "research": Job(
+    "research": PromptTemplate(
         "Research a question",
         "A panel examines a question from several sides, and sums up what is known.",
         ("question", "files", "models", "team"),
@@ -124,7 +124,7 @@ class Prompts:
                     for name in job.arguments
                 ],
             )
-            for name, job in JOBS.items()
+            for name, job in PROMPTS.items()
         ]
         return types.ListPromptsResult(prompts=prompts)
 
@@ -146,28 +146,28 @@ class Prompts:
         return types.CompleteResult(completion=types.Completion(values=values[:100]))
 
     async def _choices(self, argument: str, typed: str) -> list[str]:
-        models, extensions = self._runs.planner.models, self._runs.planner.extensions
+        models, plugins = self._runs.models, self._runs.plugins
         match argument:
             case "diff":
                 return [diff for diff in _DIFFS if diff.startswith(typed)]
             case "team":
-                teams = (await listing("teams", models, extensions)).teams
+                teams = (await listing("teams", models, plugins)).teams
                 return [team.name for team in teams if team.name.startswith(typed)]
             case "models":
                 *chosen, last = (name.strip() for name in typed.split(","))
-                names = (model.name for model in (await listing(last, models, extensions)).models)
+                names = (model.name for model in (await listing(last, models, plugins)).models)
                 return [",".join([*chosen, name]) for name in names if name not in chosen]
         return []
 
 
-def _job(name: str, arguments: dict[str, str]) -> Job:
-    if name not in JOBS:
-        raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, JOBS)}")
-    known = JOBS[name].arguments
+def _job(name: str, arguments: dict[str, str]) -> PromptTemplate:
+    if name not in PROMPTS:
+        raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, PROMPTS)}")
+    known = PROMPTS[name].arguments
     for given in arguments:
         if given not in known:
             raise InvalidInputError(f"Unknown argument {given[:80]!r}. {suggest(given, known)}")
-    return JOBS[name]
+    return PROMPTS[name]
 
 
 def _items(text: str) -> list[str]:

@@ -6,12 +6,10 @@ from typing import Any
 import mcp_types as types
 
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.runs.index import index
-from mcp_swarms.runs.markdown import transcript
-from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.result import INDEX_URI, result_of, uri_of
+from mcp_swarms.results.markdown import transcript
+from mcp_swarms.results.result import INDEX_URI, result_of, uri_of
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.errors import as_protocol_errors
+from mcp_swarms.server.responses import as_protocol_errors
 from mcp_swarms.server.viewer.feed import Feed
 
 JSON, MARKDOWN = "application/json", "text/markdown"
@@ -51,7 +49,7 @@ class Resources:
     ) -> types.ListResourcesResult:
         cursor = params.cursor if params else None
         with as_protocol_errors():
-            found = await index(self._runs, cursor=cursor)
+            found = await self._runs.index(cursor=cursor)
         resources = [
             types.Resource(
                 uri=uri_of(listed.conversation_id),
@@ -87,16 +85,13 @@ class Resources:
         ids = []
         if isinstance(params.ref, types.ResourceTemplateReference) and params.argument.name == "id":
             with as_protocol_errors():
-                store = await self._runs.store()
-                ids = await store.ids_starting(
-                    current_owner.get(), params.argument.value, _MOST_COMPLETIONS + 1
-                )
+                ids = await self._runs.ids_starting(params.argument.value, _MOST_COMPLETIONS + 1)
         values, has_more = ids[:_MOST_COMPLETIONS], len(ids) > _MOST_COMPLETIONS
         return types.CompleteResult(completion=types.Completion(values=values, has_more=has_more))
 
     async def _content(self, uri: str) -> tuple[str, str]:
         if uri == INDEX_URI:
-            return (await index(self._runs)).model_dump_json(), JSON
+            return (await self._runs.index()).model_dump_json(), JSON
         if not (match := _CONVERSATION.fullmatch(uri)):
             raise ConversationNotFoundError(f"Unknown resource. {INDEX_URI} lists what there is.")
         snapshot = await self._runs.snapshot(await self._runs.latest(match[1]), start=0)

@@ -18,10 +18,12 @@ from mcp.server.subscriptions import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from mcp_swarms.core.events import Event, MessagePosted, StatusChanged
 from mcp_swarms.errors import StoreError
+from mcp_swarms.results.result import INDEX_URI, uri_of
 from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.result import INDEX_URI, uri_of
 from mcp_swarms.runs.service import Runs
+from mcp_swarms.store.records import StoredRun
 
 logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
@@ -74,7 +76,7 @@ class Subscriptions:
         self._audiences: defaultdict[str, _Audience] = defaultdict(_Audience)
         self._changes: asyncio.Queue[tuple[_Audience, str]] = asyncio.Queue()
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        runs.listeners.append(self._on_change)
+        runs.subscribe(self._on_event)
 
     async def on_listen(
         self, context: ServerRequestContext[Any], params: types.SubscriptionsListenRequestParams
@@ -121,6 +123,10 @@ class Subscriptions:
             connection.exit_stack.callback(legacy.pop, connection, None)
         return legacy[connection]
 
+    def _on_event(self, run: StoredRun, event: Event) -> None:
+        if isinstance(event, MessagePosted | StatusChanged):
+            self._on_change(run.owner, run.conversation_id)
+
     def _on_change(self, owner: str, conversation_id: str) -> None:
         audience = self._audiences.get(owner)
         if audience and (audience.listening or audience.legacy):
@@ -135,7 +141,7 @@ class Subscriptions:
     async def _poll(self, since: float) -> None:
         while any(audience.is_subscribed for audience in self._audiences.values()):
             try:
-                changed, since = await (await self._runs.store()).changed_elsewhere(since)
+                changed, since = await self._runs.changed_elsewhere(since)
                 for owner, conversation_id in changed:
                     self._on_change(owner, conversation_id)
             except StoreError as error:

@@ -13,11 +13,12 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_swarms.core.journal import Retry
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.runs.markdown import spending, state
-from mcp_swarms.runs.result import result_of
-from mcp_swarms.runs.service import Handle, Runs
-from mcp_swarms.server import replies
-from mcp_swarms.server.errors import as_protocol_errors
+from mcp_swarms.results.markdown import spending, state
+from mcp_swarms.results.result import result_of
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.server import responses
+from mcp_swarms.server.responses import as_protocol_errors
 from mcp_swarms.store.records import Snapshot
 from mcp_swarms.text import shorten
 
@@ -31,7 +32,7 @@ Wire = dict[str, Any]
 
 @dataclass(frozen=True)
 class TaskId:
-    handle: Handle
+    handle: RunHandle
     #: A task that has ended may not work again, so each resume of a run is a new task.
     resumes: int
     #: Whether the call asked for `output_type="final"`.
@@ -53,7 +54,7 @@ def declared(context: Context) -> bool:
     return EXTENSION in extensions and context.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
-async def created(runs: Runs, handle: Handle, final: bool) -> Wire:
+async def created(runs: Runs, handle: RunHandle, final: bool) -> Wire:
     """The answer to the tool call that started or resumed a run."""
     snapshot = await runs.snapshot(handle)
     task = _describe(TaskId(handle, _resumes(snapshot), final), snapshot)
@@ -78,7 +79,7 @@ class Tasks:
             return task | {"status": "working" if status == "running" else "cancelled"}
         # A task's `failed` is for protocol errors. A run that failed, or whose server died, has
         # a result, which says how to resume it.
-        reply = replies.of_own_run(task_id.handle, result_of(snapshot), task_id.final)
+        reply = responses.of_own_run(task_id.handle, result_of(snapshot), task_id.final)
         result = reply.model_dump(mode="json", by_alias=True, exclude_none=True)
         return task | {"status": "completed", "result": result}
 
@@ -103,7 +104,7 @@ class Tasks:
             )
         with as_protocol_errors():
             if match := _ID.fullmatch(text):
-                task_id = TaskId(Handle(match[1], int(match[2])), int(match[3]), bool(match[4]))
+                task_id = TaskId(RunHandle(match[1], int(match[2])), int(match[3]), bool(match[4]))
                 if task_id.handle.number <= (await self._runs.latest(match[1])).number:
                     snapshot = await self._runs.snapshot(task_id.handle)
                     if task_id.resumes <= _resumes(snapshot):

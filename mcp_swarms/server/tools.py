@@ -13,24 +13,31 @@ from mcp.server import ServerRequestContext
 from pydantic import BaseModel, Field
 
 from mcp_swarms.catalog.listing import Listing, listing
-from mcp_swarms.catalog.offers import OFFERS, Offer
+from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
 from mcp_swarms.errors import SwarmError, suggest
-from mcp_swarms.runs import following
-from mcp_swarms.runs.arguments import WAIT_SECONDS, Resume, Start, arguments_of, read, schema_of
-from mcp_swarms.runs.fitting import ROWS_PER_PAGE, page, read_cursor
-from mcp_swarms.runs.index import Index, index
-from mcp_swarms.runs.result import Result, result_of
-from mcp_swarms.runs.service import Handle, Runs
+from mcp_swarms.results.index import Index
+from mcp_swarms.results.result import Result, result_of
+from mcp_swarms.results.size_limit import ROWS_PER_PAGE, page, read_cursor
+from mcp_swarms.runs.arguments import (
+    WAIT_SECONDS,
+    ResumeArguments,
+    StartArguments,
+    arguments_of,
+    read,
+    schema_of,
+)
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.service import Runs
 from mcp_swarms.schemas import flat_schema
-from mcp_swarms.server import replies, tasks
+from mcp_swarms.server import responses, tasks
 from mcp_swarms.server.viewer.feed import TOOL_META, Feed
-from mcp_swarms.server.waiting import Waiter
+from mcp_swarms.server.wait import Waiter
 from mcp_swarms.text import scrub
 from mcp_swarms.validation import Strict
 
 logger = logging.getLogger(__name__)
 Arguments = dict[str, Any]
-Reply = types.CallToolResult | tasks.Wire
+ToolResponse = types.CallToolResult | tasks.Wire
 
 
 class CancelRun(Strict):
@@ -63,13 +70,13 @@ def _hints(*, reads: bool = False, spends: bool = False) -> types.ToolAnnotation
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolDefinition:
     title: str
     description: str
     arguments: type[BaseModel]
     output: type[BaseModel]
     hints: types.ToolAnnotations
-    call: Callable[[Arguments, Waiter], Awaitable[Reply]]
+    call: Callable[[Arguments, Waiter], Awaitable[ToolResponse]]
 
 
 class Tools:
@@ -81,7 +88,7 @@ class Tools:
 
     async def on_call(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> Reply:
+    ) -> ToolResponse:
         if params.name not in self._tools:
             problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self._tools)}"
             raise MCPError(types.INVALID_PARAMS, problem)
@@ -89,10 +96,10 @@ class Tools:
         try:
             return await self._tools[params.name].call(params.arguments or {}, waiter)
         except SwarmError as error:
-            return replies.refusal(scrub(str(error)))
+            return responses.refusal(scrub(str(error)))
         except Exception as error:
             logger.exception("%s failed unexpectedly.", params.name)
-            return replies.refusal(
+            return responses.refusal(
                 f"The server hit an unexpected {type(error).__name__}. Its log has the details."
             )
 
@@ -111,15 +118,15 @@ class Tools:
                 input_schema=schema_of(tool.arguments),
                 output_schema=schemas[tool.output],
                 annotations=tool.hints,
-                _meta=TOOL_META if name in OFFERS else None,
+                _meta=TOOL_META if name in PATTERNS else None,
             )
             for name, tool in self._tools.items()
         ]
 
     @cached_property
-    def _tools(self) -> dict[str, Tool]:
-        return {name: self._pattern_tool(offer) for name, offer in OFFERS.items()} | {
-            "get_conversation": Tool(
+    def _tools(self) -> dict[str, ToolDefinition]:
+        return {name: self._pattern_tool(entry) for name, entry in PATTERNS.items()} | {
+            "get_conversation": ToolDefinition(
                 "Get a conversation",
                 "Wait for a conversation's latest run and get its result, or with cursor read "
                 "every message in full. Costs nothing.",
@@ -128,7 +135,7 @@ class Tools:
                 _hints(reads=True),
                 self._get,
             ),
-            "list_conversations": Tool(
+            "list_conversations": ToolDefinition(
                 "List conversations",
                 "Find stored conversations, newest first.",
                 ListConversations,
@@ -136,7 +143,7 @@ class Tools:
                 _hints(reads=True),
                 self._list,
             ),
-            "cancel_run": Tool(
+            "cancel_run": ToolDefinition(
                 "Cancel a run",
                 "Stop a conversation's active run. What was said is kept, and it can be resumed.",
                 CancelRun,
@@ -144,16 +151,16 @@ class Tools:
                 _hints(),
                 self._cancel,
             ),
-            "resume_run": Tool(
+            "resume_run": ToolDefinition(
                 "Resume a run",
                 "Continue an interrupted, cancelled, stopped or failed run. Finished calls are "
                 "not paid for again. Limits count across resumes.",
-                Resume,
+                ResumeArguments,
                 Result,
                 _hints(spends=True),
                 self._resume,
             ),
-            "get_catalog": Tool(
+            "get_catalog": ToolDefinition(
                 "Models, teams and algorithms",
                 "List the models (with prices), teams and algorithms that are usable now.",
                 GetCatalog,
@@ -163,55 +170,59 @@ class Tools:
             ),
         }
 
-    def _pattern_tool(self, offer: Offer) -> Tool:
-        arguments, call = arguments_of(offer.name), partial(self._start, offer)
-        return Tool(offer.title, offer.description, arguments, Result, _hints(spends=True), call)
+    def _pattern_tool(self, entry: PatternEntry) -> ToolDefinition:
+        arguments, call = arguments_of(entry.name), partial(self._start, entry)
+        return ToolDefinition(
+            entry.title, entry.description, arguments, Result, _hints(spends=True), call
+        )
 
-    async def _start(self, offer: Offer, arguments: Arguments, waiter: Waiter) -> Reply:
-        start = Start.read(offer, arguments)
+    async def _start(
+        self, entry: PatternEntry, arguments: Arguments, waiter: Waiter
+    ) -> ToolResponse:
+        start = StartArguments.read(entry, arguments)
 
-        async def launch() -> Handle:
+        async def launch() -> RunHandle:
             handle = await self._runs.start(start)
             self._feed.note_call(arguments, handle)
             return handle
 
-        final = start.shared.output_type == "final"
-        return await self._own(launch(), waiter, start.shared.wait_seconds, final)
+        final = start.common.output_type == "final"
+        return await self._own(launch(), waiter, start.common.wait_seconds, final)
 
-    async def _resume(self, arguments: Arguments, waiter: Waiter) -> Reply:
-        resume = read(Resume, arguments)
+    async def _resume(self, arguments: Arguments, waiter: Waiter) -> ToolResponse:
+        resume = read(ResumeArguments, arguments)
         return await self._own(self._runs.resume(resume), waiter, resume.wait_seconds)
 
     async def _own(
         self,
-        launch: Coroutine[Any, Any, Handle],
+        launch: Coroutine[Any, Any, RunHandle],
         waiter: Waiter,
         seconds: float | None,
         final: bool = False,
-    ) -> Reply:
+    ) -> ToolResponse:
         handle, result = await waiter.own(launch, 0 if waiter.as_task else seconds)
         if waiter.as_task:
             return await tasks.created(self._runs, handle, final)
-        return replies.of_own_run(handle, result, final)
+        return responses.of_own_run(handle, result, final)
 
     async def _get(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         asked = read(GetConversation, arguments)
         handle = await self._runs.latest(asked.conversation_id)
         if asked.cursor is None:
-            return replies.of_run(await waiter.watch(handle, asked.wait_seconds))
+            return responses.of_run(await waiter.watch(handle, asked.wait_seconds))
         start, offset = read_cursor(asked.cursor)
         snapshot = await self._runs.snapshot(handle, start=start, most=ROWS_PER_PAGE + 1)
-        return replies.of_page(page(result_of(snapshot), offset))
+        return responses.of_page(page(result_of(snapshot), offset))
 
     async def _cancel(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
-        cancelling = following.cancel(self._runs, read(CancelRun, arguments).conversation_id)
+        cancelling = self._runs.cancel(read(CancelRun, arguments).conversation_id)
         handle = await asyncio.shield(cancelling)
-        return replies.of_run(result_of(await self._runs.snapshot(handle)))
+        return responses.of_run(result_of(await self._runs.snapshot(handle)))
 
     async def _list(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         asked = read(ListConversations, arguments)
-        return replies.of_index(await index(self._runs, asked.query, asked.cursor))
+        return responses.of_index(await self._runs.index(asked.query, asked.cursor))
 
     async def _catalog(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
-        planner, query = self._runs.planner, read(GetCatalog, arguments).query
-        return replies.of_listing(await listing(query, planner.models, planner.extensions))
+        runs, query = self._runs, read(GetCatalog, arguments).query
+        return responses.of_listing(await listing(query, runs.models, runs.plugins))

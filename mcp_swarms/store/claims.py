@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 
 from mcp_swarms.errors import SupersededError
-from mcp_swarms.store import reading, writing
+from mcp_swarms.store import queries, writes
 from mcp_swarms.store.records import CANCELLED, Outcome, StoredRun, Ticket
 from mcp_swarms.store.schema import cluster, conversations, runs
 
@@ -22,7 +22,7 @@ _GIVEN_UP = Outcome(
 def claim(db: sa.Connection, ticket: Ticket, attempt: int) -> str | None:
     """Take the run, and return its owner. None if nothing is left to play."""
     conversation_id, number, generation = ticket
-    this = reading.this_run(conversation_id, number)
+    this = queries.this_run(conversation_id, number)
     query = sa.select(runs, conversations.c.owner).join(conversations).where(this)
     row = db.execute(query).first()
     if row is None or (row.status, row.generation) != ("running", generation):
@@ -31,7 +31,7 @@ def claim(db: sa.Connection, ticket: Ticket, attempt: int) -> str | None:
         raise SupersededError(f"Run {ticket} was already taken by attempt {row.attempt}.")
     losses = row.losses + row.held
     if row.cancel_requested or losses >= MOST_LOSSES:
-        writing.end(db, conversation_id, number, CANCELLED if row.cancel_requested else _GIVEN_UP)
+        writes.end(db, conversation_id, number, CANCELLED if row.cancel_requested else _GIVEN_UP)
         return None
     db.execute(runs.update().where(this).values(attempt=attempt, held=True, losses=losses))
     return str(row.owner)
@@ -39,17 +39,17 @@ def claim(db: sa.Connection, ticket: Ticket, attempt: int) -> str | None:
 
 def release(db: sa.Connection, run: StoredRun) -> None:
     """Give the run back unfinished, which does not count as losing a worker."""
-    writing.fence(db, run)
-    this = reading.this_run(run.conversation_id, run.number)
+    writes.fence(db, run)
+    this = queries.this_run(run.conversation_id, run.number)
     db.execute(runs.update().where(this).values(held=False))
 
 
 def settle_cancel(db: sa.Connection, conversation_id: str, number: int, by_force: bool) -> None:
     """End a run that is to be cancelled if no worker holds it, or by force even if one does."""
     asked = sa.and_(runs.c.status == "running", runs.c.cancel_requested)
-    held = db.scalar(sa.select(runs.c.held).where(reading.this_run(conversation_id, number), asked))
+    held = db.scalar(sa.select(runs.c.held).where(queries.this_run(conversation_id, number), asked))
     if held is not None and (by_force or not held):
-        writing.end(db, conversation_id, number, CANCELLED)
+        writes.end(db, conversation_id, number, CANCELLED)
 
 
 def sweep(db: sa.Connection, every_seconds: float) -> list[Ticket]:

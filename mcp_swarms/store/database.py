@@ -15,12 +15,12 @@ from mcp_swarms.errors import StoreError, StoreUnavailableError
 from mcp_swarms.store.schema import REVISION
 
 T = TypeVar("T")
-Work = Callable[[sa.Connection], T]
+Transaction = Callable[[sa.Connection], T]
 _MOST_JOBS = 200
 
 
 class _Job(NamedTuple):
-    work: Work[Any]
+    work: Transaction[Any]
     subjects: Collection[str]
     result: Future[Any]
 
@@ -45,10 +45,10 @@ class Database(ABC):
     def close(self) -> None:
         self._jobs.put(None)
 
-    async def read(self, work: Work[T]) -> T:
+    async def read(self, work: Transaction[T]) -> T:
         return await asyncio.to_thread(self._transact, work)
 
-    async def write(self, work: Work[T], *subjects: str) -> T:
+    async def write(self, work: Transaction[T], *subjects: str) -> T:
         """Writes that name the same subject take turns, in whichever process they are made.
 
         Those that arrive together share one commit, so `work` may be rolled back and run again.
@@ -96,7 +96,7 @@ class Database(ABC):
     @abstractmethod
     def _explain(self, error: sa.exc.DBAPIError) -> StoreError: ...
 
-    def _transact(self, work: Work[T], subjects: Collection[str] | None = None) -> T:
+    def _transact(self, work: Transaction[T], subjects: Collection[str] | None = None) -> T:
         with self.transaction(subjects) as db:
             return work(db)
 

@@ -5,10 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
-from mcp_swarms.core.spec import AgentSpec
+from mcp_swarms.core.run import RunSetup
 from mcp_swarms.errors import RunActiveError
 
 Status = Literal["running", "completed", "stopped", "failed", "cancelled", "interrupted"]
@@ -25,15 +24,11 @@ StopReason = Literal[
 ]
 
 
-class Plan(BaseModel):
-    """All that it takes to play a run, apart from its journal."""
+class Plan(RunSetup):
+    """Everything that is needed to execute a stored run, apart from its journal."""
 
     pattern: str
     options: dict[str, Any]
-    agents: list[AgentSpec]
-    limits: Limits
-    seed: int
-    started_at: float
     answer_schema: dict[str, Any] | None = None
     #: A saved team's, kept for a later `send_message`.
     team_flows: list[list[str]] | None = None
@@ -89,7 +84,7 @@ class StoredRun:
         return Ticket(self.conversation_id, self.number, self.generation)
 
 
-class Standing(NamedTuple):
+class Lease(NamedTuple):
     """Who may play an active run, and whether they should stop."""
 
     ticket: Ticket
@@ -98,7 +93,7 @@ class Standing(NamedTuple):
 
 
 @dataclass
-class News:
+class RunUpdate:
     messages: list[Message]
     is_over: bool
     #: Differs after each new message or status.
@@ -122,7 +117,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Request:
+class IdempotencyKey:
     """A caller's idempotency key, and a digest of the call that used it."""
 
     id: str

@@ -13,17 +13,17 @@ from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.errors import StoreUnavailableError
 from mcp_swarms.settings import Settings
-from mcp_swarms.store import claims, reading, writing
-from mcp_swarms.store.admission import Admission, Admitted
-from mcp_swarms.store.database import Database, Work
+from mcp_swarms.store import claims, queries, writes
+from mcp_swarms.store.database import Database, Transaction
 from mcp_swarms.store.locks import Locks
 from mcp_swarms.store.postgres import Postgres
+from mcp_swarms.store.quotas import Admitted, Quotas
 from mcp_swarms.store.records import (
     INTERRUPTED,
-    News,
-    Request,
+    IdempotencyKey,
+    Lease,
+    RunUpdate,
     Snapshot,
-    Standing,
     Status,
     StoredRun,
     Summary,
@@ -52,9 +52,7 @@ class Store:
         self._write = self._database.write
         self._is_cluster = url is not None
         self.locks = Locks(settings.home / "locks")
-        self._admission = Admission(
-            settings.max_active_runs, settings.max_daily_usd, self._is_alive
-        )
+        self._quotas = Quotas(settings.max_active_runs, settings.max_daily_usd, self._is_alive)
         self._reported: set[tuple[str, float]] = set()
         self._is_away = False
 
@@ -73,42 +71,42 @@ class Store:
     # nobody does, so these check that it is still as they read it.
 
     async def begin_run(
-        self, run: StoredRun, journal: Sequence[Entry], request: Request | None
+        self, run: StoredRun, journal: Sequence[Entry], request: IdempotencyKey | None
     ) -> Admitted | None:
         """None, with nothing stored, if another call has just used `request`."""
 
         def write(db: sa.Connection) -> Admitted | None:
-            if request and reading.earlier_request(db, run.owner, request.id):
+            if request and queries.earlier_request(db, run.owner, request.id):
                 return None
-            if self._is_cluster and run.number > 1 and not reading.may_follow(db, run, journal):
+            if self._is_cluster and run.number > 1 and not queries.may_follow(db, run, journal):
                 raise still_active(run.conversation_id)
-            admitted = self._admission.admit(db, run, journal)
-            writing.begin_run(db, *admitted, request)
+            admitted = self._quotas.admit(db, run, journal)
+            writes.begin_run(db, *admitted, request)
             return admitted
 
         return await self._write(write, run.conversation_id, f"owner {run.owner}")
 
     async def resume_run(self, run: StoredRun, journal: Sequence[Entry]) -> Admitted:
         def write(db: sa.Connection) -> Admitted:
-            if self._is_cluster and not reading.may_resume(db, run, journal):
+            if self._is_cluster and not queries.may_resume(db, run, journal):
                 raise still_active(run.conversation_id)
-            admitted = self._admission.admit(db, run, journal)
-            writing.resume_run(db, *admitted)
+            admitted = self._quotas.admit(db, run, journal)
+            writes.resume_run(db, *admitted)
             return admitted
 
         return await self._write(write, run.conversation_id, f"owner {run.owner}")
 
     async def delete(self, owner: str, conversation_id: str) -> None:
         def write(db: sa.Connection) -> None:
-            if self._is_cluster and reading.latest(db, owner, conversation_id)[1] == "running":
+            if self._is_cluster and queries.latest(db, owner, conversation_id)[1] == "running":
                 raise still_active(conversation_id)
-            writing.delete(db, conversation_id)
+            writes.delete(db, conversation_id)
 
         await self._write(write, conversation_id)
 
     async def request_cancel(self, conversation_id: str, number: int) -> None:
         def write(db: sa.Connection) -> None:
-            writing.request_cancel(db, conversation_id, number)
+            writes.request_cancel(db, conversation_id, number)
             if self._is_cluster:
                 claims.settle_cancel(db, conversation_id, number, by_force=False)
 
@@ -135,10 +133,10 @@ class Store:
     # longer theirs, and wait for a database that is down, as the run has nowhere else to go.
 
     async def append(self, run: StoredRun, journal: Sequence[Entry]) -> None:
-        await self._write_for(run, lambda db: writing.append(db, run, journal))
+        await self._write_for(run, lambda db: writes.append(db, run, journal))
 
     async def finish_run(self, run: StoredRun) -> None:
-        await self._write_for(run, lambda db: writing.finish_run(db, run))
+        await self._write_for(run, lambda db: writes.finish_run(db, run))
 
     async def release(self, run: StoredRun) -> None:
         await self._write_for(run, lambda db: claims.release(db, run))
@@ -150,14 +148,14 @@ class Store:
         """The number and the status of the latest run."""
 
         def read(db: sa.Connection) -> tuple[int, Status]:
-            number, status = reading.latest(db, owner, conversation_id)
+            number, status = queries.latest(db, owner, conversation_id)
             return number, self._true_status(conversation_id, status)
 
         return await self._read(read)
 
-    async def news(self, owner: str, conversation_id: str, number: int, start: int) -> News:
-        def read(db: sa.Connection) -> News:
-            found = reading.news(db, owner, conversation_id, number, start)
+    async def update(self, owner: str, conversation_id: str, number: int, start: int) -> RunUpdate:
+        def read(db: sa.Connection) -> RunUpdate:
+            found = queries.update(db, owner, conversation_id, number, start)
             found.is_over = found.is_over or not self._is_alive(conversation_id)
             return found
 
@@ -174,12 +172,12 @@ class Store:
         whole_journal: bool = False,
     ) -> Snapshot:
         def read(db: sa.Connection) -> Snapshot:
-            found = reading.snapshot(db, owner, conversation_id, number, start, most, whole_journal)
+            found = queries.snapshot(db, owner, conversation_id, number, start, most, whole_journal)
             status = self._true_status(conversation_id, found.run.outcome.status)
             if status == "interrupted":
                 found.run.outcome = INTERRUPTED
             if status == "running" and self._is_cluster:
-                found.lacks_worker = reading.queued_for(db, found.run) > _LONG_QUEUED_SECONDS
+                found.lacks_worker = queries.queued_for(db, found.run) > _LONG_QUEUED_SECONDS
             return found
 
         return await self._read(read)
@@ -188,7 +186,7 @@ class Store:
         self, owner: str, query: str, before: tuple[float, str] | None, most: int
     ) -> list[Summary]:
         def read(db: sa.Connection) -> list[Summary]:
-            found = reading.summaries(db, owner, query, before, most)
+            found = queries.summaries(db, owner, query, before, most)
             for summary in found:
                 summary.status = self._true_status(summary.conversation_id, summary.status)
             return found
@@ -196,22 +194,22 @@ class Store:
         return await self._read(read)
 
     async def runs(self, owner: str, conversation_id: str) -> list[StoredRun]:
-        return await self._read(lambda db: reading.all_runs(db, owner, conversation_id))
+        return await self._read(lambda db: queries.all_runs(db, owner, conversation_id))
 
     async def whole_conversation(self, conversation_id: str) -> list[Message]:
-        return await self._read(lambda db: reading.whole_conversation(db, conversation_id))
+        return await self._read(lambda db: queries.whole_conversation(db, conversation_id))
 
     async def ids_starting(self, owner: str, prefix: str, most: int) -> list[str]:
-        return await self._read(lambda db: reading.ids_starting(db, owner, prefix, most))
+        return await self._read(lambda db: queries.ids_starting(db, owner, prefix, most))
 
     async def earlier_request(self, owner: str, request_id: str) -> tuple[str, str, int] | None:
-        return await self._read(lambda db: reading.earlier_request(db, owner, request_id))
+        return await self._read(lambda db: queries.earlier_request(db, owner, request_id))
 
-    async def standings(self, conversation_ids: list[str]) -> dict[str, Standing]:
-        return await self._read(lambda db: reading.standings(db, conversation_ids))
+    async def leases(self, conversation_ids: list[str]) -> dict[str, Lease]:
+        return await self._read(lambda db: queries.leases(db, conversation_ids))
 
     async def versions(self, conversation_ids: list[str]) -> dict[str, float]:
-        return await self._read(lambda db: reading.versions(db, conversation_ids))
+        return await self._read(lambda db: queries.versions(db, conversation_ids))
 
     async def sweep(self, every_seconds: float) -> list[Ticket]:
         return await self._write(lambda db: claims.sweep(db, every_seconds), "sweep")
@@ -219,21 +217,21 @@ class Store:
     async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
         """The owners and ids of what other processes changed, and the moment to ask from next."""
         start = since - self._database.lag_seconds
-        changes = await self._read(lambda db: reading.changed_since(db, start))
+        changes = await self._read(lambda db: queries.changed_since(db, start))
         known, self._reported = self._reported, {(row.id, row.updated_at) for row in changes}
         theirs = [
             (row.owner, row.id)
             for row in changes
             if (row.id, row.updated_at) not in known
             # A replica's last write may hide a worker's, and may itself end a run.
-            and (self._is_cluster or row.writer != writing.THIS_PROCESS)
+            and (self._is_cluster or row.writer != writes.THIS_PROCESS)
         ]
         return theirs, max([since, *(row.updated_at for row in changes)])
 
-    async def _read(self, work: Work[T]) -> T:
+    async def _read(self, work: Transaction[T]) -> T:
         return await self._patiently(lambda: self._database.read(work), PATIENCE_SECONDS)
 
-    async def _write_for(self, run: StoredRun, work: Work[None]) -> None:
+    async def _write_for(self, run: StoredRun, work: Transaction[None]) -> None:
         await self._patiently(lambda: self._write(work, run.conversation_id), math.inf)
 
     async def _patiently(self, step: Callable[[], Awaitable[T]], seconds: float) -> T:

@@ -13,9 +13,9 @@ from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import clean, scrub, shorten
-from mcp_swarms.workspace.finding import LOCK_FILE, Finder, is_lock_file
 from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key, is_secret
+from mcp_swarms.workspace.walk import LOCK_FILE, FileWalker, is_lock_file
 
 # No leading dash, which is an option, and no colon, which names a file in a commit.
 _REVISION = re.compile(r"[\w@][\w./@^~{}+-]{0,200}")
@@ -47,23 +47,23 @@ class Changes:
     warnings: list[str]
 
 
-def changes(finder: Finder, folder: Path, which: str) -> Changes:
+def changes(walker: FileWalker, folder: Path, which: str) -> Changes:
     """The diff of `folder`, less the files that `finder` is told were left out."""
-    roots, git = finder.roots, _Git(folder)
+    roots, git = walker.roots, _Git(folder)
     prefix = "" if folder == roots.first else f"{roots.name(folder)}/"
     diff = (*_DIFF, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", *git.compared(which))
     changed, excluded = _changed(git.names(*diff, "--name-status", "-z")), []
     for names in changed:  # Both names of a renamed file, or it would show as a new one, whole.
         if reason := next(filter(None, (_objection(roots, folder / n) for n in names)), None):
             for name in names:
-                finder.leave_out(roots.name(folder / name), reason)
+                walker.leave_out(roots.name(folder / name), reason)
                 excluded.append(f":(exclude,literal){name}")
     sections = []
     for raw in re.split(rb"(?m)^(?=diff --)", git(*diff, _CONTEXT, "--", ".", *excluded)):
         # Each file may have an encoding of its own.
         section = clean(decode(raw) or raw.decode(errors="replace"))
         if holds_private_key(section):
-            finder.leave_out(section.partition("\n")[0].rpartition(" b/")[2], SECRET)
+            walker.leave_out(section.partition("\n")[0].rpartition(" b/")[2], SECRET)
         else:
             sections.append(section)
     is_working_tree = which != "staged" and ".." not in which

@@ -6,8 +6,8 @@ import pytest
 
 from tests.clis.conftest import GEMINI_LOGIN, write
 from tests.clis.vendors import CACHED, INPUT, LOGIN, OUTPUT, Hang, Refuse, Use
-from tests.harness import said, until
-from tests.standin.provider import KEY
+from tests.support.harness import said, until
+from tests.support.standin.provider import KEY
 
 pytestmark = pytest.mark.outside
 each_program = pytest.mark.parametrize("name", ["claude", "codex", "gemini"])

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.harness import http_server
 from tests.outside.programs import ANSWER
+from tests.support.harness import http_server
 
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

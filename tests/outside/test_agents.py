@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import COMMAND
 from tests.outside.client_models import DONE, client_model
 from tests.outside.programs import ANSWER, NPM, run
+from tests.support.harness import COMMAND
 
 pytestmark = pytest.mark.outside
 

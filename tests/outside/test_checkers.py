@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.harness import COMMAND
 from tests.outside.programs import ANSWER, NPM, run
+from tests.support.harness import COMMAND
 
 pytestmark = pytest.mark.outside
 

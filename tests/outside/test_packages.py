@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.harness import Swarm
 from tests.outside.programs import ANSWER, HERE, NPM, ROOT, run
+from tests.support.harness import Swarm
 
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(300)]
 

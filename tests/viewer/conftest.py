@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import http_server
+from tests.support.harness import http_server
 
 HERE = Path(__file__).parent
 SCREENSHOTS = os.environ.get("VIEWER_SCREENSHOTS")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from mcp_swarms.runs.result import Result
+from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer import standalone_page
-from tests.harness import team, until
-from tests.standin import Refuse, Say
+from tests.support.harness import team, until
+from tests.support.standin import Refuse, Say
 
 pytestmark = pytest.mark.outside
 

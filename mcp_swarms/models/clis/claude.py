@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from mcp_swarms.models.base import Reply, Tokens
-from mcp_swarms.models.clis.program import SYSTEM_FILE, Complaint, Launch, Output, Program, objects
+from mcp_swarms.models.clis.program import (
+    SYSTEM_FILE,
+    Launch,
+    Output,
+    Program,
+    ProgramError,
+    objects,
+)
 
 _ARGUMENTS = (
     "--print",
@@ -37,13 +44,13 @@ class Claude(Program):
         level = "low" if effort in ("none", "minimal") else effort
         return Launch([*_ARGUMENTS, *([f"--effort={level}"] if level else [])], _ENVIRONMENT)
 
-    def read(self, output: Output) -> Reply | Complaint | None:
+    def read(self, output: Output) -> Reply | ProgramError | None:
         result = next((o for o in objects(output.stdout) if o.get("type") == "result"), None)
         if result is None:
             return None
         if result.get("is_error") or "result" not in result:
             said = result.get("result") or " ".join(result.get("errors") or [result["subtype"]])
-            return Complaint(said, result.get("api_error_status"))
+            return ProgramError(said, result.get("api_error_status"))
         usage = result.get("usage") or {}
         cached = usage.get("cache_read_input_tokens") or 0
         written = usage.get("cache_creation_input_tokens") or 0

@@ -8,11 +8,11 @@ from pathlib import Path
 from mcp_swarms.models.base import Reply, Tokens
 from mcp_swarms.models.clis.program import (
     SYSTEM_FILE,
-    Complaint,
     Escape,
     Launch,
     Output,
     Program,
+    ProgramError,
     objects,
 )
 from mcp_swarms.settings import variable
@@ -91,14 +91,14 @@ class Codex(Program):
             settings.append(f"model_reasoning_effort={effort}")
         return Launch([*_ARGUMENTS, *(f"--config={setting}" for setting in settings)])
 
-    def read(self, output: Output) -> Reply | Complaint | None:
+    def read(self, output: Output) -> Reply | ProgramError | None:
         text = ""
         for event in objects(output.stdout):
             match event:
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": said}}:
                     text = said  # Any earlier one was a remark on its progress.
                 case {"type": "turn.failed", "error": {"message": said}}:
-                    return Complaint(said)
+                    return ProgramError(said)
                 case {"type": "turn.completed"}:
                     usage = event.get("usage") or {}
                     tokens = Tokens(

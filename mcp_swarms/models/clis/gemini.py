@@ -6,11 +6,11 @@ from pathlib import Path
 from mcp_swarms.models.base import Reply, Tokens
 from mcp_swarms.models.clis.program import (
     SYSTEM_FILE,
-    Complaint,
     Escape,
     Launch,
     Output,
     Program,
+    ProgramError,
     objects,
 )
 from mcp_swarms.settings import variable
@@ -71,17 +71,17 @@ class Gemini(Program):
             {".gemini/settings.json": json.dumps(_SETTINGS), ".gemini/.env": "", ".env": ""},
         )
 
-    def read(self, output: Output) -> Reply | Complaint | None:
+    def read(self, output: Output) -> Reply | ProgramError | None:
         for report in (*objects(output.stdout), *objects(output.stderr)):
             match report:
                 case {"error": {"message": str(said)} as error}:
                     code = 401 if output.code == _NOT_LOGGED_IN else error.get("code")
-                    return Complaint(said, code if code in range(400, 600) else None)
+                    return ProgramError(said, code if code in range(400, 600) else None)
                 case {"response": str(text)}:
                     # One call may use two models: a small one chooses which one answers.
                     models = report.get("stats", {}).get("models", {}).values()
                     return Reply(text, tokens=_total([m.get("tokens", {}) for m in models]))
-        return Complaint(output.stderr, 401) if output.code == _NOT_LOGGED_IN else None
+        return ProgramError(output.stderr, 401) if output.code == _NOT_LOGGED_IN else None
 
     def traces(self, folder: Path) -> list[Path]:
         home = Path(variable("GEMINI_CLI_HOME") or Path.home()) / ".gemini"

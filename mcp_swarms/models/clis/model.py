@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError, suggest
-from mcp_swarms.models.base import Notify, Reply, Request, Tokens, Traits
-from mcp_swarms.models.clis import failures, process
+from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
+from mcp_swarms.models.clis import errors, process
 from mcp_swarms.models.clis.claude import Claude
 from mcp_swarms.models.clis.codex import Codex
-from mcp_swarms.models.clis.finding import find
 from mcp_swarms.models.clis.gemini import Gemini
-from mcp_swarms.models.clis.program import SYSTEM_FILE, Complaint, Output, Program
+from mcp_swarms.models.clis.locate import find
+from mcp_swarms.models.clis.program import SYSTEM_FILE, Output, Program, ProgramError
 from mcp_swarms.settings import ModelSettings, Settings
 
 PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), Gemini())}
@@ -44,7 +44,7 @@ class CliModel:
         self._program = PROGRAMS[self.provider]
         self._command = find(self._program, settings)
         self._facts = facts
-        self.traits = Traits(
+        self.traits = Capabilities(
             window=facts.context_window or self._program.window,
             form="prompt",
             tools=False,
@@ -68,15 +68,15 @@ class CliModel:
                 output = await self._run(request, folder)
         except OSError as error:
             problem = f"Cannot start {self.name}: {error}. Check its installation."
-            raise ProviderError(problem, failures.BROKEN, delivered=False) from None
+            raise ProviderError(problem, errors.BROKEN, delivered=False) from None
         try:
             report = self._program.read(output)
         except (LookupError, TypeError, AttributeError):  # A new version has changed its format.
             report = None
         if report is None:
-            raise failures.crash(self.name, self._program, output)
-        if isinstance(report, Complaint):
-            raise failures.refusal(self.name, self._program, report)
+            raise errors.crash(self.name, self._program, output)
+        if isinstance(report, ProgramError):
+            raise errors.refusal(self.name, self._program, report)
         if escape := self._program.escape:  # The model may quote what it was sent.
             return replace(report, text=report.text.replace(escape.written, escape.sign))
         return report

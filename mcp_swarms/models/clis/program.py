@@ -32,7 +32,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ProgramError:
     """Why a program gave no reply, with the HTTP status behind it if it names one."""
 
     said: str
@@ -64,7 +64,7 @@ class Program(ABC):
         """How to make it answer stdin once, in `folder`, and do nothing else."""
 
     @abstractmethod
-    def read(self, output: Output) -> Reply | Complaint | None:
+    def read(self, output: Output) -> Reply | ProgramError | None:
         """What it reported, or None if it never got as far as a report."""
 
     def traces(self, folder: Path) -> list[Path]:

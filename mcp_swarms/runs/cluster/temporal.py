@@ -25,7 +25,7 @@ from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
 
 #: Takes a ticket and Temporal's attempt. False hands the run on to the next attempt.
-Play = Callable[[Ticket, int], Coroutine[Any, Any, bool]]
+Execute = Callable[[Ticket, int], Coroutine[Any, Any, bool]]
 _HEARTBEAT_SECONDS = 2
 # A frozen worker's open poll can swallow one more attempt, so a take-over may take twice this.
 _SILENCE = timedelta(seconds=10)
@@ -78,10 +78,10 @@ class Temporal:
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             )
 
-    async def work(self, play: Play, most_runs: int, stop: asyncio.Event) -> None:
+    async def work(self, execute: Execute, most_runs: int, stop: asyncio.Event) -> None:
         """Take runs until `stop` is set, then wait for those that were taken.
 
-        `play` runs on the caller's loop, where an algorithm may block. Heartbeats have their own.
+        `execute` runs on the caller's loop, where an algorithm may block. Heartbeats use another.
         """
         loop = asyncio.get_running_loop()
 
@@ -89,24 +89,24 @@ class Temporal:
             return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
         @activity.defn(name="play")
-        async def play_activity(ticket: str) -> None:
-            await _heartbeat_during(on_loop(play(Ticket.read(ticket), activity.info().attempt)))
+        async def execute_activity(ticket: str) -> None:
+            await _heartbeat_during(on_loop(execute(Ticket.read(ticket), activity.info().attempt)))
 
         async def poll() -> None:
-            async with self._worker(play_activity, most_runs):
+            async with self._worker(execute_activity, most_runs):
                 await on_loop(stop.wait())
 
         await in_thread(asyncio.run, poll())
 
-    def _worker(self, play: Callable[..., Any], most_runs: int) -> Worker:
+    def _worker(self, execute: Callable[..., Any], most_runs: int) -> Worker:
         return Worker(
             self._client,
             task_queue=self._queue,
             workflows=[_RunWorkflow],
-            activities=[play],
+            activities=[execute],
             max_concurrent_activities=most_runs,
             max_heartbeat_throttle_interval=timedelta(seconds=1),
-            graceful_shutdown_timeout=_FOR_EVER,  # `play` bounds it.
+            graceful_shutdown_timeout=_FOR_EVER,  # `execute` bounds it.
             # The workflow is one line: it needs no sandbox, and no cache to tie it to a worker.
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,
@@ -128,11 +128,11 @@ def _runtime() -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
-async def _heartbeat_during(playing: asyncio.Future[bool]) -> None:
+async def _heartbeat_during(active: asyncio.Future[bool]) -> None:
     with suppress(asyncio.CancelledError):  # Temporal has given up on this attempt.
-        while not (await asyncio.wait([playing], timeout=_HEARTBEAT_SECONDS))[0]:
+        while not (await asyncio.wait([active], timeout=_HEARTBEAT_SECONDS))[0]:
             activity.heartbeat()
-    if playing.cancel() or not playing.result():
+    if active.cancel() or not active.result():
         raise ApplicationError(
             "The run is handed on.",
             next_retry_delay=timedelta(seconds=0.5),

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 
 from opentelemetry import context, propagate
 
-from mcp_swarms.catalog.extensions import Extensions
+from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.core.conversation import Conversation
-from mcp_swarms.core.journal import Charge
+from mcp_swarms.core.journal import Charge, uncharged
 from mcp_swarms.errors import InvalidInputError, StoreError, SupersededError
-from mcp_swarms.models.hosted import price_table
+from mcp_swarms.models.litellm_model import price_table
 from mcp_swarms.models.registry import Models
+from mcp_swarms.runs.active_run import LoadedRun
 from mcp_swarms.runs.cluster.temporal import Temporal
+from mcp_swarms.runs.local import RunPool
 from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.planning import Planner
-from mcp_swarms.runs.players import Players
-from mcp_swarms.runs.playing import Script, uncharged
+from mcp_swarms.runs.planner import Planner
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Outcome, Snapshot, Ticket
 from mcp_swarms.store.store import Store
@@ -35,7 +35,7 @@ class Worker:
     _planner: Planner
     _store: Store
     _temporal: Temporal
-    _players: Players
+    _pool: RunPool
     _leaving: asyncio.Event = field(default_factory=asyncio.Event)
     _grace_seconds: float = 0
 
@@ -46,7 +46,7 @@ class Worker:
             await self._temporal.work(self._attempt, most_runs, self._leaving)
         finally:
             sweeper.cancel()
-            await self._players.halt_all("handed_over", _SAVING_SECONDS)
+            await self._pool.halt_all("handed_over", _SAVING_SECONDS)
 
     def leave(self, grace_seconds: float) -> None:
         """Send no more calls, and give those in flight this long to come back."""
@@ -60,7 +60,7 @@ class Worker:
             if self._leaving.is_set():
                 return False
             found = await self._store.claim(ticket, attempt)
-            return found is None or await self._play(found)
+            return found is None or await self._execute(found)
         except SupersededError as error:
             # If Temporal has lost its state and counts from 1 again, its attempts catch up.
             logger.info("%s", error)
@@ -68,30 +68,31 @@ class Worker:
             logger.warning("%s", error)
         return False
 
-    async def _play(self, found: Snapshot) -> bool:
+    async def _execute(self, found: Snapshot) -> bool:
         run = found.run
         try:
             pattern = await self._planner.pattern(run.plan)
+            await self._planner.check(pattern, run.plan, found.messages)
         except InvalidInputError as error:
             problem = f"A worker cannot play this run. {scrub(str(error))}"
             run.outcome = Outcome(status="failed", stop_reason="error", error=problem)
             await self._store.finish_run(run)
             return True
-        script = Script(run, pattern, Conversation(found.messages), found.entries)
+        loaded = LoadedRun(run, pattern, Conversation(found.messages), found.entries)
         current_owner.set(run.owner)
         token = context.attach(propagate.extract(run.trace))
-        playing, kept = self._players.play(self._store, script, ExitStack())
+        active, kept = self._pool.start(self._store, loaded, ExitStack())
         context.detach(token)
         for lost in uncharged(found.entries):  # They went down with the last worker.
-            playing.run.journal.add(Charge(attempt=lost.seq, usage=lost.usage))
+            active.journal.add(Charge(attempt=lost.seq, usage=lost.usage))
         leaving = asyncio.create_task(self._leaving.wait())
         try:
             await asyncio.wait([kept, leaving], return_when=asyncio.FIRST_COMPLETED)
             if not kept.done():
-                await playing.drain(self._grace_seconds)
+                await active.drain(self._grace_seconds)
         finally:
             leaving.cancel()
-            playing.halt("handed_over")
+            active.halt("handed_over")
         await asyncio.wait([kept], timeout=_SAVING_SECONDS)
         return kept.done() and kept.result()
 
@@ -109,9 +110,9 @@ class Worker:
 @asynccontextmanager
 async def connected(settings: Settings, temporal_address: str) -> AsyncIterator[Worker]:
     settings = settings.for_http()  # Its runs are other people's.
-    planner = Planner(Models(settings), Extensions(settings.home))
+    planner = Planner(Models(settings), Plugins(settings.home))
     with closing(await in_thread(Store, settings)) as store:
         temporal = await Temporal.connect(temporal_address, await store.identity())
         await temporal.check()
         await in_thread(price_table)  # Importing LiteLLM would add seconds to the first take-over.
-        yield Worker(planner, store, temporal, Players(planner.chargeable))
+        yield Worker(planner, store, temporal, RunPool(planner.chargeable))

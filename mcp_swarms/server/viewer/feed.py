@@ -14,8 +14,9 @@ import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
 
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.runs.result import result_of
-from mcp_swarms.runs.service import Handle, Runs
+from mcp_swarms.results.result import result_of
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer.page import app_page
 from mcp_swarms.server.viewer.parts import Parts
 from mcp_swarms.store.records import Snapshot
@@ -33,16 +34,16 @@ _FEED = re.compile(
 _CALLS_REMEMBERED = 1000
 
 
-def result_meta(handle: Handle) -> dict[str, Any]:
+def result_meta(handle: RunHandle) -> dict[str, Any]:
     """Tells the app which run a result is of, since a conversation may go on after it."""
     return {"mcp-swarms/feed": _uri(handle)}
 
 
 class Feed:
     def __init__(self) -> None:
-        self._calls: deque[tuple[int, Handle]] = deque(maxlen=_CALLS_REMEMBERED)
+        self._calls: deque[tuple[int, RunHandle]] = deque(maxlen=_CALLS_REMEMBERED)
 
-    def note_call(self, arguments: dict[str, Any], handle: Handle) -> None:
+    def note_call(self, arguments: dict[str, Any], handle: RunHandle) -> None:
         """Until a call returns, the app knows only its arguments, and finds the run by them."""
         self._calls.append((_fingerprint(arguments), handle))
 
@@ -78,14 +79,14 @@ async def _run(runs: Runs, conversation_id: str, number: int) -> Snapshot:
     latest = await runs.latest(conversation_id)
     if number > latest.number:
         raise ConversationNotFoundError(f"This conversation's last run is number {latest.number}.")
-    return await runs.snapshot(Handle(conversation_id, number or latest.number))
+    return await runs.snapshot(RunHandle(conversation_id, number or latest.number))
 
 
 def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
     result, run = result_of(snapshot), snapshot.run
     parts = Parts(snapshot.title or "MCP Swarms", result)
     return {
-        "uri": _uri(Handle(run.conversation_id, run.number)),
+        "uri": _uri(RunHandle(run.conversation_id, run.number)),
         "conversationId": run.conversation_id,
         "status": result.status,
         "slots": parts.slots(),
@@ -97,7 +98,7 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
     }
 
 
-def _uri(handle: Handle) -> str:
+def _uri(handle: RunHandle) -> str:
     return f"{_FEED_URI}/runs/{handle.conversation_id}/{handle.number}"
 
 

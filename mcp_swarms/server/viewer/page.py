@@ -6,7 +6,7 @@ from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-from mcp_swarms.runs.result import Result
+from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer.markup import join
 from mcp_swarms.server.viewer.parts import Parts
 

@@ -4,10 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
-from mcp_swarms.core.spec import AGGREGATOR, SYSTEM, USER
+from mcp_swarms.core.agent_spec import AGGREGATOR, SYSTEM, USER
 from mcp_swarms.models.base import Usage
-from mcp_swarms.runs.markdown import spending
-from mcp_swarms.runs.result import Result, Row
+from mcp_swarms.results.markdown import spending
+from mcp_swarms.results.result import Result, Row
 from mcp_swarms.server.viewer.markup import Html, join, markdown, tag
 from mcp_swarms.text import shorten
 
@@ -53,11 +53,11 @@ class Parts:
         }
 
     def message(self, row: Row) -> Html:
-        about = row.metadata
+        about = row.meta
         place = {"id": f"message-{row.index}", "style": self._colour(row.role)}
         kind = "li.private" if about.get("thread") else "li"
         if "tool" in about:
-            used = [self._name(row.role), " used ", tag("code", str(about["tool"])), " "]
+            used = [self._name(row.role), " used ", tag("code", about["tool"]), " "]
             return tag(f"{kind}.aside", *used, shorten(row.content, 300), **place)
         if row.role == SYSTEM:
             return tag(f"{kind}.aside", row.content, **place)
@@ -69,7 +69,7 @@ class Parts:
         return tag(f"{kind}.turn", None if is_task else avatar, said, **place)
 
     def _heading(self, row: Row) -> Html:
-        receiver, about = _receiver(row), row.metadata
+        receiver, about = row.addressee, row.meta
         return tag(
             "h2",
             tag("span.name", "Task") if row.role == USER else self._name(row.role),
@@ -80,10 +80,10 @@ class Parts:
         )
 
     def _bids(self, row: Row) -> Html | None:
-        if "score" not in row.metadata:
+        if "score" not in row.meta:
             return None
-        won = row.metadata["score"]
-        bids: dict[str, float] = row.metadata.get("bids", {}) | {row.role: won}
+        won = row.meta["score"]
+        bids = row.meta.get("bids", {}) | {row.role: won}
         best = sorted(bids, key=lambda name: (name != row.role, -bids[name]))[:_MOST_BIDS]
         bars = (
             tag(
@@ -148,9 +148,9 @@ class Parts:
 
     def _traffic(self) -> list[Html]:
         sent = Counter(
-            (row.role, row.metadata["receiver_agent"])
+            (row.role, row.meta["receiver_agent"])
             for row in self._result.messages
-            if "receiver_agent" in row.metadata and row.role != SYSTEM
+            if "receiver_agent" in row.meta and row.role != SYSTEM
         )
         pairs = [
             join([self._name(sender), self._to(receiver), tag("span.count", f"× {count}")])
@@ -176,18 +176,11 @@ class Parts:
         return f"--hue:{(_HUES[place] + 17 * lap) % 360};--chroma:0.14"
 
 
-def _receiver(row: Row) -> str | None:
-    about = row.metadata
-    # A private row without a receiver is the reply to whoever opened the thread.
-    opener = next(iter(about.get("thread", ())), None)
-    return about.get("receiver_agent") or about.get("recipient") or opener
-
-
 def _task(row: Row) -> Html:
     text = markdown(row.content)
     if len(row.content) > _LONGEST_OPEN_TASK:
         text = tag("details", tag("summary", shorten(row.content, 160)), text)
-    paths = row.metadata.get("files", ())
+    paths = row.meta.get("files", ())
     files = tag("ul.files", *(tag("li", path) for path in paths), aria_label="Attached files")
     if len(paths) > _MOST_FILES:
         files = tag("details", tag("summary", f"{len(paths)} attached files"), files)

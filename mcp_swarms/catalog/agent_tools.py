@@ -1,0 +1,54 @@
+"""The tools that a caller can give an agent by name."""
+
+from collections.abc import Sequence
+
+from mcp_swarms.catalog.mcp_servers import Connection
+from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.tools import Tool, Toolbox, function_tool
+from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.settings import Settings
+from mcp_swarms.workspace.file_tools import FileTools
+from mcp_swarms.workspace.roots import Roots
+
+FILES = "files"
+
+
+def roots_of(settings: Settings) -> Roots:
+    return Roots(settings.readable, private=settings.home)
+
+
+def tool_names(settings: Settings) -> list[str]:
+    return [FILES] * bool(settings.readable) + list(settings.mcp_servers)
+
+
+class NamedTools(Toolbox):
+    """Each run has its own connections, so that no run sees what another left in a server."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._files: list[Tool] = []
+        self._connections: dict[str, Connection] = {}
+
+    def check(self, agents: Sequence[AgentSpec]) -> None:
+        servers = self._settings.mcp_servers
+        for name in {name for agent in agents for name in agent.tools} - servers.keys():
+            if name != FILES:
+                raise InvalidInputError(
+                    f"Unknown tool {name[:80]!r}. {suggest(name, [FILES, *servers])} The "
+                    "operator adds MCP servers in config.toml."
+                )
+            roots_of(self._settings).require()
+
+    async def named(self, name: str) -> list[Tool]:
+        settings = self._settings
+        if name not in settings.mcp_servers:
+            self._files = self._files or [*map(function_tool, FileTools(roots_of(settings)).tools)]
+            return self._files
+        if name not in self._connections:
+            server = settings.mcp_servers[name]
+            self._connections[name] = Connection(name, server, settings.call_timeout_seconds)
+        return await self._connections[name].tools()
+
+    async def close(self) -> None:
+        for connection in self._connections.values():
+            await connection.close()

@@ -1,0 +1,183 @@
+"""The patterns that a caller can name. A new one needs its file, and an entry in `OFFERS`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from mcp_swarms.catalog.plugins import Plugins
+from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.core.agent_spec import AgentSpec, Prompt
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
+from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, suggest
+from mcp_swarms.patterns.aggregate import Aggregate
+from mcp_swarms.patterns.groupchat import GroupDiscussion
+from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
+from mcp_swarms.patterns.roundrobin import RoundRobin
+from mcp_swarms.patterns.social.pattern import SocialAlgorithm
+from mcp_swarms.patterns.social.sandbox import sandboxed
+from mcp_swarms.store.records import Plan
+from mcp_swarms.validation import Strict
+
+Options = dict[str, Any]
+
+
+@dataclass
+class History:
+    """The conversation that a run continues."""
+
+    plans: Sequence[Plan] = ()
+    messages: list[Message] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PatternEntry:
+    name: str
+    title: str
+    description: str
+    options: type[BaseModel]
+    task_name: str = "task"
+
+    async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
+        return DEFAULT_TEAM
+
+    def resolve_options(
+        self, options: Options, agents: Sequence[AgentSpec], history: History
+    ) -> Options:
+        """Fill in what depends on the conversation, so that a resume need not work it out."""
+        return options
+
+    async def build(self, options: Options, plugins: Plugins) -> Pattern:
+        pattern = self.options(**options)
+        assert isinstance(pattern, Pattern)
+        return pattern
+
+
+class AlgorithmOptions(Strict):
+    algorithm: str | None = Field(None, description="A name from get_catalog.")
+    code: str | None = Field(
+        None, max_length=MAX_CODE_CHARACTERS, description="Python source, instead of a name."
+    )
+    algorithm_args: dict[str, Any] = Field({}, description='Its arguments, like {"rounds": 2}.')
+
+
+class AlgorithmEntry(PatternEntry):
+    async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
+        name = options["algorithm"]
+        return (name and (await plugins.algorithm(name)).own_team()) or DEFAULT_TEAM
+
+    async def build(self, options: Options, plugins: Plugins) -> Pattern:
+        given = AlgorithmOptions(**options)
+        if given.code and given.algorithm:
+            raise InvalidAlgorithmError("Give `algorithm` or `code`, not both.")
+        if given.code:
+            return await sandboxed(given.code, given.algorithm_args)
+        if not given.algorithm:
+            names = ", ".join((await plugins.algorithms()).items)
+            raise InvalidAlgorithmError(f"Give `code`, or as `algorithm` one of: {names}.")
+        algorithm = await plugins.algorithm(given.algorithm)
+        arguments = algorithm.checked(given.algorithm_args)
+        return SocialAlgorithm(
+            name=given.algorithm, function=algorithm.function, arguments=arguments
+        )
+
+
+class MessageOptions(Strict):
+    recipient: str | None = Field(
+        None, description="Default: the first agent, or whoever was handed the conversation."
+    )
+    flows: list[list[str]] | None = Field(
+        None,
+        description='Who may message whom: [["A","B"]] lets A message B. Default: the first '
+        "agent may message the others if this tool began the conversation, else nobody.",
+    )
+    mode: str | None = Field(
+        None,
+        description="How agents message: sync (default), quick (no planning), async (in the "
+        "background) or handoff (the recipient takes over).",
+    )
+    additional_instructions: Prompt = Field("", description="For this message only.")
+
+
+class MessageEntry(PatternEntry):
+    def resolve_options(
+        self, options: Options, agents: Sequence[AgentSpec], history: History
+    ) -> Options:
+        given = MessageOptions(**options)
+        first, *others = names = [agent.agent_name for agent in agents]
+        earlier = next((p.options for p in reversed(history.plans) if p.pattern == self.name), {})
+        is_default = given.flows is None and earlier.get("default_flows", True)
+        if is_default:
+            began_here = not history.plans or history.plans[0].pattern == self.name
+            given.flows = [[first, other] for other in others if began_here]
+        elif given.flows is None:
+            pairs = (pair for chain in earlier["flows"] for pair in pairwise(chain))
+            given.flows = [list(pair) for pair in pairs if set(pair) <= set(names)]
+        if given.recipient and given.recipient not in names and not history.plans:
+            raise AgentNotFoundError(
+                f"Unknown recipient {given.recipient[:100]!r}. If it is from an earlier run, pass "
+                f"that conversation_id. {suggest(given.recipient, names)}"
+            )
+        given.mode = given.mode or earlier.get("mode", "sync")
+        given.recipient = given.recipient or in_charge(history.messages, agents, first)
+        return given.model_dump() | {"default_flows": is_default}
+
+    async def build(self, options: Options, plugins: Plugins) -> Pattern:
+        return Messaging(
+            recipient=options["recipient"],
+            flows=options["flows"],
+            message_class=await plugins.mode(options["mode"]),
+            additional_instructions=options["additional_instructions"],
+        )
+
+
+PATTERNS = {
+    entry.name: entry
+    for entry in (
+        PatternEntry(
+            "aggregate",
+            "Ask several agents, then synthesise",
+            "Several agents answer independently and at once, then one synthesis keeps their "
+            "disagreements. Best for reviews and second opinions. Costs agents + 1 calls.",
+            Aggregate,
+        ),
+        PatternEntry(
+            "run_groupchat",
+            "Group chat",
+            "A free discussion between 2 or more agents. Each turn all bid to speak and the best "
+            "bid is posted, until nobody has more to add. Costs up to agents × turns calls.",
+            GroupDiscussion,
+        ),
+        PatternEntry(
+            "run_roundrobin",
+            "Round robin",
+            "Agents speak in turn, each building on all before. Best for refining a draft or a "
+            "plan. Costs agents × max_loops calls.",
+            RoundRobin,
+        ),
+        AlgorithmEntry(
+            "run_social_algorithm",
+            "Run a social algorithm",
+            "Agents follow a procedure: a named one, such as debate (pro, con, judge), council or "
+            "vote (get_catalog lists them), or your own `code`, run in a sandbox:\n"
+            "def algorithm(agents, task):\n"
+            "    ideas = ask_all(agents[1:], task)\n"
+            '    return agents[0].run(f"Pick the best for {task}: {ideas}")\n'
+            "An agent has agent_name, run(text, answer_schema=None) and talk_to(other, text), and "
+            "knows only what it is told. ask_all asks at once; a failed agent gives None.",
+            AlgorithmOptions,
+        ),
+        MessageEntry(
+            "send_message",
+            "Message an agent",
+            "Message one agent, who may consult others in private before replying. With "
+            "conversation_id, ask any agent of an earlier run a follow-up question.",
+            MessageOptions,
+            task_name="message",
+        ),
+    )
+}

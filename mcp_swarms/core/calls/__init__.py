@@ -1,0 +1,1 @@
+"""One question to one model: the request, its retries and its charges."""

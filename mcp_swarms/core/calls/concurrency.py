@@ -1,0 +1,66 @@
+"""How many requests one provider gets at once, from all runs together."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.lowlevel import RunVar
+
+from mcp_swarms.errors import ProviderError
+from mcp_swarms.models.base import Model
+
+_CAUTIOUS_SECONDS = 10
+_FORGOTTEN_SECONDS = 60
+_throttles: RunVar[dict[str, "ConcurrencyLimit"]] = RunVar("throttles")
+
+
+class ConcurrencyLimit:
+    """A 429 lowers the limit to what the provider is still serving, and successes raise it."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._limit = float(most)
+        self._slots = anyio.CapacityLimiter(most)
+        self._starting = asyncio.Lock()
+        self._refused_at = float("-inf")
+
+    @classmethod
+    def of(cls, model: Model) -> "ConcurrencyLimit":
+        if _throttles.get(None) is None:
+            _throttles.set({})
+        if model.provider not in (throttles := _throttles.get()):
+            throttles[model.provider] = cls(model.concurrency)
+        return throttles[model.provider]
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        if self._calm_for > _FORGOTTEN_SECONDS:
+            self._set(self._most)
+        async with self._slots:
+            try:
+                yield
+            except ProviderError as error:
+                if error.status == 429:
+                    self._refused_at = time.monotonic()
+                    self._set(min(self._limit, self._slots.borrowed_tokens - 1))
+                raise
+            self._set(self._limit + (1 if self._calm_for > _CAUTIOUS_SECONDS else 1 / self._limit))
+
+    async def stagger(self) -> None:
+        """Let requests that are ready together start one after another.
+
+        Started together, they would hold up the loop, all leave when the last is built, and come
+        back together too.
+        """
+        async with self._starting:
+            await asyncio.sleep(0)
+
+    @property
+    def _calm_for(self) -> float:
+        return time.monotonic() - self._refused_at
+
+    def _set(self, limit: float) -> None:
+        self._limit = max(1, min(self._most, limit))
+        self._slots.total_tokens = int(self._limit)

@@ -1,0 +1,24 @@
+"""What a pattern asks of an agent, before it is adapted to any model."""
+
+from dataclasses import dataclass
+
+from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.calls.structured_output import OutputSpec, PartialOutput
+from mcp_swarms.models.base import ToolSpec, Turn
+
+DEFAULT_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class Question:
+    agent: AgentSpec
+    turns: tuple[Turn, ...]
+    #: With the agent and a count, this identifies the question in the journal. Its wording does
+    #: not. Questions that one agent may have open at the same time need different steps.
+    step: str = "turn"
+    tools: tuple[ToolSpec, ...] = ()
+    #: False keeps the tools defined, as their earlier calls need, but forbids new calls.
+    may_call: bool = True
+    output: OutputSpec | None = None
+    retries: int = DEFAULT_RETRIES
+    partial: PartialOutput | None = None

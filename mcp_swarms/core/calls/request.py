@@ -1,0 +1,71 @@
+"""Turning a question into a request that a model accepts, and learning from its refusals."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import dropwhile
+
+from mcp_swarms.core.agent_spec import AGGREGATOR
+from mcp_swarms.core.budget import DEFAULT_OUTPUT_TOKENS
+from mcp_swarms.core.calls import context_window
+from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.models.base import Capabilities, Request, Turn
+
+
+def build_request(question: Question, traits: Capabilities, warn: Callable[[str], None]) -> Request:
+    agent, turns = question.agent, list(question.turns)
+    max_tokens = min(agent.max_tokens or DEFAULT_OUTPUT_TOKENS, traits.max_output or 10**9)
+    request = Request(agent.system_prompt, (), max_tokens)
+    for option in ("temperature", "reasoning_effort"):
+        if (value := getattr(agent, option)) is not None:
+            if getattr(traits, option):
+                request = replace(request, **{option: value})
+            else:
+                warn(f"{agent.agent_name}'s model rejects {option}, so it was dropped.")
+    if question.tools and not traits.tools:
+        names = ", ".join(tool.name for tool in question.tools)
+        warn(f"{agent.agent_name}'s model cannot call tools, so it answered without {names}.")
+    elif question.tools:
+        choice = "auto" if question.may_call else "none"
+        request = replace(request, tools=question.tools, tool_choice=choice)
+    if question.output:
+        spec = question.output.spec
+        if traits.form == "tool":
+            request = replace(request, tools=(spec,), tool_choice=spec.name)
+        elif traits.form == "schema":
+            request = replace(request, response_schema=spec)
+        else:
+            schema = json.dumps(spec.parameters, ensure_ascii=False)
+            turns.append(instruction(f"Reply with only a JSON object of this schema: {schema}"))
+    if not traits.vision and any(turn.images for turn in turns):
+        warn(f"{agent.agent_name}'s model cannot see, so it was not shown the images.")
+        turns = [_unseen(turn) if turn.images else turn for turn in turns]
+    if traits.window:
+        # Most models share one window between input and output.
+        room = traits.window - min(max_tokens, traits.window // 4) - request.size
+        if (fitted := context_window.fit(turns, room)) != turns:
+            turns = fitted
+            warn(
+                f"The conversation outgrew the window of {agent.agent_name}'s model, so parts "
+                "were left out of its requests. The stored transcript is whole."
+            )
+    # Nothing follows the aggregator's request, and writing to a cache costs extra.
+    stable = 0 if agent.agent_name == AGGREGATOR else _stable_parts(turns)
+    listener = question.partial.feed if question.partial and traits.streams else None
+    request = replace(
+        request, turns=context_window.alternate(turns), stable_parts=stable, listener=listener
+    )
+    if traits.window:
+        left = max(traits.window - request.size, traits.window // 4)
+        request = replace(request, max_tokens=min(max_tokens, left))
+    return request
+
+
+def _unseen(turn: Turn) -> Turn:
+    return replace(turn, parts=(f"{turn.text} You cannot see it.",), images=())
+
+
+def _stable_parts(turns: Sequence[Turn]) -> int:
+    lasting = dropwhile(lambda turn: turn.rank == "closing", reversed(turns))
+    return sum(len(turn.spoken) for turn in lasting)

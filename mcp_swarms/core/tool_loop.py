@@ -1,0 +1,112 @@
+"""An agent's turn with tools: ask, make its calls, and ask again until it answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.structured_output import parse_object
+from mcp_swarms.core.journal import Answer
+from mcp_swarms.core.run import Run
+from mcp_swarms.core.tools import Tool
+from mcp_swarms.core.tracing import tool_span, turn_span
+from mcp_swarms.errors import AgentError, InvalidInputError, suggest
+from mcp_swarms.models.base import ToolCall, Turn
+from mcp_swarms.text import clean, scrub, shorten
+
+MAX_ROUNDS = 25
+MAX_BAD_ROUNDS = 3
+MAX_USES_PER_ROUND = 16
+MAX_RESULT_CHARACTERS = 30_000
+AS_ASKED = "Now give that answer in the structure that is asked for."
+
+
+async def ask_with_tools(
+    run: Run,
+    question: Question,
+    pattern_tools: Sequence[Tool] = (),
+    key: str | None = None,
+    until: Callable[[], object] = lambda: False,
+) -> Answer:
+    """The agent's answer, after any calls of its tools. Once `until` holds, its latest calls.
+
+    It may also call `pattern_tools`, which post their own messages.
+    """
+    agent, key = question.agent, key or run.key_of(question, may_call_tools=True)
+    with turn_span(agent.agent_name):
+        runner = _ToolRunner(run, agent.agent_name, await run.toolbox.of(agent), pattern_tools)
+        if not (specs := tuple(tool.spec for tool in (*runner.own, *pattern_tools))):
+            return await run.ask(question, key)
+        answer = await _loop(runner, replace(question, tools=specs, output=None), key, until)
+        if not question.output:
+            return answer
+        # A model that must give structured output cannot call tools, so that is a second call.
+        turns = (*question.turns, Turn("assistant", (answer.text,)), instruction(AS_ASKED))
+        return await run.ask(replace(question, turns=turns), f"{key}/shaped")
+
+
+async def _loop(
+    runner: "_ToolRunner", question: Question, key: str, until: Callable[[], object]
+) -> Answer:
+    run, first_key = runner.run, key
+    rounds = bad_rounds = 0
+    while True:
+        answer = await run.ask(question, key)
+        calls = answer.reply.tool_calls
+        if not calls:
+            return answer
+        steps = (runner.step(call, at, f"{key}/{at}") for at, call in enumerate(calls))
+        turns = [Turn("assistant", (answer.reply.text,), reply=answer.reply)]
+        any_worked = False
+        for call, result in zip(calls, await run.gather(steps), strict=True):
+            if isinstance(result, AgentError):
+                raise result
+            any_worked |= result["ok"]
+            turns.append(Turn("tool", (result["text"],), call=call))
+        if until():
+            return answer
+        rounds, bad_rounds = rounds + 1, 0 if any_worked else bad_rounds + 1
+        may_call = rounds < MAX_ROUNDS and bad_rounds < MAX_BAD_ROUNDS
+        if not may_call:
+            why = f"{rounds} rounds of" if any_worked else f"{bad_rounds} rounds of failed"
+            run.warn(f"{runner.agent_name} had to answer after {why} tool calls.")
+        question = replace(question, turns=(*question.turns, *turns), may_call=may_call)
+        key = f"{first_key}+{rounds}"
+
+
+@dataclass
+class _ToolRunner:
+    run: Run
+    agent_name: str
+    own: Sequence[Tool]
+    pattern_tools: Sequence[Tool]
+
+    async def step(self, call: ToolCall, position: int, key: str) -> dict[str, Any]:
+        is_own = any(tool.spec.name == call.name for tool in self.own)
+
+        async def use() -> dict[str, Any]:
+            try:
+                if is_own and position >= MAX_USES_PER_ROUND:
+                    raise InvalidInputError(f"Make at most {MAX_USES_PER_ROUND} calls at once.")
+                text, ok = clean(await self._use(call, key)), True
+            except InvalidInputError as error:
+                text, ok = f"Error: {scrub(str(error))}", False
+            if is_own and len(text) > MAX_RESULT_CHARACTERS:
+                text = f"{text[:MAX_RESULT_CHARACTERS]}\n[Cut, of {len(text):,} characters.]"
+            return {"ok": ok, "text": text if text.strip() else "(no output)"}
+
+        result: dict[str, Any] = await self.run.remember(key, use)
+        if is_own:
+            row = f"{shorten(call.arguments, 300)}\n→ {shorten(result['text'], 300)}"
+            await self.run.post(self.agent_name, row, f"{key}/row", tool=call.name)
+        return result
+
+    async def _use(self, call: ToolCall, key: str) -> str:
+        by_name = {tool.spec.name: tool for tool in (*self.pattern_tools, *self.own)}
+        if call.name not in by_name:
+            raise InvalidInputError(f"There is no such tool. {suggest(call.name, by_name)}")
+        if (arguments := parse_object(call.arguments.strip() or "{}")) is None:
+            raise InvalidInputError("The arguments must be a JSON object.")
+        with tool_span(call.name):
+            return await by_name[call.name].use(arguments, key)

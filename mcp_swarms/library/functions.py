@@ -1,0 +1,101 @@
+"""Functions for when a class would be too much."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.runner import shared_models
+from mcp_swarms.errors import AgentNotFoundError, InvalidInputError, RunFailedError, suggest
+from mcp_swarms.library.outputs import OutputType, formatted
+from mcp_swarms.library.swarm import Swarm
+from mcp_swarms.models.providers import provider_of
+from mcp_swarms.patterns.aggregate import Aggregate
+from mcp_swarms.threads import wait_for
+
+AgentLike = TypeVar("AgentLike")
+PREFERRED_AGGREGATOR = "claude-sonnet-5"
+
+
+class _Aggregation(Swarm, Aggregate):
+    type: OutputType
+    synthesis_words: int = 3000
+
+
+def aggregate(
+    workers: Sequence[Agent],
+    task: str | None = None,
+    type: OutputType = "all",
+    aggregator_model_name: str | None = None,
+    **options: Any,
+) -> Any:
+    """Every worker's answer, then a synthesis. `options`: `synthesis_words`, and the limits."""
+    return wait_for(aaggregate(workers, task, type, aggregator_model_name, **options))
+
+
+async def aaggregate(
+    workers: Sequence[Agent],
+    task: str | None = None,
+    type: OutputType = "all",
+    aggregator_model_name: str | None = None,
+    **options: Any,
+) -> Any:
+    if not isinstance(workers, list | tuple) or not all(isinstance(w, Agent) for w in workers):
+        raise InvalidInputError("`workers` must be a list of Agent objects.")
+    swarm = _Aggregation(agents=workers, type=type, **options)
+    swarm.aggregator_model_name = aggregator_model_name or _default_aggregator(workers[0])
+    return formatted((await swarm._execute(swarm, task or "")).messages[1:], type)
+
+
+def run_agent(agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any) -> Any:
+    """`agent.run(task)`, with any failure raised as a `RuntimeError`. `type` is unused."""
+    _check(agent, task)
+    try:
+        return agent.run(task, *args, **kwargs)
+    except Exception as error:
+        raise RunFailedError(f"{agent.agent_name or 'The agent'} failed: {error}") from error
+
+
+async def arun_agent(
+    agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any
+) -> Any:
+    _check(agent, task)
+    try:
+        return await agent.arun(task, *args, **kwargs)
+    except Exception as error:
+        raise RunFailedError(f"{agent.agent_name or 'The agent'} failed: {error}") from error
+
+
+def find_agent_by_name(agents: Sequence[AgentLike], agent_name: str) -> AgentLike:
+    if not agents:
+        raise InvalidInputError("`agents` is empty.")
+    if not isinstance(agent_name, str):
+        raise TypeError("`agent_name` must be a string.")
+    if not agent_name.strip():
+        raise InvalidInputError("`agent_name` is blank.")
+    names = [getattr(agent, "agent_name", None) for agent in agents]
+    if agent_name not in names:
+        hint = suggest(agent_name, filter(None, names))
+        raise AgentNotFoundError(f"No agent is named {agent_name!r}. {hint}")
+    return agents[names.index(agent_name)]
+
+
+def find_agent_by_id(agents: Sequence[AgentLike], agent_id: str) -> AgentLike | None:
+    return next((a for a in agents if hasattr(a, "id") and a.id == agent_id), None)
+
+
+def return_all_agent_names(agents: Sequence[Any]) -> list[str]:
+    return [agent.agent_name for agent in agents]
+
+
+def _check(agent: object, task: object) -> None:
+    if agent is None or task is None:
+        raise InvalidInputError("Give both an agent and a task.")
+    if not isinstance(agent, Agent):
+        raise TypeError(f"`agent` must be an Agent, not {type(agent).__name__}.")
+
+
+def _default_aggregator(first: Agent) -> str | None:
+    shared_models()  # Keys may be in the home folder.
+    provider = provider_of(PREFERRED_AGGREGATOR)
+    # A test on a scripted model must not reach a paid one because a key happens to be set.
+    return PREFERRED_AGGREGATOR if provider and provider.has_key and not first.model else None

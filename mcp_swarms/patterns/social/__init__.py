@@ -1,0 +1,1 @@
+"""Social algorithms: functions that decide which agent is asked what."""

@@ -1,0 +1,67 @@
+"""Asking several agents at once."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.calls.history import labelled
+from mcp_swarms.errors import AgentError, InvalidInputError, RunFailedError
+
+
+def ask_all(
+    agents: Sequence[Agent],
+    task: str | Sequence[str],
+    *,
+    answer_schema: dict[str, Any] | None = None,
+) -> list[Any]:
+    """Each agent's reply to `task`, or to its own one of a list of tasks, in the agents' order.
+
+    An agent that fails gives None. If all fail, this raises.
+    """
+    work = partial(aask_all, agents, task, answer_schema=answer_schema)
+    replies: list[Any] = agents[0]._wait(work) if agents else []
+    return replies
+
+
+async def aask_all(
+    agents: Sequence[Agent],
+    task: str | Sequence[str],
+    *,
+    answer_schema: dict[str, Any] | None = None,
+) -> list[Any]:
+    tasks = [task] * len(agents) if isinstance(task, str) else task
+    if len(tasks) != len(agents):
+        raise InvalidInputError(f"There are {len(tasks)} tasks for {len(agents)} agents.")
+    calls = (a.arun(t, answer_schema=answer_schema) for a, t in zip(agents, tasks, strict=True))
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    failures = [result for result in results if isinstance(result, AgentError)]
+    for result in results:
+        if isinstance(result, BaseException) and not isinstance(result, AgentError):
+            raise result
+    if failures and len(failures) == len(results):
+        raise RunFailedError(f"Every agent failed. {failures[0]}", failures)
+    return [None if isinstance(result, AgentError) else result for result in results]
+
+
+async def replies_by_name(
+    agents: Sequence[Agent], task: str | Sequence[str], **properties: dict[str, Any]
+) -> dict[str, Any]:
+    """The replies of those who gave one: text, or an object if `properties` are named."""
+    schema = object_of(**properties) if properties else None
+    replies = zip(agents, await aask_all(agents, task, answer_schema=schema), strict=True)
+    return {agent.agent_name: reply for agent, reply in replies if reply is not None}
+
+
+def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+STRING = {"type": "string"}
+
+
+def prompt(task: str, material: Mapping[str, str], instruction: str) -> str:
+    """The instruction comes last, where a long prompt does not bury it."""
+    parts = [labelled(label, text) for label, text in {"Task": task, **material}.items()]
+    return "\n\n".join([*parts, instruction])

@@ -1,0 +1,117 @@
+"""A social algorithm is a function that decides who is asked what."""
+
+import dataclasses
+import inspect
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.agent_spec import AgentSpec, unique_name
+from mcp_swarms.core.calls.history import instruction, labelled, main_history
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.structured_output import OutputSpec
+from mcp_swarms.core.pattern import Pattern, PatternResult
+from mcp_swarms.core.run import Run
+from mcp_swarms.core.run_scope import RunScope, current_scope
+from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.errors import InvalidAlgorithmError, RunFailedError
+from mcp_swarms.models.base import Turn
+from mcp_swarms.patterns.social.algorithm import roles_of
+from mcp_swarms.patterns.social.builtin import BUILT_IN
+from mcp_swarms.threads import in_thread
+
+
+class SocialAlgorithm(Pattern):
+    span_name = "SocialAlgorithms.run"
+
+    name: str
+    function: Callable[..., Any]
+    arguments: dict[str, Any] = {}
+
+    def check(self, agents: Sequence[AgentSpec]) -> None:
+        if roles := roles_of(self.function):
+            roles.check(self.name, len(agents), self.arguments)
+        try:
+            inspect.signature(self.function).bind(agents, "", **self.arguments)
+        except TypeError as error:
+            raise InvalidAlgorithmError(
+                f"{self.name} cannot be called as algorithm(agents, task, **arguments): {error}."
+            ) from None
+
+    async def execute(self, run: Run) -> PatternResult:
+        run.replay_in_recorded_order()
+        scope = AlgorithmScope(run, is_built_in=self.function in BUILT_IN.values())
+        agents = [_as_agent(spec).bound_to(scope) for spec in run.agents]
+        token = current_scope.set(scope)  # For agents that the function holds by other means.
+        try:
+            value = await in_thread(self.function, agents, run.task, **self.arguments)
+            if inspect.isawaitable(value):
+                value = await value
+        except SystemExit as error:  # It would end the event loop, and every other run.
+            raise RunFailedError(f"{self.name} called exit({error.code!r}).") from None
+        finally:
+            current_scope.reset(token)
+        run.budget.check_open()
+        text = value if isinstance(value, str) else as_json(value)
+        role = unique_name(self.name, [agent.agent_name for agent in run.agents])
+        result = await run.post(role, text, "result", result=True)
+        return PatternResult(result.content, value=value)
+
+
+class AlgorithmScope(RunScope):
+    """Posts each reply. An agent knows the files and earlier runs, and else what it is told."""
+
+    def __init__(self, run: Run, is_built_in: bool) -> None:
+        super().__init__(run)
+        self._is_built_in = is_built_in
+        self._memory: defaultdict[str, list[Turn]] = defaultdict(list)
+
+    async def ask(
+        self, agent: AgentSpec, prompt: str, output: OutputSpec | None, sender: AgentSpec | None
+    ) -> Any:
+        run, agent = self.run, self._named(agent)
+        name = agent.agent_name
+        sender_name = sender and self._named(sender).agent_name
+        if self._is_built_in:  # It asks each agent one question at a time, in our words.
+            key = run.key_of(Question(agent, ()), may_call_tools=True)
+        else:  # Not the whole request: what the agent remembers depends on what is in flight.
+            key = run.key(name, sender_name, prompt, output and output.spec.parameters)
+        if sender_name:
+            await run.post(sender_name, prompt, f"{key}/sent", receiver_agent=name)
+            prompt = labelled(sender_name, prompt)
+        *background, _task = main_history(name, [*run.history, run.opening])
+        turns = (*background, *self._memory[name], instruction(prompt))
+        answer = await ask_with_tools(run, Question(agent, turns, output=output), key=key)
+        self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
+        message = await run.post_answer(agent, answer)
+        return answer.data if output else message.content
+
+    def _named(self, agent: AgentSpec) -> AgentSpec:
+        if agent.agent_name:
+            return agent
+        return agent.model_copy(update={"agent_name": "Worker"})
+
+
+def as_json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=_jsonable)
+    except (TypeError, ValueError):  # Keys that JSON cannot have, or a cycle.
+        return json.dumps(repr(value), ensure_ascii=False)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, AgentSpec):
+        return value.agent_name
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)
+
+
+def _as_agent(spec: AgentSpec) -> Agent:
+    return spec if isinstance(spec, Agent) else Agent(**dict(spec))

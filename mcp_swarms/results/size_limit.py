@@ -1,0 +1,139 @@
+"""Keeping a result within what clients pass on to their model, and paging through the rest."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any
+
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.results.markdown import result_text
+from mcp_swarms.results.result import Result, Row
+from mcp_swarms.text import shorten
+
+#: A little under the 12,000 at which the strictest client cuts. It counts bytes of UTF-8.
+MAX_CHARACTERS = 11_800
+ROWS_PER_PAGE = 100
+_SHORTEST_MESSAGE = 200
+_LIST_CHARACTERS = 1_500
+
+
+def fit(result: Result) -> Result:
+    """The answer has first claim on the room. Replies share what is left, without tool rows."""
+    if _fits(result):
+        return result
+    rows = [row for row in result.messages if "tool" not in row.meta]
+    answer = result.answer or ""
+    lean = _without_bulk(result)
+
+    def cut(answer_length: int, count: int, length: int) -> Result:
+        kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
+        shown = [_start_of(row, length) for row in kept]
+        changes: dict[str, Any] = {"messages": shown}
+        if answer_length < len(answer):
+            changes |= {"answer": answer[:answer_length], "answer_truncated": True}
+        whole = {row.index for row in shown if not row.truncated}
+        missing = next((row.index for row in result.messages if row.index not in whole), None)
+        if missing is None and "answer" not in changes:
+            return lean.model_copy(update=changes)
+        cursor = "start" if not missing else f"{missing}:0"
+        rest = (
+            f"Some text is shortened or left out. To read it all, call {_paging(result, cursor)}."
+        )
+        step = f"{result.next_step} {rest}" if result.next_step else rest
+        return lean.model_copy(update=changes | {"next_cursor": cursor, "next_step": step})
+
+    least = min(len(rows), 2)
+    answer_length = _most(len(answer), lambda n: cut(n, least, _SHORTEST_MESSAGE))
+    count = max(least, _most(len(rows), lambda n: cut(answer_length, n, _SHORTEST_MESSAGE)))
+    longest = max((len(row.content) for row in rows), default=0)
+    length = _most(longest, lambda n: cut(answer_length, count, n))
+    return cut(answer_length, count, length)
+
+
+def read_cursor(cursor: str) -> tuple[int, int]:
+    """A message's index, and an offset into its text."""
+    if cursor == "start":
+        return 0, 0
+    if place := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", cursor):
+        return int(place[1]), int(place[2])
+    raise InvalidInputError('Unknown cursor. Pass "start", or a `next_cursor` unchanged.')
+
+
+def page(result: Result, offset: int) -> Result:
+    """As much as fits of `result`'s messages, starting `offset` characters into the first."""
+    rows = list(result.messages)
+    if rows:
+        rows[0] = rows[0].model_copy(update={"content": rows[0].content[offset:]})
+    # The answer is one of the messages, and the run's own result has `data`.
+    lean = _without_bulk(result).model_copy(update={"answer": None, "data": None})
+
+    def cut(count: int, length: int) -> Result:
+        shown = [_start_of(row, len(row.content)) for row in rows[:count]]
+        if count == len(rows):
+            return lean.model_copy(update={"messages": shown})
+        shown += [_start_of(rows[count], length)] if length else []
+        cursor = f"{rows[count].index}:{length + (0 if count else offset)}"
+        step = f"There is more. Call {_paging(result, cursor)}."
+        return lean.model_copy(update={"messages": shown, "next_cursor": cursor, "next_step": step})
+
+    count = _most(min(len(rows), ROWS_PER_PAGE), lambda n: cut(n, 0))
+    if count == len(rows):
+        return cut(count, 0)
+    length = _most(len(rows[count].content) - 1, lambda n: cut(count, n))
+    return cut(count, max(length, 1) if not count else length * (length >= _SHORTEST_MESSAGE))
+
+
+def json_size(value: Any) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _fits(result: Result) -> bool:
+    if sum(len(row.content) for row in result.messages) > MAX_CHARACTERS:
+        return False
+    return max(json_size(result.model_dump()), len(result_text(result))) <= MAX_CHARACTERS
+
+
+def _most(limit: int, build: Callable[[int], Result]) -> int:
+    """The largest number up to `limit` for which the result fits, or 0."""
+    limit = min(limit, MAX_CHARACTERS)
+    if _fits(build(limit)):
+        return limit
+    return max(bisect_left(range(limit), True, key=lambda n: not _fits(build(n))) - 1, 0)
+
+
+def _start_of(row: Row, length: int) -> Row:
+    metadata = {key: value for key, value in row.metadata.items() if json_size(value) <= 600}
+    is_cut = len(row.content) > length
+    return row.model_copy(
+        update={"content": row.content[:length], "truncated": is_cut, "metadata": metadata}
+    )
+
+
+def _without_bulk(result: Result) -> Result:
+    """Shorten the lists that grow with the number of agents."""
+    failures = [f.model_copy(update={"message": shorten(f.message, 600)}) for f in result.failures]
+    lists: dict[str, list[Any]] = {
+        "agents": result.agents,
+        "usage_by_agent": list(result.usage_by_agent.items()),
+        "failures": failures,
+        "warnings": [shorten(warning, 600) for warning in result.warnings],
+    }
+    kept = {name: _head(items) for name, items in lists.items()}
+    cuts = [f"{len(kept[n])} of {len(items)} {n}" for n, items in lists.items() if kept[n] != items]
+    if cuts:
+        kept["warnings"].append(f"Only {', '.join(cuts)} are shown. {result.uri}/json has all.")
+    return result.model_copy(update=kept | {"usage_by_agent": dict(kept["usage_by_agent"])})
+
+
+def _head(items: list[Any]) -> list[Any]:
+    size = 0
+    for count, item in enumerate(items):
+        size += len(json.dumps(item, default=dict, ensure_ascii=False))
+        if count and size > _LIST_CHARACTERS:
+            return items[:count]
+    return list(items)
+
+
+def _paging(result: Result, cursor: str) -> str:
+    return f'get_conversation(conversation_id="{result.conversation_id}", cursor="{cursor}")'

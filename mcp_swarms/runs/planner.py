@@ -1,0 +1,154 @@
+"""From a call to a plan. Whatever can be refused is refused here, before anything is spent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mcp_swarms.catalog.agent_tools import NamedTools, roots_of
+from mcp_swarms.catalog.patterns import PATTERNS, History
+from mcp_swarms.catalog.plugins import Plugins
+from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, vendors
+from mcp_swarms.core.agent_spec import AgentSpec, named_agents
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.structured_output import output_spec_of
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.core.runner import preflight
+from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.models.base import Model, Tokens
+from mcp_swarms.models.registry import Models
+from mcp_swarms.runs.arguments import CommonArguments, ResumeArguments, StartArguments
+from mcp_swarms.store.records import Plan, StoredRun
+from mcp_swarms.threads import in_thread
+from mcp_swarms.workspace.attach import AttachedFiles, attach
+
+Flows = list[list[str]] | None
+
+
+@dataclass
+class Planner:
+    models: Models
+    plugins: Plugins
+
+    @cached_property
+    def chargeable(self) -> Models:
+        """The models that a run may call."""
+        return PricedModels(self.models) if self.models.settings.max_daily_usd else self.models
+
+    async def plan(self, start: StartArguments, history: History) -> Plan:
+        common = start.common
+        if common.answer_schema is not None:
+            try:
+                output_spec_of(common.answer_schema)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"`answer_schema`: {error}") from None
+        ceiling = self.models.settings.max_cost_usd
+        limits = Limits(max_cost_usd=min(Limits().max_cost_usd, ceiling))
+        agents, team_flows = await self._participants(start, history)
+        agents, options = named_agents(agents), start.options
+        is_first = common.team or all(plan.pattern != start.entry.name for plan in history.plans)
+        if is_first and options.get("flows", ()) is None:
+            options = options | {"flows": team_flows}
+        return Plan(
+            pattern=start.entry.name,
+            options=start.entry.resolve_options(options, agents, history),
+            limits=self._changed(limits, common.model_dump(exclude_unset=True)),
+            agents=[self._equipped(agent, common.tools) for agent in agents],
+            answer_schema=common.answer_schema,
+            team_flows=team_flows,
+        )
+
+    async def pattern(self, plan: Plan) -> Pattern:
+        return await PATTERNS[plan.pattern].build(plan.options, self.plugins)
+
+    async def check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
+        toolbox = NamedTools(self.models.settings)
+        await preflight(pattern, plan.agents, messages, self.chargeable, toolbox)
+
+    async def attached(self, common: CommonArguments) -> AttachedFiles:
+        if not common.files and not common.diff:
+            return AttachedFiles()
+        return await in_thread(
+            attach, roots_of(self.models.settings), common.files, common.diff, common.repository
+        )
+
+    def limits_on_resume(self, run: StoredRun, resume: ResumeArguments) -> Limits:
+        old, reason = run.plan.limits, run.outcome.stop_reason or ""
+        new = self._changed(old, resume.model_dump(exclude_none=True))
+        if run.outcome.status == "stopped" and getattr(new, reason) <= getattr(old, reason):
+            raise InvalidInputError(
+                f"This run stopped at {reason}={getattr(old, reason):g}, and limits count across "
+                f"resumes. Give a higher {reason}."
+            )
+        return new
+
+    def _changed(self, limits: Limits, given: dict[str, object]) -> Limits:
+        changes = {name: given[name] for name in given.keys() & Limits.model_fields}
+        limits, ceiling = limits.model_copy(update=changes), self.models.settings.max_cost_usd
+        if limits.max_cost_usd > ceiling:
+            raise InvalidInputError(
+                f"max_cost_usd is above this server's limit of {ceiling:g}. Lower it, or have "
+                "the operator raise MCP_SWARMS_MAX_COST_USD."
+            )
+        return limits
+
+    async def _participants(
+        self, start: StartArguments, history: History
+    ) -> tuple[Sequence[AgentSpec], Flows]:
+        """Who takes part, and their team's flows."""
+        common = start.common
+        if not common.team:
+            if history.plans and common.agents is None and common.models is None:
+                return history.plans[-1].agents, history.plans[-1].team_flows
+            return await self._agents(start), None
+        if common.agents:
+            raise InvalidInputError("Give `agents` or `team`, not both.")
+        teams = await in_thread(Teams.read, self.models.settings.home)
+        team = teams.named(common.team)
+        if common.models:
+            return assign_models(team.agents, common.models), team.flows
+        if common.team in teams.built_in:
+            models = vendors(self.models)
+            return assign_models(team.agents, models[: len(team.agents)]), team.flows
+        return team.agents, team.flows
+
+    async def _agents(self, start: StartArguments) -> Sequence[AgentSpec]:
+        agents, models = start.common.agents, start.common.models
+        if agents and models:
+            raise InvalidInputError(
+                "Give `agents` or `models`, not both. Each agent can have its own model_name."
+            )
+        if models:
+            return one_per_model([name.strip() for name in models])
+        if agents is not None:
+            return agents
+        if models is not None:
+            raise InvalidInputError("`models` is empty. Name at least one, or leave it out.")
+        return await start.entry.default_team(start.options, self.plugins)
+
+    def _equipped(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
+        # Written down now, so that a resume or a follow-up keeps it if the default changes.
+        name = (agent.model_name or "").strip() or self.models.default_name()
+        tools = list(dict.fromkeys([*agent.tools, *tools]))
+        return agent.model_copy(update={"model_name": name, "tools": tools})
+
+
+class PricedModels(Models):
+    """Only the models with a known price. Others would get round the daily limit."""
+
+    def __init__(self, models: Models) -> None:
+        super().__init__(models.settings)
+        self._models = models
+        self._priced: set[str] = set()
+
+    async def get(self, name: str | None) -> Model:
+        model = await self._models.described(name)
+        if model.name not in self._priced:
+            if model.cost(Tokens(1, 1)) is None:
+                raise ConfigurationError(
+                    f"No price is known for {model.name}, so it cannot count towards this "
+                    "server's daily limit. Choose another model, or have the operator give it "
+                    "input_price and output_price in config.toml."
+                )
+            self._priced.add(model.name)
+        return model

@@ -1,0 +1,107 @@
+"""Tool results. Clients show their model the text or the structure, so each stands alone."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from pydantic import BaseModel
+
+from mcp_swarms.catalog.listing import Listing, ModelInfo
+from mcp_swarms.errors import InvalidInputError, SwarmError
+from mcp_swarms.results.index import Index
+from mcp_swarms.results.markdown import result_text
+from mcp_swarms.results.result import Result
+from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit, json_size
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.server.viewer.feed import result_meta
+
+
+def refusal(reason: str) -> types.CallToolResult:
+    text = types.TextContent(text=reason[:MAX_CHARACTERS])
+    return types.CallToolResult(content=[text], is_error=True)
+
+
+def of_run(result: Result, is_error: bool = False) -> types.CallToolResult:
+    if result.status == "running":
+        result.messages = result.messages[-1:]
+    result = fit(result)
+    return _reply(result, result_text(result), is_error)
+
+
+def of_own_run(handle: RunHandle, result: Result, final: bool) -> types.CallToolResult:
+    """For the call that started or resumed the run, and so failed if the run did."""
+    if final:
+        result.messages = []
+    reply = of_run(result, is_error=result.status == "failed")
+    reply.meta = result_meta(handle)
+    return reply
+
+
+def of_page(page: Result) -> types.CallToolResult:
+    return _reply(page, result_text(page))
+
+
+def of_index(index: Index) -> types.CallToolResult:
+    lines = [
+        f"- `{c.conversation_id}` {c.title} ({c.pattern}, {c.status}, {c.updated_at})"
+        for c in index.conversations
+    ]
+    if index.next_cursor:
+        lines.append(f'\nThere are more: pass cursor="{index.next_cursor}".')
+    return _reply(index, "\n".join(lines) or "No conversations were found.")
+
+
+def of_listing(listing: Listing) -> types.CallToolResult:
+    lists = [field for _, field in listing if isinstance(field, list)]
+    left_out = 0
+    while json_size(listing.model_dump()) > MAX_CHARACTERS - 100:
+        max(lists, key=lambda items: len(repr(items))).pop()
+        left_out += 1
+    if left_out:
+        listing.warnings.append(f"{left_out} entries are left out. Narrow `query` to see them.")
+    sections = {
+        "Models": [f"`{model.name}`: {_terms(model)}" for model in listing.models],
+        "Teams": [f"`{t.name}` ({', '.join(t.agents)}): {t.description}" for t in listing.teams],
+        "Algorithms": [
+            f"`{a.name}`: {a.description} Roles: {a.roles}."
+            + (f" Arguments: {json.dumps(a.arguments, ensure_ascii=False)}" if a.arguments else "")
+            for a in listing.algorithms
+        ],
+        "Message modes": listing.modes,
+        "Tools for agents": listing.tools,
+        "Warnings": listing.warnings,
+    }
+    blocks = [f"Default model: {listing.default_model or 'none'}"]
+    for title, items in sections.items():
+        if items:
+            blocks.append(f"## {title}\n\n" + "\n".join(f"- {item}" for item in items))
+    return _reply(listing, "\n\n".join(blocks))
+
+
+def _terms(model: ModelInfo) -> str:
+    price = "price unknown"
+    if model.input_usd_per_million is not None:
+        price = f"${model.input_usd_per_million:g} in, ${model.output_usd_per_million:g} out"
+        price += " per million tokens"
+    return price + (f"; window {model.context_window:,}" if model.context_window else "")
+
+
+def _reply(value: BaseModel, text: str, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)],
+        structured_content=value.model_dump(mode="json"),
+        is_error=is_error,
+    )
+
+
+@contextmanager
+def as_protocol_errors(data: Any = None) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise MCPError(types.INVALID_PARAMS, str(error), data) from None
+    except SwarmError as error:
+        raise MCPError(types.INTERNAL_ERROR, str(error), data) from None

@@ -1,0 +1,109 @@
+"""`files` and `diff`: reading what a caller names, within the limits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mcp_swarms.core.attachments import Attachment
+from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.text import shorten
+from mcp_swarms.workspace.diffs import changes
+from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
+from mcp_swarms.workspace.walk import LOCK_FILE, FileWalker, is_folder, is_glob, is_lock_file
+
+DIFF = "git diff"
+
+
+@dataclass
+class AttachedFiles:
+    files: list[Attachment] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def attach(
+    roots: Roots, names: Sequence[str], diff: str | None = None, repository: str = "."
+) -> AttachedFiles:
+    """Read it all, or refuse. This blocks."""
+    reader = _Reader(roots)
+    if diff:
+        reader.add_diff(diff, repository)
+    for name in names:
+        reader.add(name)
+    return AttachedFiles(list(reader.files.values()), reader.walker.warnings + reader.notes)
+
+
+def attach_own(names: Iterable[str | Path]) -> AttachedFiles:
+    """For the library, where the program that names a file is the user's own."""
+    spellings = [str(names)] if isinstance(names, str | Path) else list(map(str, names))
+    here = Path.cwd()
+    drives = {Path(placed(spelling, here).anchor) for spelling in spellings}
+    return attach(Roots([here, *drives]), spellings)
+
+
+class _Reader:
+    def __init__(self, roots: Roots) -> None:
+        self.files: dict[str, Attachment] = {}
+        self.notes: list[str] = []
+        self.walker = FileWalker(roots)
+        self._roots = roots
+        self._files = self._bytes = 0
+
+    def add(self, spelling: str) -> None:
+        path = self._roots.locate(spelling)
+        if not is_folder(path) and not is_glob(path):
+            found = [self._read(path)]
+        elif not (found := self._read_each(self.walker.find(path), images=is_glob(path))):
+            depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in spelling)
+            raise InvalidInputError(
+                f"{shorten(spelling, 200)} has no file that can be attached. {depth}Relative paths "
+                f"start at {self._roots.first}. {' '.join(self.walker.warnings)}".strip()
+            )
+        self.files |= {file.path: file for file in found}
+
+    def add_diff(self, which: str, repository: str) -> None:
+        folder = self._roots.allow(self._roots.locate(repository))
+        found = changes(self.walker, folder, which)
+        self._count(len(found.patch.encode()))
+        self.notes += found.warnings
+        new = [file.turn.text for file in self._read_each(found.new, images=False)]
+        if not found.patch and not new:
+            remarks = " ".join(self.walker.warnings + found.warnings)
+            raise InvalidInputError(
+                f"`diff`: there are no changes to attach for {which!r} in {folder}. For the last "
+                f"commit, use HEAD~1..HEAD. {remarks}".strip()
+            )
+        parts = [f"Changes: {which}", found.patch, *["New files, whole:"] * bool(new), *new]
+        # All under one name, so that a later diff replaces this one.
+        self.files[DIFF] = Attachment(DIFF, "text/x-diff", "\n\n".join(filter(None, parts)))
+
+    def _read_each(self, paths: Iterable[Path], images: bool) -> list[Attachment]:
+        found = []
+        for path in paths:
+            try:
+                if is_lock_file(path):
+                    raise UnreadableError(path, LOCK_FILE)
+                found.append(self._read(path, images))
+            except UnreadableError as error:
+                self.walker.leave_out(self._roots.name(path), error.reason)
+        return found
+
+    def _read(self, path: Path, images: bool = True) -> Attachment:
+        name = self._roots.name(self._roots.allow(path))
+        if name in self.files:
+            return self.files[name]
+        data = self._roots.read(path)
+        file = attachment(name, data, self.notes.append)
+        if file.is_image and not images:  # Mostly icons, and each one costs.
+            raise UnreadableError(name, "is an image that was not named")
+        self._count(len(data))
+        return file
+
+    def _count(self, size: int) -> None:
+        self._files, self._bytes = self._files + 1, self._bytes + size
+        if self._files > MAX_FILES or self._bytes > MAX_FILE_BYTES:
+            raise InvalidInputError(
+                f"That is over the limit of {MAX_FILES} files and {MAX_FILE_BYTES // 10**6} MB in "
+                'all. Name less, or let the agents look things up with tools: ["files"].'
+            )

@@ -1,0 +1,156 @@
+"""The files that a folder or a glob stands for."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcp_swarms.decoding import decode
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+Rules = list[tuple[Path, "GitIgnoreSpec"]]
+Glob = tuple[str, ...]
+EVERYTHING: Glob = ("**",)
+LOCK_FILE = "is a lock file that was not named"
+_MAGIC = re.compile(r"[*?\[{]")
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MOST_CHOICES = 64
+_MOST_ENTRIES = 200_000
+
+
+class FileWalker:
+    """Walks as git would, and notes what it passes over."""
+
+    def __init__(self, roots: Roots) -> None:
+        self.roots = roots
+        self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._entries = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self._left_out[reason][name] = None
+
+    def find(self, path: Path) -> Iterator[Path]:
+        """The files in a folder, or those that match a glob."""
+        if is_folder(path):
+            yield from self._from(path, EVERYTHING)
+            return
+        for spelling in _spelled_out(str(path)):
+            glob = Path(spelling)
+            # A folder may have brackets in its name.
+            start = next((p for p in glob.parents if not is_glob(p)), glob)
+            yield from self._from(start, glob.parts[len(start.parts) :])
+
+    def _from(self, start: Path, glob: Glob) -> Iterator[Path]:
+        folder = self.roots.allow(start)
+        above = [p for p in reversed(folder.parents) if self.roots.root_of(p)]
+        rules = [rule for parent in above for rule in self._rules_in(parent)]
+        yield from self._walk(folder, {glob}, rules)
+
+    def _walk(self, folder: Path, globs: set[Glob], rules: Rules) -> Iterator[Path]:
+        rules = rules + self._rules_in(folder)
+        for path in self._entries_of(folder):
+            rest, is_dir = _after(path.name, globs), is_folder(path)
+            wanted = any(rest) if is_dir else bool({(), EVERYTHING} & rest)
+            if not wanted or path.name == ".git":
+                continue
+            name = self.roots.name(path) + "/" * is_dir
+            try:
+                if _is_ignored(path, is_dir, rules):
+                    raise UnreadableError(name, "is in .gitignore")
+                real = self.roots.allow(path)
+                if not is_dir:
+                    yield path
+                elif real != path:
+                    raise UnreadableError(name, "is a link to a folder")
+                else:
+                    yield from self._walk(path, rest - {()}, rules)
+            except UnreadableError as error:
+                self.leave_out(name, error.reason)
+
+    def _entries_of(self, folder: Path) -> list[Path]:
+        try:
+            entries = sorted(folder.iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise UnreadableError(folder, f"cannot be read ({error.strerror})") from None
+        self._entries += len(entries)
+        if self._entries > _MOST_ENTRIES:
+            raise InvalidInputError(f"That covers over {_MOST_ENTRIES:,} files. Name less.")
+        return entries
+
+    def _rules_in(self, folder: Path) -> Rules:
+        from pathspec import GitIgnoreSpec
+
+        texts, local = [], folder / ".git/info/exclude"
+        with suppress(OSError):  # Only its patterns are used, so .git stays closed to models.
+            if local.resolve() == local and local.is_file():
+                texts.append(local.read_bytes())
+        with suppress(UnreadableError):
+            texts.append(self.roots.read(folder / ".gitignore"))
+        lines = []
+        for line in (line for text in texts for line in (decode(text) or "").splitlines()):
+            with suppress(ValueError, re.error):  # Git passes over a malformed pattern too.
+                GitIgnoreSpec.from_lines([line])
+                lines.append(line)
+        return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
+
+
+def is_lock_file(path: Path) -> bool:
+    """Package managers write these, and they are huge."""
+    return path.suffix == ".lock" or path.name in ("package-lock.json", "pnpm-lock.yaml", "go.sum")
+
+
+def is_glob(path: Path) -> bool:
+    return bool(_MAGIC.search(str(path))) and not os.path.lexists(path)
+
+
+def _is_ignored(path: Path, is_dir: bool, rules: Rules) -> bool:
+    for base, spec in reversed(rules):
+        verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * is_dir).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _after(name: str, globs: set[Glob]) -> set[Glob]:
+    """What is left of each glob once it has matched `name`."""
+    rest: set[Glob] = set()
+    for glob in globs:
+        while glob[:1] == EVERYTHING:
+            rest.add(glob)
+            glob = glob[1:]
+        if glob and fnmatch(name, glob[0]):
+            rest.add(glob[1:])
+    return rest
+
+
+def _spelled_out(glob: str) -> Sequence[str]:
+    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    done: list[str] = []
+    todo = [glob]
+    while todo:
+        if len(done) + len(todo) > _MOST_CHOICES:
+            raise InvalidInputError(f"A glob may hold at most {_MOST_CHOICES} choices in braces.")
+        text = todo.pop(0)
+        if choice := _CHOICE.search(text):
+            todo += [text.replace(choice[0], option, 1) for option in choice[1].split(",")]
+        else:
+            done.append(text)
+    return done

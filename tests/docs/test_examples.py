@@ -1,0 +1,67 @@
+"""The examples, and the Python in the README and the docs, run against the stand-in."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tests.support.standin import Say
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCKS = {
+    f"{page.name}-{number}": code
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+}
+PRINTS = {
+    "agency": "Be brief",
+    "group_chat": "Aggregator: ",
+    "http_endpoint": "Translator: Translate the text",
+    "mcp_client": "Going ahead: words",
+    "renamed_fields": "Done when: words",
+    "round_robin": "Loop 2: ",
+    "second_opinions": "## Upkeep",
+    "social_algorithm": "says #5",
+    "summary": "Cook: ",
+    "validation": "Billing: ",
+}
+
+
+def example_of(schema):
+    if "enum" in schema:
+        return schema["enum"][0]
+    if schema["type"] == "object":
+        return {name: example_of(schema["properties"][name]) for name in schema["required"]}
+    return {"string": "words", "boolean": True, "number": 0.9}[schema["type"]]
+
+
+def obliging(call):
+    """Fills in any form, and uses its first tool once."""
+    if call.forced:
+        return example_of(call.tools[call.forced])
+    if call.tools and not call.results:
+        name, schema = next(iter(call.tools.items()))
+        return Say(calls=[(name, example_of(schema))])
+    return f"{call.system} says #{len(call.turns)}"
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.stem)
+def test_example(provider, capfd, caplog, path):
+    provider.script = obliging
+    runpy.run_path(str(path))
+    assert PRINTS[path.stem] in capfd.readouterr().out
+    assert not [record for record in caplog.records if record.name == "mcp_swarms"]
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_python_in_the_docs(provider, name):
+    provider.script = obliging
+    exec(compile(BLOCKS[name], name, "exec"), {"__name__": "docs"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,191 @@
+import asyncio
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcp_swarms import Agent, GroupChat, ScriptedModel
+from mcp_swarms.core.calls.usage_estimates import UsageEstimates
+from mcp_swarms.models.base import Reply, Tokens
+from tests.support.harness import roles, said, team, until
+from tests.support.standin import Refuse, Say
+
+WIRES = {"chat": "gpt-5.4", "responses": "openai/responses/gpt-5.4", "anthropic": "claude-sonnet-5"}
+LONG = "word " * 200
+tenths = st.integers(0, 10).map(lambda n: Fraction(n, 10))
+offers = st.fixed_dictionaries(
+    {
+        "score": tenths,
+        "message": st.sampled_from(["", " \n\u00a0", "Yes", '\n "score": 1, no']),
+        "reversed": st.booleans(),
+        "pauses": st.lists(st.integers(0, 40), min_size=4, max_size=4),
+        "piece": st.integers(1, 12),
+    }
+)
+
+
+def streamer(offer):
+    """A model that sends its bid in pieces, in an order that `pauses` decides."""
+
+    async def script(request):
+        if not request.tools:
+            return "Written afresh"
+        fields = [("score", float(offer["score"])), ("message", offer["message"])]
+        text = json.dumps(dict(fields[::-1] if offer["reversed"] else fields))
+        for step, end in enumerate(range(0, len(text), offer["piece"])):
+            for _ in range(offer["pauses"][step % 4]):
+                await asyncio.sleep(0)
+            if request.listener:
+                request.listener(text[:end])
+        return Reply(text)
+
+    model = ScriptedModel(script)
+    model.traits = replace(model.traits, streams=True)
+    return model
+
+
+@given(st.lists(offers, min_size=2, max_size=5), tenths, tenths)
+def test_the_race_picks_whom_the_plain_rule_picks(offers, threshold, penalty):
+    expected, last = [], None
+    for _ in range(2):
+        best, winner = threshold, None
+        for at, offer in enumerate(offers):
+            if offer["message"].strip() and offer["score"] - penalty * (at == last) > best:
+                best, winner = offer["score"] - penalty * (at == last), at
+        if (last := winner) is None:
+            break
+        expected.append({"role": f"A{winner}", "content": offers[winner]["message"].strip()})
+    chat = GroupChat(
+        agents=[Agent(agent_name=f"A{at}", model=streamer(o)) for at, o in enumerate(offers)],
+        threshold=float(threshold),
+        recency_penalty=float(penalty),
+        max_loops=3,
+        output_type="list",
+    )
+    assert chat.run("Discuss")[1:] == expected
+
+
+def bid(score, pace=None, message=LONG):
+    return Say(calls=[("respond", {"score": score, "message": message})], pace=pace)
+
+
+async def stalls(sent):
+    """Gets as far as the start of the message, and no further."""
+    if len(sent) > 40:
+        await asyncio.Event().wait()
+
+
+async def chat(swarm, model="gpt-5.4", **options):
+    agents = team("A", "B", "C", model_name=model)
+    return await swarm.call("run_groupchat", task="x", agents=agents, max_loops=2, **options)
+
+
+@pytest.mark.parametrize("wire", WIRES)
+async def test_losers_are_hung_up_on_while_the_leader_still_writes(swarm, provider, wire):
+    async def after_the_hang_ups(sent):
+        if len(sent) > 40:
+            await until(lambda: sum(call.hung_up for call in provider.calls) == 2)
+
+    bids = {"A": bid(0.7, stalls), "B": bid(0.9, after_the_hang_ups), "C": bid(0.2, stalls)}
+    provider.script = lambda call: bids[call.agent]
+    result = await chat(swarm, WIRES[wire])
+    assert said(result)[1] == ("B", LONG.strip())
+    assert result["messages"][1]["metadata"]["bids"] == {"A": 0.7, "B": 0.9, "C": 0.2}
+    usage = result["usage_by_agent"]
+    assert [usage[name]["estimated"] for name in "ABC"] == [True, False, True]
+    assert usage["A"]["cost_usd"] > 0
+    assert (result["usage"]["calls"], result["failures"]) == (3, [])
+
+
+@pytest.mark.parametrize("wire", WIRES)
+async def test_if_the_leader_breaks_for_good_the_next_best_writes(swarm, provider, wire):
+    async def ends_early(sent):
+        if len(sent) > 40:
+            await until(lambda: sum(call.hung_up for call in provider.calls) == 2)
+            return True
+        return None
+
+    def script(call):
+        if call.agent == "B":
+            return bid(0.9, ends_early) if len(provider.of("B")) == 1 else Refuse(403)
+        return bid({"A": 0.6, "C": 0.7}[call.agent], stalls) if call.forced else "Afresh"
+
+    provider.script = script
+    result = await chat(swarm, WIRES[wire])
+    assert said(result)[1] == ("C", "Afresh")
+    assert result["messages"][1]["metadata"]["score"] == 0.7
+    assert [failure["agent_name"] for failure in result["failures"]] == ["B"]
+
+
+async def test_a_resume_does_not_ask_again_those_that_were_hung_up_on(swarm, provider):
+    provider.script = lambda call: bid({"A": 0.9, "B": 0.7, "C": 0.1}[call.agent], stalls)
+    running = await chat(swarm, wait_seconds=0)
+    await until(lambda: sum(call.hung_up for call in provider.calls) == 2)
+    await swarm.again("cancel_run", running)
+    provider.script = lambda call: bid(0.9)
+    assert roles(await swarm.again("resume_run", running)) == ["User", "A"]
+    assert sorted(call.agent for call in provider.calls) == ["A", "A", "B", "C"]
+
+
+async def test_score_first_has_only_the_winner_write(swarm, provider):
+    scores = {"A": 0.6, "B": 0.8, "C": 0.8}
+    provider.script = lambda call: {"score": scores[call.agent]} if call.forced else "Mine"
+    result = await chat(swarm, bidding="score_first")
+    assert said(result)[1] == ("B", "Mine")
+    assert [call.fields for call in provider.calls] == [["score"]] * 3 + [[]]
+    assert not result["usage"]["estimated"]
+    assert not any(call.body.get("stream") for call in provider.calls)
+
+
+async def test_when_every_winner_fails_to_write_it_is_no_lull(swarm, provider):
+    provider.script = lambda call: None if call.forced else Refuse(403)
+    options = {"task": "x", "agents": team("A", "B"), "bidding": "score_first", "max_loops": 2}
+    failed = await swarm.failed("run_groupchat", **options)
+    provider.script = lambda call: None
+    assert roles(await swarm.again("resume_run", failed)) == ["User", "A"]
+
+
+@pytest.mark.parametrize(
+    "answer", [Refuse(400, "Verify your organisation to stream."), Say("x", ignores_stream=True)]
+)
+async def test_a_server_that_cannot_stream_is_asked_plainly(swarm, provider, answer):
+    provider.script = lambda call: answer if call.body.get("stream") else None
+    result = await chat(swarm)
+    assert (roles(result), result["failures"]) == (["User", "A"], [])
+    provider.calls.clear()
+    await chat(swarm)
+    assert len(provider.calls) == 3
+
+
+def test_a_cut_stream_counts_as_cached_only_where_the_provider_has_shown_a_cache():
+    estimates = UsageEstimates()
+    assert estimates.guess("m", "A", 9000, 10, 0.5) == Tokens(9000, 60)
+    estimates.learn("m", "B", 9000, Tokens(6000, 1))
+    assert estimates.guess("m", "A", 12000, 10, 0) == Tokens(8000, 10)
+    estimates.learn("m", "B", 12000, Tokens(8000, 1, cached=6000))
+    assert estimates.guess("m", "A", 15000, 10, 0) == Tokens(10000, 10, cached=8000)
+    assert estimates.guess("m", "C", 15000, 10, 0) == Tokens(10000, 10)
+
+
+def up_to_the_last_mark(call):
+    blocks = [block for message in call.body["messages"] for block in message["content"]]
+    marked = [at for at, block in enumerate(blocks) if block.pop("cache_control", None)]
+    assert len(marked) <= 4
+    return blocks, marked[-1] + 1
+
+
+@pytest.mark.parametrize("tool", ["run_groupchat", "run_roundrobin"])
+async def test_claude_is_asked_to_cache_all_but_the_closing_instruction(swarm, provider, tool):
+    agents = team("A", "B", model_name="claude-sonnet-5") + team("C")
+    options = {"task": "x", "agents": agents, "max_loops": 3}
+    await swarm.again(tool, await swarm.call(tool, **options), **options)
+    assert "cache_control" not in str(provider.of("C"))
+    cached = []
+    for blocks, count in map(up_to_the_last_mark, provider.of("B")):
+        assert count == len(blocks) - 1
+        assert blocks[: len(cached)] == cached
+        assert count > len(cached)
+        cached = blocks[:count]

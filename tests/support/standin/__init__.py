@@ -1,0 +1,6 @@
+"""A strict stand-in for model providers, on loopback HTTP."""
+
+from tests.support.standin.provider import Drip, Drop, Provider, Refuse
+from tests.support.standin.wires import Call, Say
+
+__all__ = ["Call", "Drip", "Drop", "Provider", "Refuse", "Say"]

@@ -1,0 +1,253 @@
+import base64
+import json
+import os
+import sys
+from pathlib import Path, PureWindowsPath
+
+import pytest
+
+from mcp_swarms import Agency, Agent, ScriptedModel
+from mcp_swarms.settings import Settings, project_folder
+from mcp_swarms.workspace.roots import placed, within
+from tests.support.harness import connect, team, write
+from tests.support.standin import Refuse, Say
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "YPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
+)
+PRIVATE_KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXk" * 4
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def pdf(text):
+    page = f"BT /F1 12 Tf 10 50 Td ({text}) Tj ET"
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R"
+        "/Resources<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>",
+        f"<</Length {len(page)}>>stream\n{page}\nendstream",
+    ]
+    body = "".join(f"{n} 0 obj\n{o}\nendobj\n" for n, o in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\nstartxref\n0\n%%EOF"
+
+
+async def ask(swarm, *files, **options):
+    options = {"agents": team("A"), "message": "Read", "files": files} | options
+    return await swarm.call("send_message", **options)
+
+
+def attached(result):
+    return result["messages"][0]["metadata"]["files"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [
+        ("aggregate", {}),
+        ("run_groupchat", {"max_loops": 2}),
+        ("run_roundrobin", {}),
+        ("run_social_algorithm", {"algorithm": "pipeline"}),
+    ],
+)
+async def test_every_call_starts_with_the_numbered_file(project, swarm, provider, tool, options):
+    write(project, {"src/a.py": "x = 1\r\ny = 2\r\n"})
+    result = await swarm.call(tool, task="Review", agents=team("A", "B"), files="src", **options)
+    assert attached(result) == ["src/a.py"]
+    assert len(provider.calls) >= 2
+    for call in provider.calls:
+        assert call.text.startswith("[File: src/a.py]\n1| x = 1\n2| y = 2\n[End of src/a.py]")
+
+
+async def test_a_path_is_found_however_it_was_pasted(project, swarm):
+    write(project, {"my notes/[id].md": "hello"})
+    os.environ["HOME"] = os.environ["USERPROFILE"] = str(project.parent)
+    path = project / "my notes/[id].md"
+    for spelling in (
+        *(str(path), f'"{path}"', f" '{path}' ", f"“{path}”", path.as_uri()),
+        *("~/my project/my notes/[id].md", "./my notes/../my notes/[id].md", "my notes/"),
+        *("**/*.{txt,md}", "my */*"),
+    ):
+        assert attached(await ask(swarm, spelling)) == ["my notes/[id].md"], spelling
+
+
+def test_windows_paths_ignore_case():
+    root = PureWindowsPath(r"C:\Work")
+    for spelling in (r"c:\work\a.py", "a.py", "file:///C:/Work/a.py"):
+        assert placed(spelling, root) == root / "a.py"
+        assert within(placed(spelling, root), root)
+    for spelling in (r"C:\Workshop\a.py", r"D:\Work\a.py", r"\\host\Work\a.py"):
+        assert not within(placed(spelling, root), root)
+
+
+async def test_a_folder_leaves_things_out_and_says_so(project, swarm, provider):
+    write(project.parent, {"outside/private.txt": "LEAK"})
+    ignored = {"build/out.js": "LEAK", "src/debug.log": "LEAK", "src/gen/x.py": "LEAK"}
+    write(project, ignored | {".gitignore": "\ufeffbuild/\r\n*.log\r\n!keep.log\r\n!\r\n"})
+    write(project, {"src/.gitignore": "/gen", "src/keep.log": "", "src/a.py": "", ".git/x": "LEAK"})
+    write(project, {".env": "LEAK", "src/k": PRIVATE_KEY, "a.bin": b"\0\1\2", "logo.png": PNG})
+    write(project, {".git/info/exclude": "mine.txt", "mine.txt": "LEAK"})
+    (project / "link.txt").symlink_to(project.parent / "outside/private.txt")
+    (project / "loop").symlink_to(project)
+    result = await ask(swarm, ".")
+    assert attached(result) == [".gitignore", "src/.gitignore", "src/a.py", "src/keep.log"]
+    assert sorted(result["warnings"]) == [
+        "Left out (each is a link to a folder): loop/.",
+        "Left out (each is an image that was not named): logo.png.",
+        "Left out (each is binary): a.bin.",
+        "Left out (each is in .gitignore): build/, mine.txt, src/debug.log, src/gen/.",
+        "Left out (each is outside the allowed folders): link.txt.",
+        "Left out (each may hold secrets): .env, src/k.",
+    ]
+    assert attached(await ask(swarm, "src/*.log", "*/a.py")) == ["src/keep.log", "src/a.py"]
+    assert "LEAK" not in str(provider.calls)
+    assert attached(await ask(swarm, "src/debug.log")) == ["src/debug.log"]
+
+
+async def test_what_cannot_be_attached_is_refused_for_free(project, swarm, provider):
+    outside = project.parent / "my project 2"
+    write(outside, {"a.txt": "LEAK"})
+    write(project, {".env.local": "", "id_rsa": "", ".ssh/config": "", "notes": PRIVATE_KEY})
+    write(project, {"a.bin": b"\0\1", "bad.pdf": "%PDF-1.4 no", "scan.pdf": pdf(""), "e/.env": ""})
+    write(project, {f"many/{n}": "" for n in range(501)} | {"huge.txt": "x" * 20_000_001})
+    (project / "door").symlink_to(outside)
+    (project / "innocent.txt").symlink_to(project / ".env.local")
+    cases = {
+        "outside the allowed": [outside / "a.txt", "../my project 2/a.txt", "door/a.txt", "door/*"],
+        "put its text in `task`": ["/mnt/user-data/uploads/a.md", "absent.md", "../*/a.txt"],
+        "may hold secrets": [".env.local", ".ENV", "id_rsa", ".ssh", "notes", "innocent.txt", "e"],
+        "is binary": ["a.bin"],
+        "PDF that cannot be read": ["bad.pdf"],
+        "PDF without text": ["scan.pdf"],
+        "no file that can be attached": ["*.rs", "absent/**"],
+        "limit of 500 files": ["many"],
+        "limit of 20 MB": ["huge.txt"],
+        "cannot be read": ["n" * 5000],
+        "never fetched": ["https://example.invalid/a.md"],
+        "line number": ["notes:20"],
+        "Only ** reaches": ["*.rs"],
+        "not a path": [" "],
+    }
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(project / "pipe")
+        cases["not a regular file"] = ["pipe"]
+    for cause, names in cases.items():
+        for name in names:
+            assert cause in await swarm.refused("aggregate", task="x", files=[str(name)]), name
+    assert (provider.calls, await swarm.stored()) == ([], [])
+
+
+async def test_the_home_folder_stays_closed_inside_a_root(home):
+    os.environ["MCP_SWARMS_ROOTS"] = f'{os.pathsep}"{home.parent}"{os.pathsep}${{user_config.x}}'
+    write(home, {"config.toml": ""})
+    assert Settings.load().readable == [home.parent]
+    async with connect() as swarm:
+        assert "secrets" in await swarm.refused("aggregate", task="x", files="home/config.toml")
+
+
+def test_the_default_root_is_a_project_folder_and_never_on_http(project, home, monkeypatch):
+    del os.environ["MCP_SWARMS_ROOTS"]
+    monkeypatch.chdir(project)
+    assert Settings.load().readable == [project]
+    assert Settings.load().for_http().readable == []
+    own = Path(sys.modules["mcp_swarms"].__file__).parent
+    for folder in (Path.home(), Path(project.anchor), home, own, own.parent, Path(sys.prefix)):
+        monkeypatch.chdir(folder)
+        assert project_folder(home) is None, folder
+
+
+async def test_files_too_large_for_one_of_the_models_are_refused(project, home, provider):
+    write(home, {"config.toml": '[models.small]\nmodel = "gpt-5.4"\ncontext_window = 4000'})
+    write(project, {"big.txt": "word " * 3000})
+    async with connect() as swarm:
+        refusal = await swarm.refused("aggregate", task="x", models=["gpt-5.4", "small"], files=".")
+        assert "too large for small" in refusal
+        assert "big.txt (5," in refusal
+        assert (provider.calls, await swarm.stored()) == ([], [])
+
+
+async def test_a_pdf_goes_in_as_text(project, swarm, provider):
+    write(project, {"paper.pdf": pdf("Tides follow the moon")})
+    await ask(swarm, "paper.pdf")
+    assert "[Page 1]\nTides follow the moon" in provider.calls[0].text
+
+
+async def test_an_image_goes_to_the_models_that_can_see(project, swarm, provider):
+    write(project, {"shot.png": PNG})
+    seeing = ["gpt-5.4", "openai/responses/gpt-5.4", "claude-sonnet-5", "gemini/gemini-3.8-flash"]
+    encoded = base64.b64encode(PNG).decode()
+
+    def script(call):
+        if call.model == "new-model" and encoded in json.dumps(call.body):
+            return Refuse(400, "This model does not support image input.")
+        return None
+
+    provider.script = script
+    models = [*seeing, "gpt-3.5-turbo", "openai/new-model"]
+    result = await swarm.call("aggregate", task="Look", models=models, files="*.png")
+    shown = {(c.wire, c.model) for c in provider.calls if encoded in json.dumps(c.body)}
+    assert len(shown - {("chat", "new-model")}) == len(seeing)
+    blind = [call for call in provider.calls if "You cannot see it" in call.text]
+    assert sorted(call.model for call in blind) == ["gpt-3.5-turbo", "new-model"]
+    assert sum("cannot see" in warning for warning in result["warnings"]) == 2
+    refusal = await swarm.refused("aggregate", task="x", models="gpt-3.5-turbo", files="shot.png")
+    assert "none of these models can see" in refusal
+
+
+async def test_follow_ups_keep_files_and_replace_changed_ones(project, provider):
+    write(project, {"a.txt": "OLD", "b.txt": "SAME"})
+    async with connect() as swarm:
+        first = await ask(swarm, "a.txt", "b.txt")
+    write(project, {"a.txt": "NEW"})
+    async with connect() as swarm:
+        await swarm.again("send_message", first, message="More", files="b.txt")
+        await swarm.again("send_message", first, message="Again", files="a.txt")
+    one, two, three = (call.text for call in provider.calls)
+    assert two.startswith(one)
+    assert (two.count("SAME"), three.count("SAME"), three.count("OLD")) == (1, 1, 0)
+    assert three.index("More") < three.index("NEW") < three.index("Again")
+
+
+async def test_a_resume_uses_the_stored_text(project, swarm, provider):
+    write(project, {"a.txt": "STORED"})
+    options = {"task": "x", "agents": team("A", "B"), "files": "a.txt", "max_calls": 1}
+    stopped = await swarm.call("run_roundrobin", **options)
+    (project / "a.txt").unlink()
+    assert (await swarm.again("resume_run", stopped, max_calls=2))["status"] == "completed"
+    assert ["STORED" in call.text for call in provider.calls] == [True, True]
+
+
+async def test_a_request_id_does_not_cover_changed_files(project, swarm, provider):
+    write(project, {"a.txt": "one"})
+    assert await ask(swarm, "a.txt", request_id="k") == await ask(swarm, "a.txt", request_id="k")
+    write(project, {"a.txt": "two"})
+    again = {"agents": team("A"), "message": "Read", "files": ["a.txt"], "request_id": "k"}
+    assert "files have changed" in await swarm.refused("send_message", **again)
+    assert len(provider.calls) == 1
+
+
+async def test_a_messaged_agent_sees_only_the_files_passed_on(project, swarm, provider):
+    write(project, {"a.txt": "ALPHA", "b.txt": "BETA"})
+    tries = [{}, {"message_files": ["c.txt"]}, {"message_files": ["a.txt"]}]
+
+    def script(call):
+        if call.agent == "A" and len(call.results) < 3:
+            message = {"recipient": "B", "message": "Check a.txt."} | tries[len(call.results)]
+            return Say(calls=[("send_message", message)])
+        return None
+
+    provider.script = script
+    await ask(swarm, "*.txt", agents=team("A", "B"))
+    forgot, unknown, _ = provider.of("A")[-1].results
+    assert "unless you list it in message_files" in forgot
+    assert "No file 'c.txt'" in unknown
+    (call,) = provider.of("B")
+    assert ("ALPHA" in call.text, "BETA" in call.text) == (True, False)
+
+
+def test_the_library_attaches_message_files(project):
+    write(project, {"a.txt": "ALPHA"})
+    model = ScriptedModel(["Seen."])
+    Agency([Agent(model=model)]).get_completion("Read", message_files=[project / "a.txt"])
+    assert "1| ALPHA" in model.requests[0].turns[0].text
