@@ -1,1 +1,1 @@
-"""Agents, conversations and the run that every pattern plays on."""
+"""Agents, conversations, and the run that executes every pattern."""

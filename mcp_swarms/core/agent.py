@@ -1,4 +1,4 @@
-"""The library's agent: a description that can also be asked directly."""
+"""`Agent`: an agent's description, with methods to ask it directly."""
 
 import uuid
 from collections.abc import Callable
@@ -26,6 +26,14 @@ from mcp_swarms.validation import LibraryModel
 
 
 class Agent(LibraryModel, AgentSpec):
+    """A model with a name, a role and optional tools. Ask it directly, or give it to a pattern.
+
+        critic = Agent(agent_name="Critic", system_prompt="Find the weakest point.")
+        print(critic.run("We plan to rewrite the billing system in a month."))
+
+    `run` remembers this agent's earlier turns. In a pattern, the memory belongs to the run.
+    """
+
     id: str = Field(default_factory=lambda: f"agent-{uuid.uuid4().hex}")
     #: A back end of your own, such as a `ScriptedModel`. It wins over `model_name`.
     model: Model | None = Field(None, exclude=True, repr=False)
@@ -39,7 +47,7 @@ class Agent(LibraryModel, AgentSpec):
     _scope: RunScope | None = PrivateAttr(None)
 
     def run(self, task: str, *, answer_schema: dict[str, Any] | None = None) -> Any:
-        """The reply: text, or a value that follows `answer_schema`. Earlier turns are recalled."""
+        """The reply: text, or a value that follows `answer_schema`. It remembers earlier turns."""
         return self._wait(partial(self._ask, task, answer_schema))
 
     async def arun(self, task: str, *, answer_schema: dict[str, Any] | None = None) -> Any:
@@ -62,7 +70,7 @@ class Agent(LibraryModel, AgentSpec):
         return other.model_copy(update={"model": None}) if model_name else other
 
     def bound_to(self, scope: RunScope) -> Self:
-        """A copy whose calls belong to `host`'s run, on whichever thread they are made."""
+        """A copy whose calls belong to `scope`'s run, on whichever thread they are made."""
         copy = self.model_copy()
         copy._scope = scope
         return copy
@@ -80,7 +88,7 @@ class Agent(LibraryModel, AgentSpec):
             return await scope.branch(partial(scope.ask, self, task, output, sender))
         if sender:
             task = labelled(sender.agent_name or "Another agent", task)
-        # On a copy, so that a failed or a concurrent call leaves no half exchange behind.
+        # On a copy, so that a failed or a concurrent call leaves no task without its reply.
         earlier = Conversation(self._memory.messages)
         ran = await run_in_memory(_SingleAgent(output=output), task, [self], Limits(), earlier)
         self._memory.add(USER, task)

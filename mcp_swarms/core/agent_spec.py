@@ -36,7 +36,7 @@ Task = Annotated[Prompt, AfterValidator(_not_blank)]
 
 
 class AgentSpec(Strict):
-    """No pattern changes an agent, so many runs can share one."""
+    """An agent's name, role and model. No pattern changes it, so many runs can share one."""
 
     agent_name: str = Field("", max_length=MAX_NAME_LENGTH, description="Unique.")
     system_prompt: Prompt = Field("", description="Its role.")
@@ -65,7 +65,7 @@ class AgentSpec(Strict):
         return await models.get(self.model_name)
 
     def with_role(self, name: str, system_prompt: str, model_name: str | None = None) -> Self:
-        """An agent that the pattern itself brings in, by default on this one's model."""
+        """An agent that a pattern adds, such as the aggregator. Default: on this one's model."""
         fresh = {field: info.default for field, info in AgentSpec.model_fields.items()}
         role = {"agent_name": name, "system_prompt": system_prompt}
         return self.model_copy(update=fresh | role | {"model_name": model_name or self.model_name})

@@ -1,4 +1,4 @@
-"""Files that were read once and travel with a conversation."""
+"""Files that are read once and stored with a conversation."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -55,6 +55,6 @@ def check_vision(files: Iterable[Attachment], models: Sequence[Model]) -> None:
     image = next((file for file in files if file.is_image), None)
     if image and not any(model.traits.vision for model in models):
         raise InvalidInputError(
-            f"{image.path} is an image, and none of these models can see. Leave it out, or add a "
-            "model that can."
+            f"{image.path} is an image, and none of these models can see images. Leave it out, "
+            "or add a model that can."
         )

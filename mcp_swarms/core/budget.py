@@ -36,7 +36,7 @@ class Reservation:
 
 
 class Budget:
-    """Holds the worst case of each request in flight against the limits."""
+    """Reserves the highest possible cost of each request before it is sent."""
 
     def __init__(self, limits: Limits, spent: Usage, warn: Callable[[str], None]) -> None:
         self.limits = limits

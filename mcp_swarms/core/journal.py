@@ -86,11 +86,11 @@ Entry = Annotated[
 TASK_KEY = "task"
 Save = Callable[[Sequence[Entry]], Awaitable[None]]
 # How long an entry waits for others to share its commit, if nothing needs it saved sooner.
-_LINGER_SECONDS = 0.002
+_BATCH_SECONDS = 0.002
 
 
 class Journal:
-    """Entries in memory, and through `save` wherever else they are kept."""
+    """A run's entries, in memory. `save` also writes them to a store."""
 
     def __init__(self, entries: Iterable[Entry] = (), save: Save | None = None) -> None:
         self.entries = list(entries)
@@ -98,7 +98,7 @@ class Journal:
         self._save = save
         self._saved = len(self.entries)
         self._saving: asyncio.Task[None] | None = None
-        self._lingering: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._once_saved: dict[int, Callable[[], None]] = {}
         self._earlier = max((entry.elapsed for entry in self.entries), default=0.0)
         self._since: float | None = None
@@ -121,18 +121,18 @@ class Journal:
         return self._by_key.get(key)
 
     def add(self, entry: Entry, once_saved: Callable[[], None] = lambda: None) -> None:
-        """Note an entry, and save it soon. Nothing outside may depend on it before that."""
+        """Add an entry, and save it soon. Nothing outside may depend on it before that."""
         entry.seq, entry.elapsed = len(self.entries), self.elapsed
         self.entries.append(entry)
         _index(self._by_key, entry)
         if self._save:
             self._once_saved[entry.seq] = once_saved
-            self._linger(self._save)
+            self._save_soon(self._save)
         else:
             once_saved()
 
     def warn(self, text: str) -> None:
-        """Note a warning, once."""
+        """Add a warning, once."""
         if not self.get(key := digest(["warning", text])):
             self.add(Warned(key=key, text=clean(text)))
 
@@ -142,38 +142,36 @@ class Journal:
         while self._save and self._saved < target:
             await asyncio.shield(self._start_saving(self._save))
 
-    def _linger(self, save: Save) -> None:
+    def _save_soon(self, save: Save) -> None:
         loop = asyncio.get_running_loop()
-        self._lingering = self._lingering or loop.call_later(
-            _LINGER_SECONDS, self._start_saving, save
-        )
+        self._timer = self._timer or loop.call_later(_BATCH_SECONDS, self._start_saving, save)
 
     def _start_saving(self, save: Save) -> asyncio.Task[None]:
-        self._stop_lingering()
+        self._cancel_timer()
         if self._saving is None or self._saving.done():
             self._saving = asyncio.create_task(self._save_pending(save))
             # If nobody is waiting for it, the next flush tries again and reports the failure.
             self._saving.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._saving
 
-    def _stop_lingering(self) -> None:
-        if self._lingering:
-            self._lingering.cancel()
-            self._lingering = None
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     async def _save_pending(self, save: Save) -> None:
-        self._stop_lingering()
+        self._cancel_timer()
         if pending := self.entries[self._saved :]:
             await save(pending)
         self._saved += len(pending)
         for entry in pending:
             self._once_saved.pop(entry.seq)()
         if self._saved < len(self.entries):
-            self._linger(save)
+            self._save_soon(save)
 
 
 def by_key(entries: Iterable[Entry]) -> dict[str, Entry]:
-    """The keyed entries that still stand, oldest first."""
+    """The entries with a key that no `Retry` has removed, oldest first."""
     index: dict[str, Entry] = {}
     for entry in entries:
         _index(index, entry)
@@ -198,11 +196,11 @@ class Ledger:
             if isinstance(entry, Attempt):
                 calls.setdefault(entry.agent_name, []).append(charges.get(entry.seq, entry.usage))
 
-        standing = by_key(entries).values()
+        current = by_key(entries).values()
         self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}
         self.usage = total(self.usage_by_agent.values())
-        self.failures = [entry for entry in standing if isinstance(entry, Failure)]
-        self.warnings = [entry.text for entry in standing if isinstance(entry, Warned)]
+        self.failures = [entry for entry in current if isinstance(entry, Failure)]
+        self.warnings = [entry.text for entry in current if isinstance(entry, Warned)]
 
 
 def total(usages: Iterable[Usage]) -> Usage:

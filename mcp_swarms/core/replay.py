@@ -1,4 +1,4 @@
-"""Two helpers for replay: the order of recorded answers, and the keys of the first release."""
+"""What replay needs beyond a look-up: the recorded order of answers, and older keys."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ from typing import cast
 
 from mcp_swarms.core.journal import Answer, Attempt, Charge, Entry, Failure
 
-_PATIENCE_SECONDS = 2.0
+_LONGEST_WAIT_SECONDS = 2.0
 _PROMPT_KEY = re.compile(r"[0-9a-f]{24}#\d+")
 
 
@@ -47,7 +47,7 @@ class ReplayOrder:
         if not self._timer and any(self._queue.values()):
             # The algorithm may have taken another path, and never ask for what is next.
             loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(_PATIENCE_SECONDS, self._release, True)
+            self._timer = loop.call_later(_LONGEST_WAIT_SECONDS, self._release, True)
 
 
 class PromptKeys:

@@ -91,7 +91,7 @@ class Run:
 
     @property
     def history(self) -> list[Message]:
-        """What earlier runs said."""
+        """The messages of earlier runs."""
         return self.conversation.messages[: self.opening.index]
 
     def view(self, name: str) -> list[Turn]:
@@ -137,7 +137,7 @@ class Run:
         return entry
 
     async def remember(self, key: str, step: Callable[[], Awaitable[Any]]) -> Any:
-        """Take `step` unless the journal has its JSON outcome."""
+        """The JSON outcome of `step`, which is called only if the journal does not have it."""
         entry = self.journal.get(key)
         if not isinstance(entry, Value):
             await self.journal.flush()
@@ -174,14 +174,14 @@ class Run:
         self.journal.warn(text)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Start a branch. It cannot outlive the run."""
+        """Start concurrent work. It ends with the run at the latest."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._forget)
         return task
 
     async def gather(self, work: Iterable[Coroutine[Any, Any, T]]) -> list[T | AgentError]:
-        """Run branches at once and to their end, so that one's failure loses no other's reply."""
+        """Do all of `work` at once and to its end, so that one failure loses no other reply."""
         tasks = [self.spawn(branch) for branch in work]
         if tasks:
             await asyncio.wait(tasks)
@@ -211,10 +211,10 @@ class Run:
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled():
-            task.exception()  # When branches fail together, the run reports the first.
+            task.exception()  # When tasks fail together, the run reports the first.
 
 
 def result_or_failure(task: asyncio.Task[T]) -> T | AgentError:
-    """A finished branch's result, or its agent's failure. Anything else is raised."""
+    """A finished task's result, or its agent's failure. Anything else is raised."""
     error = task.exception()
     return error if isinstance(error, AgentError) else task.result()

@@ -1,4 +1,4 @@
-"""How code that a run calls, such as an algorithm, calls back into that run."""
+"""How user code on any thread, such as an algorithm, makes its model calls through its run."""
 
 import asyncio
 import concurrent.futures
@@ -20,17 +20,17 @@ T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 current_scope: ContextVar["RunScope | None"] = ContextVar("current_host", default=None)
 # Long enough for one thread to take its result before the next is woken.
-_HANDOVER_SECONDS = 0.01
+_WAKE_GAP_SECONDS = 0.01
 
 
 class RunScope:
-    """Budgets and journals an agent's calls, without posting them."""
+    """Sends agents' calls through a run, with its budget and journal. It posts no messages."""
 
     def __init__(self, run: Run, key_prefix: str = "") -> None:
         self.run = run
         self._key_prefix = key_prefix
         self._loop = asyncio.get_running_loop()
-        self._handover = asyncio.Lock()
+        self._waking = asyncio.Lock()
         self._last_woken: int | None = None
 
     async def ask(
@@ -58,7 +58,7 @@ class RunScope:
         """Block this thread until the run has done `work`."""
         try:
             self.run.budget.check_open()
-            return wait_for(self._hand_over(work, threading.get_ident()), self._loop)
+            return wait_for(self._wake_in_order(work, threading.get_ident()), self._loop)
         except concurrent.futures.CancelledError:
             raise RunStopped(self.run.budget.reached) from None
 
@@ -68,11 +68,11 @@ class RunScope:
         finally:  # The caller's code may act on the outcome.
             await self.run.journal.flush()
 
-    async def _hand_over(self, work: Work[T], thread: int) -> T:
+    async def _wake_in_order(self, work: Work[T], thread: int) -> T:
         # Threads woken together would see their results in an order that no replay can repeat.
         result = await self.branch(work)
-        async with self._handover:
+        async with self._waking:
             if self._last_woken not in (None, thread):
-                await asyncio.sleep(_HANDOVER_SECONDS)
+                await asyncio.sleep(_WAKE_GAP_SECONDS)
             self._last_woken = thread
         return result

@@ -1,4 +1,4 @@
-"""An agent's turn with tools: ask, make its calls, and ask again until it answers."""
+"""An agent's turn with tools: ask it, make its tool calls, and ask again until it answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""What agents may use, and plain functions as tools."""
+"""Tools that agents can call, and how a Python function becomes one."""
 
 import inspect
 import json
@@ -24,7 +24,7 @@ class Tool:
 
 
 class Toolbox:
-    """The tools of one run. This one knows only functions; the server's also knows names."""
+    """The tools of one run. This class takes only functions; the server's also takes names."""
 
     def check(self, agents: Sequence[AgentSpec]) -> None:
         """Refuse tools that are known to be unusable, without starting anything."""

@@ -1,1 +1,1 @@
-"""The seam to language models, and the back ends behind it."""
+"""The interface to language models, and the back ends that implement it."""

@@ -1,4 +1,4 @@
-"""The seam: a request in, a reply out. No provider's type crosses it."""
+"""`Model`, the interface to a language model: a request in, a reply out, in our own types."""
 
 import hashlib
 import json
@@ -83,8 +83,7 @@ class Turn:
         return "\n\n".join(self.parts)
 
     @cached_property
-    def spoken(self) -> tuple[str, ...]:
-        """The parts that are not blank."""
+    def non_blank_parts(self) -> tuple[str, ...]:
         return tuple(part for part in self.parts if part.strip())
 
     @cached_property
@@ -126,7 +125,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What a model accepts. A back end gives its best guess, and refusals correct it."""
+    """What a model accepts. A back end gives its best guess, and errors correct it."""
 
     window: int | None = None
     max_output: int | None = None
@@ -153,7 +152,7 @@ class Model(Protocol):
     traits: Capabilities
 
     async def load(self, notify: Notify) -> None:
-        """Do the slow, unpaid part of getting ready, once."""
+        """Do any slow preparation, such as a download. It is free, and may be called again."""
 
     async def complete(self, request: Request) -> Reply:
         """Answer, or raise `ProviderError`."""

@@ -38,15 +38,15 @@ def parameters(request: Request, *, mark_cache: bool) -> dict[str, Any]:
 
 def messages(request: Request, *, mark_cache: bool = False) -> list[dict[str, Any]]:
     system = [{"role": "system", "content": request.system}] if request.system else []
-    said = [_message(turn, as_blocks=mark_cache) for turn in request.turns]
+    rows = [_message(turn, as_blocks=mark_cache) for turn in request.turns]
     if mark_cache:
-        _mark_cache(said, request.stable_parts)
-    return system + said
+        _mark_cache(rows, request.stable_parts)
+    return system + rows
 
 
-def _mark_cache(said: list[dict[str, Any]], stable_parts: int) -> None:
+def _mark_cache(rows: list[dict[str, Any]], stable_parts: int) -> None:
     """Claude caches up to a marked block, and looks for earlier ones only 20 blocks back."""
-    blocks = [(m["role"], b) for m in said for b in m["content"] or () if b["type"] == "text"]
+    blocks = [(m["role"], b) for m in rows for b in m["content"] or () if b["type"] == "text"]
     stable = blocks[:stable_parts]
     own = [(role, block) for role, block in stable if role == "assistant"]
     for _, block in own[-1:] + stable[-1:]:
@@ -87,7 +87,7 @@ def reply(response: dict[str, Any]) -> Reply:
 
 
 class Stream:
-    """Puts a streamed reply together. Only structured output is streamed, so it has no echo."""
+    """Puts a streamed reply together. Only structured output is streamed, so `echo` is empty."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -119,7 +119,7 @@ class Stream:
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens | None:
-    if not usage.get("prompt_tokens"):  # LiteLLM fills in zeros where a provider said nothing.
+    if not usage.get("prompt_tokens"):  # LiteLLM fills in zeros where a provider rows nothing.
         return None
     return Tokens(
         input=usage["prompt_tokens"],

@@ -26,11 +26,11 @@ class EmbeddedModel:
     provider = "local"
     concurrency = 1  # One request already uses every core.
 
-    def __init__(self, name: str, repository: str, facts: ModelSettings) -> None:
+    def __init__(self, name: str, repository: str, settings: ModelSettings) -> None:
         self.name = name
         self.traits = Capabilities()
         self._repository = repository
-        self._facts = facts
+        self._settings = settings
         self._runner: Any = None
         self._busy = threading.Lock()
 
@@ -65,8 +65,8 @@ class EmbeddedModel:
                     "network, and that the repository holds a chat model in safetensors."
                 ) from None
             self.traits = Capabilities(
-                window=self._facts.context_window or config.get("max_position_embeddings"),
-                max_output=self._facts.max_output_tokens or _MAX_OUTPUT,
+                window=self._settings.context_window or config.get("max_position_embeddings"),
+                max_output=self._settings.max_output_tokens or _MAX_OUTPUT,
                 form="schema",
                 tools=False,
                 reasoning_effort=False,
@@ -105,7 +105,7 @@ class EmbeddedModel:
                     messages=chat_format.messages(request),
                     max_tokens=request.max_tokens,
                     temperature=request.temperature,
-                    repetition_penalty=1.1,  # Small models parrot the turn before.
+                    repetition_penalty=1.1,  # Small models repeat the previous turn.
                     grammar=grammar,
                     grammar_type=grammar and "json_schema",
                     stream=True,  # Dropping a stream is the only way to stop the engine.
@@ -123,7 +123,7 @@ class EmbeddedModel:
 
 
 def _bounded(schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
-    """Bound the free texts in `schema`, since a small model rambles and never closes its JSON."""
+    """Bound the free texts in `schema`, since a small model may never close its JSON."""
     properties = dict(schema.get("properties", {}))
     texts = [name for name, field in properties.items() if _is_free_text(field)]
     for name in texts:

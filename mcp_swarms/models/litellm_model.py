@@ -27,7 +27,9 @@ _AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
 _JSON_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
 _NEVER_CONNECTED = re.compile(r"ClientConnector|ConnectionRefused|gaierror|ConnectTimeout")
-_HUNG_UP = re.compile(r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error")
+_DISCONNECTED = re.compile(
+    r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error"
+)
 _A_DAY = 86_400
 _importing = threading.Lock()
 
@@ -39,7 +41,7 @@ def _litellm() -> Any:
 
 @cache
 def _prepared_litellm() -> Any:
-    # No search for .env files, no downloads and no chatter.
+    # No search for .env files, no downloads and no printing.
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
@@ -89,7 +91,7 @@ class LiteLLMModel:
         self._route = route
         self._facts = facts
         self._priced_as: str | None = None
-        self._listed_price = price_cache.remembered(self._ask_price)
+        self._listed_price = price_cache.cached(self._ask_price)
         self._loaded = False
 
     async def load(self, notify: Notify) -> None:
@@ -147,7 +149,7 @@ class LiteLLMModel:
                 **chat_format.parameters(request, mark_cache="claude" in self._route.lower()),
                 **self._endpoint(),
                 max_retries=0,  # Hidden retries would multiply the run's own.
-                timeout=_A_DAY,  # The run keeps the time.
+                timeout=_A_DAY,  # The run has its own time-out.
             )
             if request.listener:
                 return await self._read(response, request, request.listener)
@@ -180,13 +182,13 @@ class LiteLLMModel:
         return endpoint
 
     def _failure(self, error: Exception) -> ProviderError:
-        said = _providers_words(error)
+        said = _provider_message(error)
         # LiteLLM reports a broken connection as a 500, so the chain of causes has to tell.
         chain = " ".join(type(cause).__name__ for cause in _causes(error))
         if _NEVER_CONNECTED.search(chain):
             problem = f"Cannot connect to {self.name}: {said}. Check the network and its address."
             return ProviderError(problem, delivered=False)
-        if _HUNG_UP.search(chain.removeprefix("APIConnectionError")):
+        if _DISCONNECTED.search(chain.removeprefix("APIConnectionError")):
             return ProviderError(f"The connection to {self.name} broke: {said}.")
         if isinstance(error, _litellm().UnsupportedParamsError):
             return ProviderError(f"{self.name} does not take this: {said}.", 400, delivered=False)
@@ -206,7 +208,7 @@ class LiteLLMModel:
         return ""
 
 
-def _providers_words(error: Exception) -> str:
+def _provider_message(error: Exception) -> str:
     said = _LITELLM_PREFIX.sub("", str(error)).partition("Traceback (most recent")[0]
     if quoted := _JSON_MESSAGE.search(said):
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Prices by the token, learnt from a price function that is too slow to ask for every request."""
+"""Prices per token, cached because LiteLLM's price function is too slow for every request."""
 
 import math
 import time
@@ -12,7 +12,7 @@ Price = Callable[[Tokens], float]
 _BAND = 8_000
 
 
-def remembered(price: Price) -> Price:
+def cached(price: Price) -> Price:
     @lru_cache(maxsize=256)
     def within(band: int, minute: int) -> Price:  # Some rates change with the time of day.
         return _linear(price, (band - 1) * _BAND + 1, band * _BAND) or price

@@ -34,7 +34,7 @@ class Models:
             return names[0]
         if self.settings.allowed_models is not None:
             raise ConfigurationError(
-                "No default model is on offer. Name one of "
+                "No default model is allowed here. Name one of "
                 f"{', '.join(self.settings.allowed_models)}, or set MCP_SWARMS_MODEL."
             )
         keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
@@ -46,7 +46,7 @@ class Models:
         )
 
     def defaults(self) -> list[str]:
-        """One model on offer for each provider that has a key."""
+        """One allowed model for each provider that has a key."""
         return list(filter(self.settings.offers, default_models()))
 
     def installed_clis(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A model for tests: it says what it is told to, and keeps what it was asked."""
+"""A model for tests: it gives the replies that it is handed, and records its requests."""
 
 import inspect
 import json
@@ -8,7 +8,7 @@ from typing import Any
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens, ToolCall
 
-Line = str | dict[str, Any] | list[Any] | Reply | Exception
+ScriptLine = str | dict[str, Any] | list[Any] | Reply | Exception
 
 
 class ScriptedModel:
@@ -16,6 +16,10 @@ class ScriptedModel:
 
     A line is a text, a dict (structured output such as a bid), a `Reply`, or an exception to
     raise. Running out of lines is a failure, so that a test notices an unexpected call.
+
+        model = ScriptedModel(["Paris."])
+        assert Agent(model=model).run("The capital of France?") == "Paris."
+        assert len(model.requests) == 1
     """
 
     provider = "scripted"
@@ -23,7 +27,7 @@ class ScriptedModel:
 
     def __init__(
         self,
-        script: Iterable[Line] | Callable[[Request], Line | Awaitable[Line]],
+        script: Iterable[ScriptLine] | Callable[[Request], ScriptLine | Awaitable[ScriptLine]],
         *,
         name: str = "scripted",
         usd_per_million_tokens: float = 0.0,

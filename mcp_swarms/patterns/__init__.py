@@ -1,1 +1,1 @@
-"""The ways in which agents work together."""
+"""The patterns: the ways in which agents work together."""

@@ -1,4 +1,8 @@
-"""A bid for the floor, and the rule that picks the speaker."""
+"""One turn of a group chat: every agent bids, and the best bid speaks.
+
+In a race the bids are streamed, and each stream is closed as soon as its bid has lost. Its score
+is kept, so that the agent can still write if those ahead of it fail.
+"""
 
 import math
 from collections.abc import Mapping
@@ -15,6 +19,10 @@ from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.core.tracing import turn_span
 from mcp_swarms.errors import AgentError, RunFailedError
 from mcp_swarms.models.base import ToolSpec
+
+YOUR_BID = "You are {name}. Give your score, then your message."
+YOUR_SCORE = "You are {name}. Give only your score. If it wins, you write your message next."
+YOUR_MESSAGE = "You are {name}, and it is your turn. Write your message, without a score."
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,6 @@ def ranking(bids: Mapping[str, Bid], penalties: Mapping[str, float], threshold: 
     return sorted(eligible, key=lambda name: -scores[name])
 
 
-YOUR_BID = "You are {name}. Give your score, then your message."
-YOUR_SCORE = "You are {name}. Give only your score. If it wins, you write your message next."
-YOUR_FLOOR = "You are {name}, and you have the floor. Write your message, without a score."
-
-
 @dataclass
 class BiddingRound:
     run: Run
@@ -84,7 +87,7 @@ class BiddingRound:
     as_tool: bool
 
     def __post_init__(self) -> None:
-        # An agent that could not win even with full marks is not asked.
+        # An agent that could not win even with a score of 1 is not asked.
         self._bidders = [
             agent
             for agent in self.run.agents
@@ -102,14 +105,14 @@ class BiddingRound:
         if failures and len(failures) == len(results):
             raise RunFailedError(f"Every bid failed. {failures[0]}", failures)
         bids = {name: self._finished[name] for name in self._partials if name in self._finished}
-        silenced = []
+        failed = []
         for name in ranking(bids, self.penalties, self.threshold):
             try:
                 return name, bids | {name: await self._written(name, bids[name])}
             except AgentError as error:
-                silenced.append(error)
-        if silenced:
-            raise RunFailedError(f"Everyone who won the floor failed. {silenced[0]}", silenced)
+                failed.append(error)
+        if failed:
+            raise RunFailedError(f"Every agent that won the turn failed. {failed[0]}", failed)
         return None, bids
 
     async def _bid(self, agent: AgentSpec) -> None:
@@ -126,7 +129,7 @@ class BiddingRound:
     async def _written(self, name: str, bid: Bid) -> Bid:
         if bid.message:
             return bid
-        question = self._question(agent_named(name, self._bidders), YOUR_FLOOR)
+        question = self._question(agent_named(name, self._bidders), YOUR_MESSAGE)
         reply = (await ask_with_tools(self.run, question)).reply
         return Bid(bid.score, reply.text.strip(), reply.cut_off)
 

@@ -24,7 +24,7 @@ GROUP_CHAT_BRIEFING = (
     "new point or a correction. Score low if you would only agree or repeat."
 )
 CONCLUDE = (
-    "The discussion is over. State its verdict and the reasons that carried it. Then give the "
+    "The discussion is over. State its verdict and the reasons that decided it. Then give the "
     "dissent: who still disagrees, and why. If nobody does, say so."
 )
 
@@ -47,7 +47,7 @@ class GroupDiscussion(Pattern):
     conclude: bool = Field(False, description="End with a verdict and its dissent. Default false.")
     bidding: Literal["race", "score_first"] = Field(
         "race",
-        description="race (default) hangs up on losing bids; score_first asks for scores alone, "
+        description="race (default) stops losing bids early; score_first asks for scores alone, "
         "for providers that bill a whole reply anyway.",
     )
 

@@ -1,4 +1,4 @@
-"""Any pattern, followed by one step that puts its outcome into a caller's JSON Schema."""
+"""The aggregator: the agent that writes a synthesis, a verdict or a structured answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,12 +29,14 @@ def aggregator(agents: Sequence[AgentSpec], model_name: str | None = None) -> Ag
 
 
 def healthy_agents(run: Run) -> Sequence[AgentSpec]:
-    """The agents whose calls have all worked, if any. One dead vendor must not cost the verdict."""
+    """The agents whose calls have all worked, if any. One failed vendor must not stop it."""
     failed = {failure.agent_name for failure in Ledger(run.journal.entries).failures}
     return [agent for agent in run.agents if agent.agent_name not in failed] or run.agents
 
 
 class WithAnswerSchema(Pattern):
+    """Any pattern, and then one call that puts its outcome into the caller's JSON Schema."""
+
     span_name = "answer_schema"
 
     pattern: Pattern

@@ -181,7 +181,7 @@ def test_a_step_within_a_band_is_not_smoothed_over():
     def price(tokens):
         return tokens.input * (2 if tokens.input > 100 else 1) + tokens.output
 
-    remembered = price_cache.remembered(price)
+    remembered = price_cache.cached(price)
     assert [remembered(Tokens(size, 5)) for size in (100, 101)] == [105, 207]
 
 

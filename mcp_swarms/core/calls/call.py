@@ -1,4 +1,4 @@
-"""One question, put to a model until it gives a usable reply or fails for good.
+"""One question, sent to a model until it gives a usable reply or its retries are used up.
 
 This is the only place that retries.
 """
@@ -42,16 +42,16 @@ class _Progress:
     def __init__(self, listener: Notify | None) -> None:
         self.text = ""
         self._listener = listener
-        self._sent, self._first_heard = time.monotonic(), 0.0
+        self._sent, self._first_text_at = time.monotonic(), 0.0
 
     def feed(self, text: str) -> None:
-        self.text, self._first_heard = text, self._first_heard or time.monotonic()
+        self.text, self._first_text_at = text, self._first_text_at or time.monotonic()
         if self._listener:
             self._listener(text)
 
     @property
     def silence(self) -> float:
-        return (self._first_heard or time.monotonic()) - self._sent
+        return (self._first_text_at or time.monotonic()) - self._sent
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Call:
             result: Answer | Failure | None
             request = build_request(self.question, self._traits, notes.append)
             try:
-                reply, squeezed = await self._send(request)
+                reply, cut_by_budget = await self._send(request)
             except ProviderError as error:
                 result = await self._after_error(error, request)
             else:
@@ -87,7 +87,9 @@ class Call:
                     self.warn(note)
                 if reply is None:
                     return Answer(reply=Reply(), data=self._partial.early_result)
-                result = self._over_budget(reply) if squeezed else self._judge(reply, request)
+                result = (
+                    self._over_budget(reply) if cut_by_budget else self._evaluate(reply, request)
+                )
             if isinstance(result, Answer) and self._traits != self._first_traits:
                 # Only what worked is remembered: a refusal may have had another cause.
                 # Nor is a refusal of images or tools, which may have been of these ones alone.
@@ -141,7 +143,7 @@ class Call:
             note_usage(self.model, usage)
 
     async def _complete(self, request: Request) -> Reply | None:
-        """None if the question's ear hung up on it."""
+        """None if the question's `partial` aborted it."""
         try:
             async with asyncio.timeout(self.timeout) as deadline:
                 self._partial.connect(
@@ -177,7 +179,7 @@ class Call:
         await asyncio.sleep(max(wait, 0) + delay)
         return None
 
-    def _judge(self, reply: Reply, request: Request) -> Answer | Failure | None:
+    def _evaluate(self, reply: Reply, request: Request) -> Answer | Failure | None:
         """The outcome that `reply` makes, or None to ask again."""
         output = self.question.output
         if not output and not (request.tools and self.question.may_call):
@@ -216,7 +218,7 @@ class Call:
         if not output or self._corrected >= output.corrections or not said.strip():
             return self._failure(f"Unusable reply, as {problem}: {shorten(said, 300)!r}")
         self._corrected += 1
-        again = instruction(f"That cannot be used, as {problem}. Answer again with this mended.")
+        again = instruction(f"That cannot be used, as {problem}. Answer again with this fixed.")
         turns = (*self.question.turns, Turn("assistant", (said,)), again)
         self.question = replace(self.question, turns=turns)
         return None

@@ -13,7 +13,7 @@ from mcp_swarms.models.base import Model
 
 _CAUTIOUS_SECONDS = 10
 _FORGOTTEN_SECONDS = 60
-_throttles: RunVar[dict[str, "ConcurrencyLimit"]] = RunVar("throttles")
+_limits: RunVar[dict[str, "ConcurrencyLimit"]] = RunVar("limits")
 
 
 class ConcurrencyLimit:
@@ -28,15 +28,15 @@ class ConcurrencyLimit:
 
     @classmethod
     def of(cls, model: Model) -> "ConcurrencyLimit":
-        if _throttles.get(None) is None:
-            _throttles.set({})
-        if model.provider not in (throttles := _throttles.get()):
-            throttles[model.provider] = cls(model.concurrency)
-        return throttles[model.provider]
+        if _limits.get(None) is None:
+            _limits.set({})
+        if model.provider not in (limits := _limits.get()):
+            limits[model.provider] = cls(model.concurrency)
+        return limits[model.provider]
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        if self._calm_for > _FORGOTTEN_SECONDS:
+        if self._seconds_since_429 > _FORGOTTEN_SECONDS:
             self._set(self._most)
         async with self._slots:
             try:
@@ -46,7 +46,10 @@ class ConcurrencyLimit:
                     self._refused_at = time.monotonic()
                     self._set(min(self._limit, self._slots.borrowed_tokens - 1))
                 raise
-            self._set(self._limit + (1 if self._calm_for > _CAUTIOUS_SECONDS else 1 / self._limit))
+            self._set(
+                self._limit
+                + (1 if self._seconds_since_429 > _CAUTIOUS_SECONDS else 1 / self._limit)
+            )
 
     async def stagger(self) -> None:
         """Let requests that are ready together start one after another.
@@ -58,7 +61,7 @@ class ConcurrencyLimit:
             await asyncio.sleep(0)
 
     @property
-    def _calm_for(self) -> float:
+    def _seconds_since_429(self) -> float:
         return time.monotonic() - self._refused_at
 
     def _set(self, limit: float) -> None:

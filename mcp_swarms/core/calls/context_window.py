@@ -28,10 +28,10 @@ def alternate(turns: Sequence[Turn]) -> tuple[Turn, ...]:
     joined: list[Turn] = []
     for role, group in groupby(turns, key=lambda turn: turn.role):
         members = list(group)
-        if role == "tool" or (len(members) == 1 and members[0].spoken == members[0].parts):
+        if role == "tool" or (len(members) == 1 and members[0].non_blank_parts == members[0].parts):
             joined += members
         else:
-            parts = tuple(part for turn in members for part in turn.spoken)
+            parts = tuple(part for turn in members for part in turn.non_blank_parts)
             images = tuple(image for turn in members for image in turn.images)
             joined.append(replace(members[-1], parts=parts, images=images))
     return tuple(joined)
@@ -55,7 +55,7 @@ def _leave_out(turns: Sequence[Turn], tokens: int) -> list[Turn]:
 
 
 def _shorten(turns: list[Turn], room: int) -> list[Turn]:
-    """Share the room evenly, so that each of several long answers is still heard."""
+    """Share the room evenly, so that each of several long answers keeps its start."""
     room -= sum(turn.size for turn in turns if turn.rank in _WHOLE)
     flexible = sorted((turn.size, at) for at, turn in enumerate(turns) if turn.rank not in _WHOLE)
     for done, (size, at) in enumerate(flexible):

@@ -17,7 +17,7 @@ _TOO_LONG = re.compile(
 )
 _OUTPUT_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens", re.IGNORECASE)
 _STATED_WINDOW = re.compile(r"context.?(?:length|window|size)\D{0,12}(\d{4,8})")
-_BLIND = re.compile(
+_NO_VISION = re.compile(
     r"(image|vision|multi.?modal).{0,60}(support|allowed)"
     r"|(support|not a|unknown variant).{0,40}(image|vision|multi.?modal)"
 )
@@ -27,7 +27,7 @@ _SMALLEST_WINDOW = 256
 def after_refusal(
     error: ProviderError, question: Question, request: Request, traits: Capabilities
 ) -> Capabilities | None:
-    """Traits under which the refused request would be different, if there are any to try."""
+    """Capabilities that would change the rejected request, if there are any to try."""
     if isinstance(error, NoStreamError):
         return replace(traits, streams=False)
     said = str(error).lower()
@@ -39,7 +39,7 @@ def after_refusal(
         return None
     if request.listener and "stream" in said.replace("upstream", ""):
         return replace(traits, streams=False)
-    if _BLIND.search(said) and any(turn.images for turn in request.turns):
+    if _NO_VISION.search(said) and any(turn.images for turn in request.turns):
         return replace(traits, vision=False)
     if request.temperature is not None and "temperature" in said:
         return replace(traits, temperature=False)

@@ -25,7 +25,7 @@ class MainHistory:
     def of(self, messages: Sequence[Message]) -> list[Turn]:
         """`messages` starts with those that it was given last time."""
         if any(message.role == USER for message in messages[self._seen :]):
-            # A task moves a pin, and its files may replace earlier ones.
+            # A new task changes which turns are pinned, and may replace files.
             self._turns, self._seen, self._previous = [], 0, None
         self._add(messages[self._seen :])
         self._seen = len(messages)

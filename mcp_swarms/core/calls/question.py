@@ -1,4 +1,4 @@
-"""What a pattern asks of an agent, before it is adapted to any model."""
+"""What a pattern asks an agent, before it is adapted to a model."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Turning a question into a request that a model accepts, and learning from its refusals."""
+"""Turning a question into a request that a model accepts."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -68,4 +68,4 @@ def _unseen(turn: Turn) -> Turn:
 
 def _stable_parts(turns: Sequence[Turn]) -> int:
     lasting = dropwhile(lambda turn: turn.rank == "closing", reversed(turns))
-    return sum(len(turn.spoken) for turn in lasting)
+    return sum(len(turn.non_blank_parts) for turn in lasting)

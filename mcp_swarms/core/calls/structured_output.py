@@ -1,4 +1,4 @@
-"""Structured answers that follow a caller's JSON Schema."""
+"""Structured output: asking for it, finding it in a reply, and reading it as it streams."""
 
 import json
 import re
@@ -38,7 +38,7 @@ class OutputSpec:
     as_tool: bool = True
 
     def find(self, reply: Reply) -> dict[str, Any] | None:
-        """The object in `reply`, or None if the model took no notice of the shape."""
+        """The object in `reply`, or None if the model did not give one."""
         wanted = self.spec.parameters.get("properties", {}).keys()
         for call in reply.tool_calls:
             if (found := parse_object(call.arguments)) is not None:
@@ -51,7 +51,7 @@ class OutputSpec:
 
 
 def parse_object(text: str) -> dict[str, Any] | None:
-    """The JSON object in `text`, despite fences, chatter, stray quotes or a missing end."""
+    """The JSON object in `text`, despite fences, other text, stray quotes or a missing end."""
     if (start := text.find("{")) < 0:
         return None
     try:
@@ -109,7 +109,7 @@ def output_spec_of(schema: dict[str, Any]) -> OutputSpec:
 
 
 def _wrapped(schema: dict[str, Any]) -> dict[str, Any]:
-    """Providers take only objects, so another type travels as the object's `value`."""
+    """Providers take only objects, so another type is sent as the object's `value`."""
     inner = json.loads(json.dumps(schema))
     hoisted = {name: inner.pop(name) for name in ("$defs", "definitions") if name in inner}
     outer = {"type": "object", "properties": {"value": inner}, "required": ["value"], **hoisted}
@@ -138,7 +138,7 @@ def _refuse_to_fetch(uri: str) -> Any:
 
 
 class PartialOutput:
-    """Tells `on_change` each time that more of the object is known."""
+    """The fields of a streamed JSON object, so far. Calls `on_change` when there are more."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         #: The fields so far. The last may be unfinished.
@@ -149,7 +149,7 @@ class PartialOutput:
         self._end_call: Callable[[], None] | None = None
 
     def connect(self, end_call: Callable[[], None] | None) -> None:
-        """A request begins or, with None, is over. What an earlier one said no longer counts."""
+        """A request begins or, with None, is over. An earlier one's fields no longer count."""
         self._end_call = end_call
         self.fields = {}
         if end_call:

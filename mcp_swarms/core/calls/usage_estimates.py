@@ -1,4 +1,4 @@
-"""What a request used, when its provider never got to say."""
+"""Estimates of the tokens that a request used, when its provider did not report them."""
 
 import time
 

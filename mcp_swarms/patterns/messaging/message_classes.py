@@ -1,6 +1,6 @@
 """The tools with which agents message each other.
 
-A class's docstring and fields are what the sending model reads.
+A class's docstring and fields are what the sending model reads, so they are written to it.
 """
 
 from contextvars import ContextVar

@@ -47,7 +47,7 @@ def message_tools(
     if not recipients:
         return []
     tools = [Tool(_spec("send_message", kind, recipients), send)]
-    if not router.files_at(assignment):
+    if not router.files_known_to(assignment):
         tools[0].spec.parameters["properties"].pop("message_files", None)
     if kind.delivery == "background":
         tools.append(Tool(_spec("get_response", GetResponse, recipients), collect))
@@ -64,7 +64,7 @@ def _spec(name: str, fields: type[BaseModel], recipients: Sequence[AgentSpec]) -
 
 
 class _ToolCallChannel(RunScope):
-    """One use of a message tool. As a host, it also budgets a validator's own model calls."""
+    """One use of a message tool. A validator's model calls also go through it."""
 
     def __init__(
         self, router: Router, assignment: Assignment, recipients: Sequence[AgentSpec], key: str
@@ -108,7 +108,7 @@ class _ToolCallChannel(RunScope):
         key = f"{self._key}/sent{self._sent}"
         if delivery == "handoff":
             return await self._router.hand_over(self._assignment, recipient, key)
-        attached = self._router.files_at(self._assignment)
+        attached = self._router.files_known_to(self._assignment)
         for name in files:
             if name not in attached:
                 hint = suggest(name, attached) if attached else "Leave message_files out."
@@ -130,7 +130,7 @@ class _ToolCallChannel(RunScope):
         if not isinstance(message, SendMessage) or message.message_files:
             return
         text = f"{message.message} {message.additional_instructions}"
-        for path in self._router.files_at(self._assignment):
+        for path in self._router.files_known_to(self._assignment):
             if re.search(rf"(?<![\w/.-]){re.escape(path)}(?![\w/-])", text):
                 raise InvalidInputError(
                     f"{message.recipient} cannot see {path} unless you list it in message_files."

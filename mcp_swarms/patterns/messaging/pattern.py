@@ -36,7 +36,7 @@ class Messaging(Pattern):
     async def execute(self, run: Run) -> PatternResult:
         router = Router(run, self.threads or OpenThreads(), self._tools_for)
         addressed = agent_named(self.recipient, run.agents)
-        reply = await router.serve_user(addressed, self.additional_instructions)
+        reply = await router.answer_user(addressed, self.additional_instructions)
         await router.finish_background()
         return PatternResult(reply.content)
 

@@ -1,4 +1,4 @@
-"""Carrying messages between agents during one run.
+"""Delivering messages between agents during one run.
 
 Its state can be read back from the conversation, so a resumed run skips finished exchanges and
 picks up the open ones.
@@ -27,7 +27,7 @@ ANSWER_THE_USER = "You are {name}. Your reply goes to the user."
 
 @dataclass(frozen=True)
 class Assignment:
-    """An agent at work on `message`, which is `depth` messages away from the user's."""
+    """An agent that is answering `message`, which is `depth` messages away from the user's."""
 
     agent: AgentSpec
     message: Message
@@ -35,6 +35,8 @@ class Assignment:
 
 
 class OpenThreads:
+    """Which private threads have an unanswered message, and who is waiting for whom."""
+
     def __init__(self) -> None:
         self.busy: set[Pair] = set()
         self.background: dict[Pair, asyncio.Task[Message]] = {}
@@ -90,7 +92,7 @@ class Router:
             if message.meta.get("background"):
                 self._start_background(message)
 
-    async def serve_user(self, agent: AgentSpec, instructions: str) -> Message:
+    async def answer_user(self, agent: AgentSpec, instructions: str) -> Message:
         """The reply to the task, from `agent` or from whoever it is handed to."""
         assignment = Assignment(agent, self.run.opening, 0)
         while True:
@@ -107,7 +109,7 @@ class Router:
             successor = agent_named(handoff.meta["receiver_agent"], self.run.agents)
             assignment = Assignment(successor, handoff, assignment.depth + 1)
 
-    def files_at(self, assignment: Assignment) -> list[str]:
+    def files_known_to(self, assignment: Assignment) -> list[str]:
         """The attached files that the agent has been shown, and so can pass on."""
         said = self.run.messages[: assignment.message.index + 1]
         if not (pair := assignment.message.thread):
@@ -164,7 +166,7 @@ class Router:
             self._threads.refuse_cycle(pair)
             with self._threads.waiting(pair):
                 await asyncio.wait([background_task])
-            self.run.budget.check_open()  # If a limit ended the errand, a resume asks again.
+            self.run.budget.check_open()  # If a limit ended that task, a resume asks again.
         thread = [message for message in self.run.messages if message.thread == pair]
         if not thread or unanswered(thread):
             raise InvalidInputError(f"No reply of {recipient} is due. Use send_message first.")

@@ -1,4 +1,4 @@
-"""The parts that an algorithm needs played."""
+"""An algorithm's roles, description and checked arguments."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -49,7 +49,13 @@ class Roles:
 def roles(
     *names: str, repeated: str | None = None, one_each: str | None = None
 ) -> Callable[[Function], Function]:
-    """Declare an algorithm's roles, so that a wrong number of agents is refused at once."""
+    """Declare an algorithm's roles, so that a wrong number of agents is refused at once.
+
+        @roles("Author", "Critic", repeated="Critic")
+        def critique(agents, task): ...
+
+    `repeated` names the role that any further agents take.
+    """
 
     def declare(function: Function) -> Function:
         vars(function)["roles"] = Roles(names, repeated, one_each)

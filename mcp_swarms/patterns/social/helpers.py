@@ -1,4 +1,4 @@
-"""Asking several agents at once."""
+"""Helpers for algorithms: asking several agents at once, and building a prompt."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -31,6 +31,7 @@ async def aask_all(
     *,
     answer_schema: dict[str, Any] | None = None,
 ) -> list[Any]:
+    """`ask_all`, for an async algorithm."""
     tasks = [task] * len(agents) if isinstance(task, str) else task
     if len(tasks) != len(agents):
         raise InvalidInputError(f"There are {len(tasks)} tasks for {len(agents)} agents.")
@@ -62,6 +63,6 @@ STRING = {"type": "string"}
 
 
 def prompt(task: str, material: Mapping[str, str], instruction: str) -> str:
-    """The instruction comes last, where a long prompt does not bury it."""
+    """The instruction comes last, where a model does not overlook it."""
     parts = [labelled(label, text) for label, text in {"Task": task, **material}.items()]
     return "\n\n".join([*parts, instruction])

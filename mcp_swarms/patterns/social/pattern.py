@@ -63,7 +63,7 @@ class SocialAlgorithm(Pattern):
 
 
 class AlgorithmScope(RunScope):
-    """Posts each reply. An agent knows the files and earlier runs, and else what it is told."""
+    """Posts each reply. An agent sees the files, earlier runs, and its own prompts."""
 
     def __init__(self, run: Run, is_built_in: bool) -> None:
         super().__init__(run)

@@ -58,7 +58,7 @@ async def expert_panel(
 
 @roles("Member", "Member", "Member", repeated="Member")
 async def council(agents: list[Agent], task: str) -> dict[str, Any]:
-    """Members answer blind and rank the others' answers without names. The first synthesises."""
+    """Members answer alone and rank the others' answers without names. The first synthesises."""
     answers = await replies_by_name(agents, task)
     members = [agent for agent in agents if agent.agent_name in answers]
     scores = await _peer_scores(members, task, answers) if len(members) > 2 else {}
@@ -77,7 +77,7 @@ async def _peer_scores(
 ) -> dict[str, float]:
     """Each answer's mean place, from 1 for first to 0 for last. Nobody ranks their own."""
     count = len(members) - 1
-    # Each sees another order, against the pull of position. The seed keeps a resume the same.
+    # Each sees another order, since models favour some positions. The seed keeps a resume the same.
     shuffler = random.Random(task)
     shown = {me: shuffler.sample([n for n in answers if n != me], count) for me in answers}
     rank = "Rank these by how correct and useful they are. List their numbers, best first."

@@ -25,7 +25,7 @@ async def sandboxed(code: str, arguments: dict[str, Any]) -> SocialAlgorithm:
     async def algorithm(agents: list[Agent], task: str) -> str:
         scope = current_scope.get()
         assert scope
-        # A resume must see the same dice and the same clock, or its prompts would change.
+        # A resume must see the same random numbers and the same clock, or its prompts would change.
         seed, now = scope.run.random.getrandbits(32), scope.run.started_at
         members = [[agent.agent_name, agent.description] for agent in agents]
         inputs = {"_members": members, "_task": task, "_arguments": arguments}

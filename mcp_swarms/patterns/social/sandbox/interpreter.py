@@ -1,4 +1,4 @@
-"""The sandbox's process. Its one way out is to ask an agent, and only text crosses."""
+"""The sandbox's process. It can only ask agents, and only text goes in or out."""
 
 import asyncio
 import json
@@ -75,7 +75,7 @@ class Interpreter:
         except monty.MontyError as error:
             raise self._failure(error) from None
         finally:
-            for task in self._pending.values():  # The run sees to calls that nobody awaited.
+            for task in self._pending.values():  # The run finishes calls that nobody awaited.
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
         if not _is_text(text):
             raise RunFailedError(f"`code` may return at most {_LONGEST_TEXT:,} characters.")
