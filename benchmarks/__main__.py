@@ -6,21 +6,21 @@ import sys
 import time
 
 from benchmarks import report, results
-from benchmarks.track import open_track
+from benchmarks.timing import open_timer
 from benchmarks.workloads import WORKLOADS
 
 BY_NAME = {workload.__name__: workload for workload in WORKLOADS}
 
 
 async def measure(names: list[str], repeats: int | None) -> None:
-    with open_track() as track:
+    with open_timer() as timer:
         for name in names:
             workload, started = BY_NAME[name], time.monotonic()
             samples: results.Samples = {}
-            async for contender, sample in workload(track, repeats or WORKLOADS[workload]):
-                samples.setdefault(contender, []).append(sample)
+            async for system, sample in workload(timer, repeats or WORKLOADS[workload]):
+                samples.setdefault(system, []).append(sample)
                 figures = " ".join(f"{key}={value:.5g}" for key, value in sample.items())
-                print(f"{name}: {contender}: {figures}", file=sys.stderr)
+                print(f"{name}: {system}: {figures}", file=sys.stderr)
             results.save(name, samples, time.monotonic() - started)
 
 

@@ -38,12 +38,12 @@ PROMPTS: dict[str, dict[str, Any]] = {
     "run_social_algorithm": {"algorithm": "debate", "algorithm_args": {"rounds": 2}},
     "send_message": {"mode": "quick"},
 }
-#: The task included. An aggregate has one fewer for each worker that failed for good.
+#: The task included. An aggregate has one fewer for each worker that failed after all retries.
 MESSAGES = dict(zip(PROMPTS, (5, 4, 7, 7, 6), strict=True))
 
 
-class Weather:
-    """The provider's script."""
+class FlakyScript:
+    """The stand-in provider's script: slow replies, some of which fail."""
 
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
@@ -108,7 +108,7 @@ class Chaos:
             self.finished += 1
 
     async def complete(self, tool: str, arguments: dict[str, Any]) -> None:
-        """As a patient caller would: repeat the call on any server, and resume after a failure."""
+        """Repeat the call on any server, and resume after a failure."""
         while True:
             server = self.random.choice(self.servers)
             if (result := await server.call(tool, arguments)) is None:
@@ -129,13 +129,13 @@ class Chaos:
             while self.finished < point * self.runs:
                 await asyncio.sleep(0.05)
             await asyncio.sleep(self.random.random())
-            victim = self.random.choice(self.servers)
-            victim.kill()
-            victim.start()
+            server = self.random.choice(self.servers)
+            server.kill()
+            server.start()
             self.kills += 1
 
 
-def audit(home: Path, chaos: Chaos, weather: Weather) -> dict[str, Any]:
+def audit(home: Path, chaos: Chaos, flaky: FlakyScript) -> dict[str, Any]:
     with closing(sqlite3.connect(home / "swarms.db")) as db:
         integrity = db.execute("PRAGMA integrity_check").fetchone()[0]
         patterns = dict(db.execute("SELECT conversation_id, pattern FROM runs"))
@@ -144,7 +144,7 @@ def audit(home: Path, chaos: Chaos, weather: Weather) -> dict[str, Any]:
     journalled = {s for _, kind, body in entries if kind == "answer" for s in SERIAL.findall(body)}
     posted = {serial for _, _, content in messages for serial in SERIAL.findall(content)}
     # Losing bids are journalled but never posted.
-    owed = {
+    must_be_posted = {
         serial
         for conversation, kind, body in entries
         if kind == "answer" and patterns[conversation] != "run_groupchat"
@@ -162,7 +162,7 @@ def audit(home: Path, chaos: Chaos, weather: Weather) -> dict[str, Any]:
     )
     answered: set[str] = set()
     repeated = 0
-    for request, serial in weather.requests:
+    for request, serial in flaky.requests:
         repeated += request in answered
         if serial in journalled:
             answered.add(request)
@@ -171,11 +171,11 @@ def audit(home: Path, chaos: Chaos, weather: Weather) -> dict[str, Any]:
         "runs stored": len(patterns),
         "kills": chaos.kills,
         "resumes": sum(kind == "retry" for _, kind, _ in entries),
-        "provider requests": len(weather.requests),
-        "provider faults": weather.faults,
+        "provider requests": len(flaky.requests),
+        "provider faults": flaky.faults,
         "messages": len(messages),
         "lost messages": len(chaos.seen - set(messages))
-        + len(owed - posted)
+        + len(must_be_posted - posted)
         + sum(count < 0 for count in surplus),
         "duplicated messages": texts.total() - len(texts) + sum(count > 0 for count in surplus),
         "journalled calls repeated": repeated,
@@ -185,7 +185,7 @@ def audit(home: Path, chaos: Chaos, weather: Weather) -> dict[str, Any]:
 
 async def main(runs: int, kills: int, seed: int) -> bool:
     provider, started = Provider(), time.monotonic()
-    provider.script = weather = Weather(seed)
+    provider.script = flaky = FlakyScript(seed)
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | provider.environment | {"MCP_SWARMS_HOME": folder}
         servers = [Server(environment) for _ in range(SERVERS)]
@@ -196,7 +196,7 @@ async def main(runs: int, kills: int, seed: int) -> bool:
         finally:
             for server in servers:
                 server.kill()
-        report = audit(Path(folder), chaos, weather)
+        report = audit(Path(folder), chaos, flaky)
     provider.close()
     for name, value in (report | {"seconds": round(time.monotonic() - started)}).items():
         print(f"{name:>26}: {value}")

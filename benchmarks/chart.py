@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from html import escape
 
-from benchmarks.workloads import BARE, FLOOR, OURS
+from benchmarks.workloads import BARE, IDEAL, OURS
 
 _WIDTH, _LABEL, _BAR, _ROW, _HEADING, _MARGIN = 440, 165, 205, 22, 50, 16
 # A bar longer than this many of the next longest is cut short, or it would flatten the rest.
@@ -11,10 +11,10 @@ _OUTLIER = 5
 _STYLE = """
 svg { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .page { fill: #fff } .title { font-weight: 600 }
-.ours { fill: #0969da } .peer { fill: #bc6c00 } .floor { fill: #8c959f }
+.ours { fill: #0969da } .peer { fill: #bc6c00 } .ideal { fill: #8c959f }
 @media (prefers-color-scheme: dark) {
   svg { fill: #e6edf3 } .page { fill: #0d1117 }
-  .ours { fill: #4493f8 } .peer { fill: #d29922 } .floor { fill: #6e7681 }
+  .ours { fill: #4493f8 } .peer { fill: #d29922 } .ideal { fill: #6e7681 }
 }
 """
 
@@ -47,7 +47,7 @@ def _panel(panel: Panel) -> list[str]:
     lines = [f'<text class="title" y="14">{escape(panel.title)}</text>']
     for row, (name, value) in enumerate(panel.bars.items()):
         top, width = 28 + row * _ROW, _BAR * min(value / full, 1)
-        kind = "ours" if name.startswith(OURS) else "floor" if name in (BARE, FLOOR) else "peer"
+        kind = "ours" if name.startswith(OURS) else "ideal" if name in (BARE, IDEAL) else "peer"
         lines += [
             f'<text y="{top + 12}">{escape(name)}</text>',
             f'<rect class="{kind}" x="{_LABEL}" y="{top}" width="{width:.0f}" height="15"/>',

@@ -112,15 +112,15 @@ async def on_a_new_cluster(workers: int, runs: int, seconds: float) -> dict[str,
     with tempfile.TemporaryDirectory() as home, new_cluster() as cluster:
         environment = os.environ | provider.environment | cluster | {"MCP_SWARMS_HOME": home}
         replica = Process.replica(environment)
-        players = [Process.worker(environment) for _ in range(workers)]
+        pool = [Process.worker(environment) for _ in range(workers)]
         try:
-            for process in (replica, *players):
+            for process in (replica, *pool):
                 await process.started()
             async with asyncio.timeout(120 + runs):
                 url = cluster["MCP_SWARMS_DATABASE_URL"]
-                return await measure(provider, replica, players, url, runs)
+                return await measure(provider, replica, pool, url, runs)
         finally:
-            for process in (replica, *players):
+            for process in (replica, *pool):
                 process.kill()
             provider.close()
 

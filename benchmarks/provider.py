@@ -10,8 +10,8 @@ from typing import Any
 from aiohttp import web
 
 from benchmarks import script
-from benchmarks.meter import Bill, PrefixCache
-from benchmarks.script import TOKEN_CHARACTERS, Scene, tokens
+from benchmarks.billing import Bill, PrefixCache
+from benchmarks.script import TOKEN_CHARACTERS, Scenario, tokens
 
 Json = dict[str, Any]
 _HEAD = {"id": "chatcmpl-simulated", "created": 0, "model": script.MODEL}
@@ -45,15 +45,15 @@ class Completion:
 
 
 class Provider:
-    """One scene's worth of requests."""
+    """Answers the requests of one scenario."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, self.bill, self.cache = scene, Bill(), PrefixCache()
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.bill, self.cache = scenario, Bill(), PrefixCache()
         self.kept: list[str] = []
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         arrived, raw = time.monotonic(), await request.text()
-        if self.bill.calls % self.scene.keep_every == self.scene.keep_every // 2:
+        if self.bill.calls % self.scenario.keep_every == self.scenario.keep_every // 2:
             self.kept.append(raw)
         body = json.loads(raw)
         completion = self._compose(body, arrived)
@@ -68,18 +68,18 @@ class Provider:
 
     def _compose(self, body: Json, arrived: float) -> Completion:
         prompt = _prompt(body)
-        turn, seat = script.place(prompt)
-        line = self.scene.line(turn, seat)
+        turn, agent = script.turn_and_agent(prompt)
+        reply = self.scenario.reply(turn, agent)
         tool = body["tools"][0]["function"] if body.get("tools") else None
         if tool:
-            known = {"score": line.score, "message": line.text}
+            known = {"score": reply.score, "message": reply.text}
             arguments = {field: known[field] for field in tool["parameters"]["properties"]}
             text = json.dumps(arguments, separators=(",", ":"))
         elif _SELECTING in prompt:
-            text = script.name(self.scene.speakers()[turn])
+            text = script.name(self.scenario.speakers()[turn])
         else:
-            text = line.text
-        cached = self.cache.read(prompt) if self.scene.prefix_cache else 0
+            text = reply.text
+        cached = self.cache.read(prompt) if self.scenario.prefix_cache else 0
         self.bill.add_input(tokens(prompt), cached)
         self.bill.whole_output += tokens(text)
         usage = {
@@ -88,10 +88,10 @@ class Provider:
             "completion_tokens": tokens(text),
             "total_tokens": tokens(prompt) + tokens(text),
         }
-        return Completion(text, tool and tool["name"], arrived + line.delay, usage)
+        return Completion(text, tool and tool["name"], arrived + reply.delay, usage)
 
     async def _stream(self, request: web.Request, completion: Completion) -> web.StreamResponse:
-        """One token a chunk, until the caller hangs up, which cancels this."""
+        """One token a chunk, until the caller closes the stream, which cancels this."""
 
         async def send(delta: Json | None, finish: str | None = None, **more: Json) -> None:
             choice = {"index": 0, "delta": delta, "finish_reason": finish}
@@ -113,12 +113,12 @@ class Provider:
             await send({}, completion.finish_reason)
             await send(None, usage=completion.usage)
             await response.write_eof(b"data: [DONE]\n\n")
-        except ConnectionError:  # The hang-up came between two writes.
+        except ConnectionError:  # The stream was closed between two writes.
             pass
         return response
 
     async def _until_written(self, completion: Completion, count: int) -> None:
-        due = completion.starts_at + count * self.scene.seconds_per_token
+        due = completion.starts_at + count * self.scenario.seconds_per_token
         await asyncio.sleep(due - time.monotonic())
 
 
@@ -133,11 +133,11 @@ def _prompt(body: Json) -> str:
 
 
 def serve() -> None:
-    provider = Provider(Scene(0, 0))
+    provider = Provider(Scenario(0, 0))
 
     async def begin(request: web.Request) -> web.Response:
         nonlocal provider
-        provider = Provider(Scene(**await request.json()))
+        provider = Provider(Scenario(**await request.json()))
         return web.json_response({})
 
     async def bill(request: web.Request) -> web.Response:
@@ -150,7 +150,7 @@ def serve() -> None:
         return await provider.answer(request)
 
     app = web.Application(client_max_size=10**8)
-    app.add_routes([web.post("/scene", begin), web.get("/bill", bill), web.get("/kept", kept)])
+    app.add_routes([web.post("/scenario", begin), web.get("/bill", bill), web.get("/kept", kept)])
     app.add_routes([web.post("/v1/chat/completions", answer)])
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import chart
 from benchmarks.results import Measured
-from benchmarks.workloads import BARE, BARE_SERVER, CROWD, FLOOR, OURS
+from benchmarks.workloads import BARE, BARE_SERVER, CONCURRENT_RUNS, IDEAL, OURS
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 BEGIN, END = "<!-- The benchmarks write from here -->", "<!-- to here. -->"
@@ -30,7 +30,7 @@ TABLES = {
     "aggregate": ("Aggregate", "seconds cpu_ms"),
     "roundrobin": ("Round robin", "seconds cpu_ms megabytes"),
     "startup": ("Start-up", "seconds megabytes"),
-    "crowd": ("Many runs at once", "completed seconds megabytes"),
+    "concurrent": ("Many runs at once", "completed seconds megabytes"),
     "length": ("A long conversation", "cpu_ms stored_bytes"),
     "search": ("A large store", "milliseconds"),
     "stalls": ("The longest stall of the event loop", "milliseconds"),
@@ -47,7 +47,7 @@ PANELS = [
 
 def write(results: Results) -> str:
     """Returns the table of targets."""
-    targets = _table(["Target", "Measured", "At most", "Met"], _verdicts(results))
+    targets = _table(["Target", "Measured", "At most", "Met"], _targets(results))
     setups = sorted({f"{m.date}. {m.machine}. {m.software}." for m in results.values()})
     minutes = sum(measured.seconds for measured in results.values()) / 60
     parts = [*(f"Measured on {setup}" for setup in setups), f"It took {minutes:.0f} minutes."]
@@ -62,21 +62,23 @@ def write(results: Results) -> str:
     return targets
 
 
-def _verdicts(results: Results) -> Iterator[list[str]]:
-    chat, panel, relay, startup, crowd, length, search, _ = (results[name] for name in TABLES)
+def _targets(results: Results) -> Iterator[list[str]]:
+    chat, panel, roundrobin, startup, concurrent, length, search, _ = (
+        results[name] for name in TABLES
+    )
     short, long = length.every("stored_bytes")
     ratios = [
-        ("Group chat: time over the floor's", chat.ratio(RACE, FLOOR, "seconds"), 1.2),
-        ("Group chat: output over the floor's", chat.ratio(RACE, FLOOR, "output"), 1.25),
+        ("Group chat: time over the ideal", chat.ratio(RACE, IDEAL, "seconds"), 1.2),
+        ("Group chat: output over the ideal", chat.ratio(RACE, IDEAL, "output"), 1.25),
         ("Aggregate: time over bare LiteLLM's", panel.ratio(OURS, BARE, "seconds"), 1.15),
-        ("Round robin: CPU over bare LiteLLM's", relay.ratio(OURS, BARE, "cpu_ms"), 1.4),
+        ("Round robin: CPU over bare LiteLLM's", roundrobin.ratio(OURS, BARE, "cpu_ms"), 1.4),
         ("Start-up: time over a bare server's", startup.ratio(OURS, BARE_SERVER, "seconds"), 1.3),
         ("Bytes stored a turn: 1,000 turns over 100", long / short, 1.1),
     ]
     amounts = [
         ("Group chat: uncached input tokens", chat.medians("uncached")[RACE], 13_000),
         ("MB until first use", startup.medians("megabytes")[OURS], 100),
-        (f"MB for {CROWD} runs at once", max(crowd.every("megabytes")), 450),
+        (f"MB for {CONCURRENT_RUNS} runs at once", max(concurrent.every("megabytes")), 450),
         ("Milliseconds for the slowest search", max(search.medians("milliseconds").values()), 50),
     ]
     for style, rows in (("{:.2f}×", ratios), ("{:,.0f}", amounts)):

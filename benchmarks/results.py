@@ -10,10 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from benchmarks.contenders import PLAYERS
+from benchmarks.launch import BASELINES
 
 FILE = Path(__file__).with_name("results.json")
-#: For each contender, one sample a repeat.
+#: For each system, one sample a repeat.
 Samples = dict[str, list[dict[str, float]]]
 
 
@@ -26,16 +26,16 @@ class Measured:
     samples: Samples
 
     def medians(self, figure: str) -> dict[str, float]:
-        """For each contender that has the figure."""
+        """For each system that has the figure."""
         return {
-            contender: median(sample[figure] for sample in samples)
-            for contender, samples in self.samples.items()
+            system: median(sample[figure] for sample in samples)
+            for system, samples in self.samples.items()
             if figure in samples[0]
         }
 
-    def ratio(self, contender: str, base: str, figure: str) -> float:
+    def ratio(self, system: str, base: str, figure: str) -> float:
         """The median of the ratios within each repeat."""
-        pairs = zip(self.samples[contender], self.samples[base], strict=True)
+        pairs = zip(self.samples[system], self.samples[base], strict=True)
         return median(ours[figure] / theirs[figure] for ours, theirs in pairs)
 
     def every(self, figure: str) -> list[float]:
@@ -62,7 +62,7 @@ def _machine() -> str:
 
 
 def _software() -> str:
-    pins = "".join(path.read_text() for path in sorted(PLAYERS.glob("*.txt")))
+    pins = "".join(path.read_text() for path in sorted(BASELINES.glob("*.txt")))
     peers = re.findall(r"^(swarms|autogen-agentchat)==(.*)", pins, re.MULTILINE)
     ours = [(name, version(name)) for name in ("litellm", "mcp")]
     return ", ".join(map(" ".join, [("Python", platform.python_version()), *ours, *peers]))

@@ -1,4 +1,4 @@
-"""The workloads. Contenders take turns within each repeat, so that they meet the same noise."""
+"""The workloads. The systems take turns within each repeat, so that noise affects them equally."""
 
 import asyncio
 import os
@@ -6,127 +6,136 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
-from benchmarks import archive, processes
-from benchmarks.contenders import Server, player, server
-from benchmarks.script import Scene, tokens
-from benchmarks.track import Sample, Track, check, expected, open_track, options_for
+from benchmarks import large_store, processes
+from benchmarks.launch import Server, baseline, server
+from benchmarks.script import Scenario, tokens
+from benchmarks.timing import Sample, Timer, check, expected, open_timer, options_for
 
 Samples = AsyncIterator[tuple[str, Sample]]
-OURS, BARE, SWARMS, AUTOGEN, FLOOR = "mcp-swarms", "bare LiteLLM", "swarms", "AutoGen", "floor"
+OURS, BARE, SWARMS, AUTOGEN, IDEAL = "mcp-swarms", "bare LiteLLM", "swarms", "AutoGen", "ideal"
 BARE_SERVER = "bare SDK server"
-CHAT = Scene(5, 10, (0.2, 0.4), (100, 300), seconds_per_token=1 / 200, prefix_cache=True)
-PANEL = Scene(64, 1, delay=(1, 1))
-RELAY = Scene(5, 100)
-LONG_RELAY = Scene(5, 1000, keep_every=10)
-SHORT_RELAY = Scene(3, 3, delay=(1, 1))
-#: Played first and not counted, so that nobody is timed while importing.
-WARM_UP = Scene(2, 2)
-CROWD, STORED = 200, 10_000
+CHAT = Scenario(5, 10, (0.2, 0.4), (100, 300), seconds_per_token=1 / 200, prefix_cache=True)
+AGGREGATE = Scenario(64, 1, delay=(1, 1))
+ROUNDROBIN = Scenario(5, 100)
+LONG_ROUNDROBIN = Scenario(5, 1000, keep_every=10)
+SHORT_ROUNDROBIN = Scenario(3, 3, delay=(1, 1))
+#: Run first and not counted, so that nobody is timed while importing.
+WARM_UP = Scenario(2, 2)
+CONCURRENT_RUNS, STORED = 200, 10_000
 _PING_SECONDS = 0.005
 
 
-async def groupchat(track: Track, repeats: int) -> Samples:
-    with player(track.provider, "swarms") as swarms, player(track.provider, "autogen") as autogen:
-        async with server(track.provider) as ours:
+async def groupchat(timer: Timer, repeats: int) -> Samples:
+    with (
+        baseline(timer.provider, "swarms") as swarms,
+        baseline(timer.provider, "autogen") as autogen,
+    ):
+        async with server(timer.provider) as ours:
 
-            async def heat(scene: Scene) -> Samples:
+            async def one_repeat(scenario: Scenario) -> Samples:
                 for bidding in ("race", "score_first"):
-                    sample = await track.ours(ours, "groupchat", scene, bidding=bidding)
+                    sample = await timer.ours(ours, "groupchat", scenario, bidding=bidding)
                     yield f"{OURS}, {bidding}", sample
-                yield SWARMS, await track.peer(swarms, "groupchat", scene)
-                yield AUTOGEN, await track.peer(autogen, "groupchat", scene)
-                yield FLOOR, _chat_floor(scene)
+                yield SWARMS, await timer.peer(swarms, "groupchat", scenario)
+                yield AUTOGEN, await timer.peer(autogen, "groupchat", scenario)
+                yield IDEAL, _ideal_chat(scenario)
 
-            async for result in _repeated(heat, CHAT, repeats):
+            async for result in _repeated(one_repeat, CHAT, repeats):
                 yield result
 
 
-async def aggregate(track: Track, repeats: int) -> Samples:
+async def aggregate(timer: Timer, repeats: int) -> Samples:
     with (
-        player(track.provider, "litellm") as bare,
-        player(track.provider, "swarms") as swarms,
-        player(track.provider, "autogen") as autogen,
-        open_track() as aside,
-        player(aside.provider, "swarms") as pooled,
+        baseline(timer.provider, "litellm") as bare,
+        baseline(timer.provider, "swarms") as swarms,
+        baseline(timer.provider, "autogen") as autogen,
+        open_timer() as second_timer,
+        baseline(second_timer.provider, "swarms") as pooled,
     ):
         # On a few cores this is a minute of idle waiting, so it runs once, beside the others.
-        await aside.peer(pooled, "aggregate", WARM_UP)
-        slow = asyncio.create_task(aside.peer(pooled, "aggregate", PANEL))
-        async with server(track.provider) as ours:
+        await second_timer.peer(pooled, "aggregate", WARM_UP)
+        slow = asyncio.create_task(second_timer.peer(pooled, "aggregate", AGGREGATE))
+        async with server(timer.provider) as ours:
 
-            async def heat(scene: Scene) -> Samples:
-                yield OURS, await track.ours(ours, "aggregate", scene)
-                yield BARE, await track.again(bare, "aggregate", scene)
-                yield AUTOGEN, await track.peer(autogen, "aggregate", scene)
-                threaded = await track.peer(swarms, "aggregate", scene, "_on_threads")
+            async def one_repeat(scenario: Scenario) -> Samples:
+                yield OURS, await timer.ours(ours, "aggregate", scenario)
+                yield BARE, await timer.replay(bare, "aggregate", scenario)
+                yield AUTOGEN, await timer.peer(autogen, "aggregate", scenario)
+                threaded = await timer.peer(swarms, "aggregate", scenario, "_on_threads")
                 yield f"{SWARMS}, a thread each", threaded
 
-            async for result in _repeated(heat, PANEL, repeats):
+            async for result in _repeated(one_repeat, AGGREGATE, repeats):
                 yield result
         yield f"{SWARMS}, aggregate()", await slow
 
 
-async def roundrobin(track: Track, repeats: int) -> Samples:
+async def roundrobin(timer: Timer, repeats: int) -> Samples:
     with (
-        player(track.provider, "litellm") as bare,
-        player(track.provider, "swarms") as swarms,
-        player(track.provider, "autogen") as autogen,
+        baseline(timer.provider, "litellm") as bare,
+        baseline(timer.provider, "swarms") as swarms,
+        baseline(timer.provider, "autogen") as autogen,
     ):
-        async with server(track.provider) as ours:
+        async with server(timer.provider) as ours:
 
-            async def heat(scene: Scene) -> Samples:
-                yield OURS, await track.ours(ours, "roundrobin", scene)
-                yield BARE, await track.again(bare, "roundrobin", scene)
-                yield SWARMS, await track.peer(swarms, "roundrobin", scene)
-                yield AUTOGEN, await track.peer(autogen, "roundrobin", scene)
+            async def one_repeat(scenario: Scenario) -> Samples:
+                yield OURS, await timer.ours(ours, "roundrobin", scenario)
+                yield BARE, await timer.replay(bare, "roundrobin", scenario)
+                yield SWARMS, await timer.peer(swarms, "roundrobin", scenario)
+                yield AUTOGEN, await timer.peer(autogen, "roundrobin", scenario)
 
-            async for result in _repeated(heat, RELAY, repeats):
+            async for result in _repeated(one_repeat, ROUNDROBIN, repeats):
                 yield result
 
 
-async def startup(track: Track, repeats: int) -> Samples:
-    modules = {OURS: "mcp_swarms", BARE_SERVER: "benchmarks.players.bare_server"}
+async def startup(timer: Timer, repeats: int) -> Samples:
+    modules = {OURS: "mcp_swarms", BARE_SERVER: "benchmarks.baselines.bare_server"}
     for repeat in range(1 + repeats):
         for name, module in modules.items():
             load, spawned = os.getloadavg()[0], time.perf_counter()
-            async with server(track.provider, module) as started:
+            async with server(timer.provider, module) as started:
                 seconds = time.perf_counter() - spawned
                 megabytes = processes.peak_megabytes(started.pid)
             if repeat:
                 yield name, {"load": load, "seconds": seconds, "megabytes": megabytes}
 
 
-async def crowd(track: Track, repeats: int) -> Samples:
-    options = options_for("roundrobin", SHORT_RELAY)
-    async with server(track.provider) as ours:
-        await track.ours(ours, "roundrobin", WARM_UP)
+async def concurrent(timer: Timer, repeats: int) -> Samples:
+    options = options_for("roundrobin", SHORT_ROUNDROBIN)
+    async with server(timer.provider) as ours:
+        await timer.ours(ours, "roundrobin", WARM_UP)
         for _ in range(repeats):
-            async with track.measuring(ours.pid, SHORT_RELAY) as sample:
-                runs = (ours.run("run_roundrobin", SHORT_RELAY, **options) for _ in range(CROWD))
+            async with timer.measuring(ours.pid, SHORT_ROUNDROBIN) as sample:
+                runs = (
+                    ours.run("run_roundrobin", SHORT_ROUNDROBIN, **options)
+                    for _ in range(CONCURRENT_RUNS)
+                )
                 results = await asyncio.gather(*runs)
             for result in results:
                 said = [row["content"] for row in result["messages"] if row["role"] != "User"]
-                check(said, expected("roundrobin", SHORT_RELAY))
+                check(said, expected("roundrobin", SHORT_ROUNDROBIN))
             yield OURS, sample | {"completed": len({r["conversation_id"] for r in results})}
 
 
-async def length(track: Track, repeats: int) -> Samples:
-    """Once, as the store's size does not vary and the CPU time is a mean of many turns."""
-    with player(track.provider, "litellm") as bare:
-        async with server(track.provider) as ours:
-            await track.ours(ours, "roundrobin", WARM_UP)
-            await track.again(bare, "roundrobin", WARM_UP)
-            for scene in (RELAY, LONG_RELAY):
-                before = archive.size(ours.home)
-                sample = await track.ours(ours, "roundrobin", scene)
-                grown = (archive.size(ours.home) - before) / scene.turns
-                yield f"{OURS}, {scene.turns:,} turns", sample | {"stored_bytes": grown}
-                yield f"{BARE}, {scene.turns:,} turns", await track.again(bare, "roundrobin", scene)
+async def length(timer: Timer, repeats: int) -> Samples:
+    """Measured once, as the store's size does not vary and the CPU time is a mean of many turns."""
+    with baseline(timer.provider, "litellm") as bare:
+        async with server(timer.provider) as ours:
+            await timer.ours(ours, "roundrobin", WARM_UP)
+            await timer.replay(bare, "roundrobin", WARM_UP)
+            for scenario in (ROUNDROBIN, LONG_ROUNDROBIN):
+                before = large_store.size(ours.home)
+                sample = await timer.ours(ours, "roundrobin", scenario)
+                grown = (large_store.size(ours.home) - before) / scenario.turns
+                yield f"{OURS}, {scenario.turns:,} turns", sample | {"stored_bytes": grown}
+                yield (
+                    f"{BARE}, {scenario.turns:,} turns",
+                    await timer.replay(bare, "roundrobin", scenario),
+                )
 
 
-async def search(track: Track, repeats: int) -> Samples:
-    async with server(track.provider) as ours:
-        queries = await archive.fill(ours.home, STORED)
+async def search(timer: Timer, repeats: int) -> Samples:
+    async with server(timer.provider) as ours:
+        queries = await large_store.fill(ours.home, STORED)
         await ours.call("list_conversations")
         for _ in range(repeats):
             for name, (query, newest) in queries.items():
@@ -137,37 +146,41 @@ async def search(track: Track, repeats: int) -> Samples:
                 yield name, {"load": load, "milliseconds": milliseconds}
 
 
-async def stalls(track: Track, repeats: int) -> Samples:
+async def stalls(timer: Timer, repeats: int) -> Samples:
     phases = {
         "first call, which imports LiteLLM": ("groupchat", WARM_UP),
         "group chat": ("groupchat", replace(CHAT, turns=2)),
-        "aggregate": ("aggregate", PANEL),
-        "round robin": ("roundrobin", RELAY),
+        "aggregate": ("aggregate", AGGREGATE),
+        "round robin": ("roundrobin", ROUNDROBIN),
     }
     for _ in range(repeats):
         # Only the older revisions of the protocol have a ping.
-        async with server(track.provider, mode="legacy") as ours:
-            for name, (pattern, scene) in phases.items():
-                yield name, await _pinged(ours, track.ours(ours, pattern, scene))
+        async with server(timer.provider, mode="legacy") as ours:
+            for name, (pattern, scenario) in phases.items():
+                yield name, await _pinged(ours, timer.ours(ours, pattern, scenario))
 
 
-async def _repeated(heat: Callable[[Scene], Samples], scene: Scene, repeats: int) -> Samples:
-    async for _ in heat(WARM_UP):
+async def _repeated(
+    one_repeat: Callable[[Scenario], Samples], scenario: Scenario, repeats: int
+) -> Samples:
+    async for _ in one_repeat(WARM_UP):
         pass
     for seed in range(repeats):
-        async for result in heat(replace(scene, seed=seed)):
+        async for result in one_repeat(replace(scenario, seed=seed)):
             yield result
 
 
-def _chat_floor(scene: Scene) -> Sample:
-    """What it takes to hear every score, and only the winner's reply."""
+def _ideal_chat(scenario: Scenario) -> Sample:
+    """The time and tokens needed to receive every score, and only the winner's reply."""
     seconds, output = 0.0, 0
-    for turn, winner in enumerate(scene.speakers()):
-        lines = [scene.line(turn, seat) for seat in range(scene.agents)]
-        sizes = [tokens(line.bid_opening) for line in lines]
-        sizes[winner] += tokens(lines[winner].text)
-        pace = scene.seconds_per_token
-        seconds += max(line.delay + size * pace for line, size in zip(lines, sizes, strict=True))
+    for turn, winner in enumerate(scenario.speakers()):
+        replies = [scenario.reply(turn, agent) for agent in range(scenario.agents)]
+        sizes = [tokens(reply.bid_opening) for reply in replies]
+        sizes[winner] += tokens(replies[winner].text)
+        pace = scenario.seconds_per_token
+        seconds += max(
+            reply.delay + size * pace for reply, size in zip(replies, sizes, strict=True)
+        )
         output += sum(sizes)
     return {"seconds": seconds, "output": output, "whole_output": output}
 
@@ -189,7 +202,7 @@ WORKLOADS = {
     aggregate: 5,
     roundrobin: 5,
     startup: 7,
-    crowd: 3,
+    concurrent: 3,
     length: 1,
     search: 9,
     stalls: 3,

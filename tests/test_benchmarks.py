@@ -1,4 +1,4 @@
-"""The benchmarks' meters and checks are right. Nothing here is timed."""
+"""The benchmarks' token counts and checks are right. Nothing here is timed."""
 
 import asyncio
 import sys
@@ -7,18 +7,18 @@ import httpx
 import pytest
 
 from benchmarks import script
-from benchmarks.contenders import WorkNotDoneError, server
-from benchmarks.meter import Bill, PrefixCache
-from benchmarks.script import Scene
-from benchmarks.track import check, expected, open_track
+from benchmarks.billing import Bill, PrefixCache
+from benchmarks.launch import WorkNotDoneError, server
+from benchmarks.script import Scenario
+from benchmarks.timing import check, expected, open_timer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="They read /proc.")
 
 
 @pytest.fixture(scope="module")
-def track():
-    with open_track() as track:
-        yield track
+def timer():
+    with open_timer() as timer:
+        yield timer
 
 
 def test_only_a_shared_start_is_cached():
@@ -31,11 +31,11 @@ def test_only_a_shared_start_is_cached():
     assert (bill.uncached, bill.coarsely_uncached) == (992 + 896, 2000 + 976)
 
 
-async def test_a_hang_up_stops_the_meter(track):
-    scene = {"agents": 1, "turns": 1, "length": [5000, 5000], "seconds_per_token": 0.01}
+async def test_closing_the_stream_stops_the_bill(timer):
+    scenario = {"agents": 1, "turns": 1, "length": [5000, 5000], "seconds_per_token": 0.01}
     body = {"messages": [{"role": "user", "content": "Go"}], "stream": True}
-    async with httpx.AsyncClient(base_url=track.provider, trust_env=False) as client:
-        await client.post("/scene", json=scene)
+    async with httpx.AsyncClient(base_url=timer.provider, trust_env=False) as client:
+        await client.post("/scenario", json=scenario)
         async with client.stream("POST", "/v1/chat/completions", json=body) as response:
             async for line in response.aiter_lines():
                 if "@0-0" in line:
@@ -47,15 +47,17 @@ async def test_a_hang_up_stops_the_meter(track):
     assert 0 < bills[0]["output"] == bills[1]["output"] < bills[1]["whole_output"] == 5000
 
 
-def test_a_contender_that_drops_the_transcript_fails():
-    scene = Scene(2, 2)
-    forgetful = [scene.line(*script.place(script.system_prompt(seat))).text for seat in (0, 1)]
+def test_a_system_that_drops_the_transcript_fails():
+    scenario = Scenario(2, 2)
+    forgetful = [
+        scenario.reply(*script.turn_and_agent(script.system_prompt(agent))).text for agent in (0, 1)
+    ]
     with pytest.raises(WorkNotDoneError):
-        check(forgetful, expected("roundrobin", scene))
+        check(forgetful, expected("roundrobin", scenario))
 
 
 @pytest.mark.slow
-async def test_the_server_gives_the_expected_replies(track):
-    async with server(track.provider) as ours:
+async def test_the_server_gives_the_expected_replies(timer):
+    async with server(timer.provider) as ours:
         for pattern, calls in (("groupchat", 4), ("roundrobin", 2), ("aggregate", 3)):
-            assert (await track.ours(ours, pattern, Scene(2, 2)))["calls"] == calls
+            assert (await timer.ours(ours, pattern, Scenario(2, 2)))["calls"] == calls

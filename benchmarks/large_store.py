@@ -1,4 +1,4 @@
-"""Filling a store with conversations, faster than playing them would."""
+"""Filling a store with conversations, faster than running them would."""
 
 import asyncio
 import sqlite3
@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import script
-from benchmarks.script import Scene
+from benchmarks.script import Scenario
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.journal import Journal, Posted
@@ -38,17 +38,17 @@ async def fill(home: Path, count: int) -> dict[str, tuple[str, list[str]]]:
 
 
 def size(home: Path) -> int:
-    """In bytes, wherever SQLite holds the pages just now."""
+    """The store's size in bytes, including pages that are still in the write-ahead log."""
     query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     with closing(sqlite3.connect(home / "swarms.db")) as db:
         return int(db.execute(query).fetchone()[0])
 
 
 async def _add(store: Store, number: int) -> None:
-    conversation, journal, scene = Conversation(), Journal(), Scene(_REPLIES, 1, seed=number)
+    conversation, journal, scenario = Conversation(), Journal(), Scenario(_REPLIES, 1, seed=number)
     conversation.add("User", f"ticket{number}x: {script.TASK}")
-    for seat in range(_REPLIES):
-        conversation.add(script.name(seat), scene.line(0, seat).text)
+    for agent in range(_REPLIES):
+        conversation.add(script.name(agent), scenario.reply(0, agent).text)
     for message in conversation.messages:
         journal.add(Posted(message=message))
     run = StoredRun(_id(number), 1, _PLAN, Outcome(status="completed", stop_reason="done"))

@@ -1,4 +1,4 @@
-"""The floor for starting up: the SDK's server, with one tool."""
+"""The baseline for start-up time: the SDK's server, with one tool."""
 
 from mcp.server import MCPServer
 

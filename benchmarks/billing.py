@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from benchmarks.script import TOKEN_CHARACTERS
 
 _BLOCK = 16
-_COARSE_BLOCK, _COARSE_LEAST = 128, 1024
+_COARSE_BLOCK, _COARSE_MINIMUM = 128, 1024
 
 
 @dataclass
 class Bill:
     calls: int = 0
-    #: Tokens generated before the reply ended or the caller hung up.
+    #: Tokens generated before the reply ended or the caller closed the stream.
     output: int = 0
-    #: The same, if hanging up stopped nothing.
+    #: The same, if the provider billed the whole reply of a closed stream.
     whole_output: int = 0
     uncached: int = 0
     #: The same, if the cache ignored short prefixes and worked in large blocks.
@@ -22,7 +22,7 @@ class Bill:
     def add_input(self, size: int, cached: int) -> None:
         self.calls += 1
         self.uncached += size - cached
-        coarse = cached - cached % _COARSE_BLOCK if cached >= _COARSE_LEAST else 0
+        coarse = cached - cached % _COARSE_BLOCK if cached >= _COARSE_MINIMUM else 0
         self.coarsely_uncached += size - coarse
 
 

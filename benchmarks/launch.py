@@ -1,4 +1,4 @@
-"""Starting each contender, and giving it a job."""
+"""Starting each system, and giving it a job."""
 
 import asyncio
 import json
@@ -16,21 +16,21 @@ from mcp import Client, StdioServerParameters
 from platformdirs import user_cache_path
 
 from benchmarks import processes, script
-from benchmarks.script import Scene
+from benchmarks.script import Scenario
 
-PLAYERS = Path(__file__).with_name("players")
+BASELINES = Path(__file__).with_name("baselines")
 Json = dict[str, Any]
 
 
 class WorkNotDoneError(Exception):
-    """A contender did not do what it was timed for."""
+    """A system did not do what it was timed for."""
 
 
 def environment(provider: str, home: Path) -> dict[str, str]:
-    """Nothing is inherited, so no contender can find a real key or a real provider."""
+    """Nothing is inherited, so no system can find a real key or a real provider."""
     return {
         "HOME": str(home),
-        "PYTHONPATH": str(PLAYERS.parent.parent),
+        "PYTHONPATH": str(BASELINES.parent.parent),
         "OPENAI_API_KEY": "simulated",
         "OPENAI_BASE_URL": f"{provider}/v1",
         "LITELLM_MODE": "PRODUCTION",
@@ -56,10 +56,10 @@ class Server:
             raise WorkNotDoneError(result.content)
         return dict(result.structured_content)
 
-    async def run(self, tool: str, scene: Scene, **options: Any) -> Json:
+    async def run(self, tool: str, scenario: Scenario, **options: Any) -> Json:
         agents = [
-            {"agent_name": script.name(seat), "system_prompt": script.system_prompt(seat)}
-            for seat in range(scene.agents)
+            {"agent_name": script.name(agent), "system_prompt": script.system_prompt(agent)}
+            for agent in range(scenario.agents)
         ]
         limits = {"wait_seconds": 600, "max_calls": 10_000, "max_cost_usd": 1000}
         result = await self.call(tool, task=script.TASK, agents=agents, **limits, **options)
@@ -96,20 +96,20 @@ async def server(
 
 
 @dataclass
-class Player:
+class Baseline:
     process: subprocess.Popen[str]
     answers: TextIO
     log: Path
 
-    async def cue(self, *cue: Any) -> list[str]:
-        print(json.dumps(cue), file=self.process.stdin, flush=True)
+    async def send(self, *command: Any) -> list[str]:
+        print(json.dumps(command), file=self.process.stdin, flush=True)
         if not (answer := await asyncio.to_thread(self.answers.readline)):
             raise WorkNotDoneError(self.log.read_text()[-3000:])
         return list(json.loads(answer))
 
 
 @contextmanager
-def player(provider: str, library: str) -> Iterator[Player]:
+def baseline(provider: str, library: str) -> Iterator[Baseline]:
     python = sys.executable if library == "litellm" else _peer_python(library)
     reading, writing = os.pipe()
     with (
@@ -117,7 +117,7 @@ def player(provider: str, library: str) -> Iterator[Player]:
         (log := Path(folder, "log")).open("w") as output,
         os.fdopen(reading) as answers,
         subprocess.Popen(
-            [python, "-m", f"benchmarks.players.with_{library}", str(writing)],
+            [python, "-m", f"benchmarks.baselines.with_{library}", str(writing)],
             env=environment(provider, Path(folder)),
             cwd=folder,
             stdin=subprocess.PIPE,
@@ -129,7 +129,7 @@ def player(provider: str, library: str) -> Iterator[Player]:
     ):
         os.close(writing)
         try:
-            yield Player(process, answers, log)
+            yield Baseline(process, answers, log)
         finally:
             process.kill()
 
@@ -140,5 +140,5 @@ def _peer_python(library: str) -> str:
     venv = ["venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder)]
     sync = ["pip", "sync", "--compile-bytecode", "--python", str(folder), f"{library}.txt"]
     for command in (venv, sync):
-        subprocess.run(["uv", "--quiet", *command], cwd=PLAYERS, check=True)
+        subprocess.run(["uv", "--quiet", *command], cwd=BASELINES, check=True)
     return str(folder / "bin" / "python")
