@@ -1,4 +1,4 @@
-"""Three agents discuss a design. Whoever has most to add speaks next."""
+"""Three agents discuss a design. The agent with the highest bid speaks next."""
 
 from mcp_swarms import Agent, GroupChat
 

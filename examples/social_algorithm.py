@@ -11,7 +11,7 @@ def until_nobody_objects(agents, task, rounds=3):
         flaws = [reply for reply in replies if reply and reply.strip() != "OK"]
         if not flaws:
             break
-        draft = author.run(f"Mend these flaws, and give the whole text: {flaws}")
+        draft = author.run(f"Fix these flaws, and give the whole text: {flaws}")
     return draft
 
 

@@ -1,4 +1,4 @@
-"""The recipient lives behind an HTTP endpoint. Here that is a small server on loopback."""
+"""The recipient is behind an HTTP endpoint. Here that is a small server on loopback."""
 
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -28,7 +28,9 @@ class RemoteMessage(SendMessageQuick):
             return response.read().decode()
 
 
-clerk = Agent(agent_name="Clerk", system_prompt="Send the Translator all that must be in French.")
+clerk = Agent(
+    agent_name="Clerk", system_prompt="Send the Translator any text that must be in French."
+)
 translator = Agent(agent_name="Translator")
 agency = Agency([clerk, [clerk, translator]], send_message_tool_class=RemoteMessage)
 agency.get_completion("Tell our Paris office that we close at noon.")

@@ -9,7 +9,7 @@ class FileTicket(SendMessageBase):
     """File a ticket with a colleague, and get their resolution."""
 
     problem: str = Field(description="What is wrong, and how to see it.")
-    done_when: str = Field(description="How they will know that it is mended.")
+    done_when: str = Field(description="How they will know that it is fixed.")
 
     def run(self):
         return self._get_completion(f"{self.problem}\nDone when: {self.done_when}")

@@ -1,14 +1,14 @@
-"""Each message brings a summary of the main thread, which its recipient cannot see."""
+"""Each message includes a summary of the main thread, which its recipient cannot see."""
 
 from mcp_swarms import Agency, Agent, SendMessageQuick
 
-scribe = Agent(agent_name="Scribe", system_prompt="Summarise the text in two sentences.")
+summariser = Agent(agent_name="Summariser", system_prompt="Summarise the text in two sentences.")
 
 
 class MessageWithSummary(SendMessageQuick):
     def run(self):
         thread = self._get_main_thread().get_messages()
-        summary = scribe.run("\n".join(f"{said.role}: {said.content}" for said in thread))
+        summary = summariser.run("\n".join(f"{said.role}: {said.content}" for said in thread))
         return self._get_completion(self.message, additional_instructions=f"So far: {summary}")
 
 

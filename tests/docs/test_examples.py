@@ -9,7 +9,7 @@ import pytest
 from tests.support.standin import Say
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = {
     f"{page.name}-{number}": code
     for page in PAGES
@@ -37,8 +37,8 @@ def example_of(schema):
     return {"string": "words", "boolean": True, "number": 0.9}[schema["type"]]
 
 
-def obliging(call):
-    """Fills in any form, and uses its first tool once."""
+def cooperative(call):
+    """Returns a value for any schema, and uses its first tool once."""
     if call.forced:
         return example_of(call.tools[call.forced])
     if call.tools and not call.results:
@@ -49,7 +49,7 @@ def obliging(call):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.stem)
 def test_example(provider, capfd, caplog, path):
-    provider.script = obliging
+    provider.script = cooperative
     runpy.run_path(str(path))
     assert PRINTS[path.stem] in capfd.readouterr().out
     assert not [record for record in caplog.records if record.name == "mcp_swarms"]
@@ -57,11 +57,11 @@ def test_example(provider, capfd, caplog, path):
 
 @pytest.mark.parametrize("name", BLOCKS)
 def test_python_in_the_docs(provider, name):
-    provider.script = obliging
+    provider.script = cooperative
     exec(compile(BLOCKS[name], name, "exec"), {"__name__": "docs"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_linked_files_exist(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
