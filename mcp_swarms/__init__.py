@@ -1,4 +1,11 @@
-"""Several models review, debate or research something."""
+"""Run several language models on one task, to review, debate or research it.
+
+Example:
+    from mcp_swarms import Agent, aggregate
+
+    agents = [Agent(model_name="gpt-5.4"), Agent(model_name="claude-sonnet-5")]
+    print(aggregate(agents, "Should we use SQLite or PostgreSQL?", type="final"))
+"""
 
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.conversation import Conversation, Message

@@ -8,9 +8,9 @@ Limit = Literal["max_cost_usd", "max_calls", "max_execution_time"]
 
 
 class SwarmError(Exception):
-    """The root of the tree. Its message names the cause and the remedy."""
+    """The base class of this package's errors. Its message says what is wrong and how to fix it."""
 
-    #: What had been said when a library run raised this.
+    #: The messages posted before a library run raised this.
     messages: Sequence[dict[str, Any]] = ()
 
 
@@ -43,7 +43,7 @@ class LimitReachedError(InvalidInputError):
 
 
 class RunFailedError(SwarmError, RuntimeError):
-    """A run could not go on. `causes` are the failed calls that ended it."""
+    """A run could not continue. `causes` are the failed calls that ended it."""
 
     def __init__(self, message: str, causes: Iterable["AgentError"] = ()) -> None:
         super().__init__(message)
@@ -51,7 +51,7 @@ class RunFailedError(SwarmError, RuntimeError):
 
 
 class AgentError(RunFailedError):
-    """One agent's call failed for good, retries included."""
+    """One agent's call failed, and so did any retries."""
 
     def __init__(self, agent_name: str, reason: str, key: str = "") -> None:
         super().__init__(f"{agent_name}: {reason}")
@@ -91,7 +91,7 @@ class ProviderError(SwarmError):
 
 
 class NoStreamError(ProviderError):
-    """A server took a request to stream, and sent something else."""
+    """A server was asked for a stream, and sent something else."""
 
 
 class StoreError(SwarmError):
@@ -99,17 +99,17 @@ class StoreError(SwarmError):
 
 
 class StoreUnavailableError(StoreError):
-    """The database server is away, and may be back in a moment."""
+    """The database server cannot be reached now. A retry may succeed."""
 
 
 class SupersededError(StoreError):
-    """The run has gone to another worker, or was ended without this one."""
+    """Another worker has taken over the run, or another process has ended it."""
 
 
 class RunStopped(BaseException):
     """Unwinds a run that has reached a limit, or that is already over.
 
-    It is no `Exception`, so that an algorithm's `except Exception` cannot keep the run alive.
+    It is not an `Exception`, so that an algorithm's `except Exception` cannot keep the run alive.
     """
 
     def __init__(self, limit: Limit | None = None) -> None:
@@ -118,14 +118,14 @@ class RunStopped(BaseException):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a wrong name to the right ones."""
+    """A hint for an error message: the closest known name, and the valid choices."""
     names = list(known)
 
-    def likeness(candidate: str) -> float:
+    def similarity(candidate: str) -> float:
         return SequenceMatcher(None, name[:100].lower(), candidate.lower()).ratio()
 
-    nearest = max(names, key=likeness, default=None)
+    nearest = max(names, key=similarity, default=None)
     if nearest is None:
         return "There is nothing to choose from."
-    guess = f"Did you mean {nearest!r}? " if likeness(nearest) >= 0.5 else ""
+    guess = f"Did you mean {nearest!r}? " if similarity(nearest) >= 0.5 else ""
     return f"{guess}Choose from: {', '.join(names[:30])}{', …' if names[30:] else '.'}"

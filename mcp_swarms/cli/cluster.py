@@ -21,7 +21,7 @@ async def work(settings: Settings, most_runs: int, grace_seconds: float) -> None
         await worker.work(most_runs)
 
 
-def move_store(settings: Settings, file: Path | None, owner: str) -> None:
+def copy_to_postgres(settings: Settings, file: Path | None, owner: str) -> None:
     url = setup.database_url(settings)
     from mcp_swarms.store.move import move
     from mcp_swarms.store.sqlite import FILE_NAME

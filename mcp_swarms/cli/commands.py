@@ -22,7 +22,7 @@ from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable, scrub
 
 FAILED, REFUSED = 1, 2
-# Remedies are written for callers of the tools.
+# Error messages name MCP tools. In a terminal, name the matching command instead.
 _COMMAND_FOR = {
     "get_conversation": "`mcp-swarms show`",
     "list_conversations": "`mcp-swarms list`",
@@ -113,7 +113,7 @@ def resume(
     max_execution_time: Annotated[float | None, typer.Option(help="A new total.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a run that did not complete. Finished calls are not paid for again."""
+    """Continue a run that did not complete. Finished calls are not paid for again."""
     from mcp_swarms.cli import conversations
 
     arguments = {
@@ -134,7 +134,7 @@ def list_conversations(
     """List conversations, newest first."""
     from mcp_swarms.cli import conversations
 
-    conversations.list_them(query, limit, as_json)
+    conversations.print_list(query, limit, as_json)
 
 
 @app.command()
@@ -151,7 +151,7 @@ def show(
 
 @app.command()
 def cancel(conversation_id: Id) -> None:
-    """Stop a run, whichever process plays it. It can be resumed."""
+    """Stop a run, in whichever process it is running. It can be resumed."""
     from mcp_swarms.cli import conversations
 
     conversations.cancel(conversation_id)
@@ -167,10 +167,10 @@ def delete(conversation_id: Id) -> None:
 
 @app.command()
 def doctor() -> None:
-    """Check the keys, models, store, roots and teams. Exits 1 if something needs mending."""
-    from mcp_swarms.cli.doctor import examine
+    """Check the keys, models, store, roots and teams. Exits 1 if something needs fixing."""
+    from mcp_swarms.cli.doctor import run_checks
 
-    raise typer.Exit(asyncio.run(examine()))
+    raise typer.Exit(asyncio.run(run_checks()))
 
 
 @app.command()
@@ -203,19 +203,19 @@ def install(
     ] = False,
 ) -> None:
     """Add this server to a client's settings."""
-    from mcp_swarms.cli.install import install, show
+    from mcp_swarms.cli.install import install, print_entry
 
-    (show if print_only else install)(client, Settings.load().home, root or (), config)
+    (print_entry if print_only else install)(client, Settings.load().home, root or (), config)
 
 
 @app.command()
 def worker(
-    max_runs: Annotated[int, typer.Option(min=1, help="How many runs to play at once.")] = 500,
+    max_runs: Annotated[int, typer.Option(min=1, help="How many runs to execute at once.")] = 500,
     grace: Annotated[
         float, typer.Option(min=0, help="Seconds that calls in flight get after SIGTERM.")
     ] = 20,
 ) -> None:
-    """Play a cluster's runs, as Temporal hands them out."""
+    """Execute a cluster's runs, as Temporal assigns them."""
     from mcp_swarms.cli import cluster
 
     asyncio.run(cluster.work(Settings.load(), max_runs, grace))
@@ -227,13 +227,13 @@ def move_store(
         Path | None, typer.Argument(help="A swarms.db. Default: the home folder's.")
     ] = None,
     owner: Annotated[
-        str, typer.Option(metavar="NAME", help="Who gets what was made without signing in.")
+        str, typer.Option(metavar="NAME", help="The owner for conversations that have none.")
     ] = "",
 ) -> None:
     """Copy a SQLite store into the empty PostgreSQL database at MCP_SWARMS_DATABASE_URL."""
     from mcp_swarms.cli import cluster
 
-    cluster.move_store(Settings.load(), file, owner)
+    cluster.copy_to_postgres(Settings.load(), file, owner)
 
 
 def main() -> None:
@@ -248,6 +248,6 @@ def main() -> None:
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:
-        said = re.sub("|".join(_COMMAND_FOR), lambda tool: _COMMAND_FOR[tool[0]], str(error))
-        print(printable(scrub(said)), file=sys.stderr)
+        message = re.sub("|".join(_COMMAND_FOR), lambda tool: _COMMAND_FOR[tool[0]], str(error))
+        print(printable(scrub(message)), file=sys.stderr)
         sys.exit(REFUSED if isinstance(error, InvalidInputError) else FAILED)

@@ -45,7 +45,7 @@ def resume(arguments: dict[str, Any], as_json: bool) -> int:
     return _with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
 
 
-def list_them(query: str, most: int, as_json: bool) -> None:
+def print_list(query: str, most: int, as_json: bool) -> None:
     async def newest(runs: Runs) -> list[Listed]:
         page = await runs.index(query)
         found = page.conversations
@@ -96,7 +96,7 @@ def delete(conversation_id: str) -> None:
 
 def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     async def opened() -> T:
-        runs = Runs(_from_here(Settings.load()))
+        runs = Runs(_with_working_directory(Settings.load()))
         try:
             return await work(runs)
         finally:
@@ -105,7 +105,7 @@ def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     return asyncio.run(opened())
 
 
-def _from_here(settings: Settings) -> Settings:
+def _with_working_directory(settings: Settings) -> Settings:
     """In a terminal, paths and diffs start at the working directory, if that may be read."""
     with suppress(InvalidInputError, OSError):
         return settings.with_roots([str(roots_of(settings).allow(Path.cwd()))])

@@ -31,7 +31,7 @@ async def run_demo(settings: Settings, task: str | None) -> int:
     display.line(f"Model: {model}", "bold")
     if model == TINY_MODEL:
         display.line(
-            "This model is tiny (a 0.7 GB download, run on your CPU): it shows the machinery, not "
+            "This model is tiny (a 0.7 GB download, run on your CPU): it shows how runs work, not "
             "good answers. For those, set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY.",
             "yellow",
         )
@@ -41,7 +41,8 @@ async def run_demo(settings: Settings, task: str | None) -> int:
     async with Client(server) as client:
         started = await client.call_tool("run_groupchat", _arguments(task or TASK, model))
         if started.structured_content is None:
-            display.line(_text(started), "red")
+            texts = (part.text for part in started.content if isinstance(part, types.TextContent))
+            display.line("\n".join(texts), "red")
             return 2
         result = Result(**started.structured_content)
         with display.console.status("Starting") as status:
@@ -104,7 +105,3 @@ async def _read(client: Client, uri: str) -> str:
     content = (await client.read_resource(uri)).contents[0]
     assert isinstance(content, types.TextResourceContents)
     return content.text
-
-
-def _text(result: types.CallToolResult) -> str:
-    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))

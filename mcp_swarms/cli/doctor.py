@@ -1,4 +1,4 @@
-"""`doctor`: what works, what does not, and how to mend it. It pays for no call."""
+"""`doctor`: what works, what does not, and how to fix it. It makes no paid call."""
 
 import os
 from collections.abc import AsyncIterator
@@ -28,7 +28,7 @@ class Finding:
 Findings = AsyncIterator[Finding]
 
 
-async def examine() -> int:
+async def run_checks() -> int:
     display, healthy = Display(), True
     async for subject, finding in _findings():
         display.line(f"{finding.level:8}{subject:10}{scrub(finding.text)}", _STYLES[finding.level])
@@ -105,7 +105,7 @@ async def roots(runs: Runs) -> Findings:
         if os.access(root, os.R_OK | os.X_OK) and root.is_dir():
             yield Finding("ok", f"Files may be read from {root}.")
         else:
-            yield Finding("problem", f"{root} is no readable folder. Mend MCP_SWARMS_ROOTS.")
+            yield Finding("problem", f"{root} is not a readable folder. Fix MCP_SWARMS_ROOTS.")
     if not runs.settings.readable:
         yield Finding("note", "No files may be read from here. Name folders in MCP_SWARMS_ROOTS.")
 
@@ -130,7 +130,7 @@ async def tools(runs: Runs) -> Findings:
     toolbox = NamedTools(runs.settings)
     for name in runs.settings.mcp_servers:
         try:
-            yield Finding("ok", f"{name} lends {len(await toolbox.named(name))} tools.")
+            yield Finding("ok", f"{name} provides {len(await toolbox.named(name))} tools.")
         except SwarmError as error:
             yield Finding("problem", str(error))
     await toolbox.close()

@@ -24,9 +24,9 @@ _REFRESH_SECONDS = 0.25
 async def watch(
     runs: Runs, launch: Callable[[], Awaitable[RunHandle]], *, as_json: bool, final: bool = False
 ) -> int:
-    """Play a run to its end, and return the exit code. Ctrl-C cancels it."""
-    out, aside = Display(), Display(stderr=True)
-    with aside.console.status("Starting") as status:
+    """Show a run until it ends, and return the exit code. Ctrl-C cancels it."""
+    out, err = Display(), Display(stderr=True)
+    with err.console.status("Starting") as status:
         handle = await launch()
         ticker = asyncio.create_task(_tick(runs, handle, status))
         shown: set[int] = set()
@@ -34,8 +34,8 @@ async def watch(
         async def relay() -> None:
             async for event in runs.follow(handle, None):
                 if isinstance(event, Notice):
-                    if not aside.console.is_terminal:
-                        aside.line(event.text)
+                    if not err.console.is_terminal:
+                        err.line(event.text)
                 elif not (as_json or final or event.message.index in shown):
                     shown.add(event.message.index)
                     status.stop()  # It shares the terminal with another stream.
@@ -56,7 +56,7 @@ async def watch(
         print_json(result.data)
     elif final and result.answer:
         out.line(result.answer)
-    _sum_up(result, aside)
+    _print_summary(result, err)
     return EXIT_CODES.get(result.status, 1)
 
 
@@ -80,7 +80,7 @@ def _show(message: Message, display: Display) -> None:
         display.line(f"## {heading(message)}\n\n{message.content.strip()}\n")
 
 
-def _sum_up(result: Result, display: Display) -> None:
+def _print_summary(result: Result, display: Display) -> None:
     for failure in result.failures:
         display.line(str(failure), "red")
     for warning in result.warnings:

@@ -1,4 +1,4 @@
-"""An organisation of agents that lasts from one message to the next."""
+"""`Agency`: agents that message each other, in a conversation that is kept between calls."""
 
 import asyncio
 import logging
@@ -26,7 +26,16 @@ logger = logging.getLogger("mcp_swarms")
 
 
 class Agency(Swarm):
-    """In the chart a bare agent is an entry point, and `[a, b, c]` allows a → b and b → c."""
+    """Agents that delegate by sending each other messages, as a chart allows.
+
+    In the chart, an agent on its own is an entry point: the user can message it. A list
+    `[a, b, c]` lets a message b, and b message c. The conversation is kept between calls.
+
+    Example:
+        ceo = Agent(agent_name="CEO", model_name="claude-sonnet-5")
+        dev = Agent(agent_name="Dev", model_name="gpt-5.4")
+        print(Agency([ceo, [ceo, dev]]).get_completion("Plan a to-do app."))
+    """
 
     send_message_tool_class: type[SendMessageBase] = SendMessage
     shared_instructions: str = ""
@@ -48,12 +57,12 @@ class Agency(Swarm):
         given = {id(agent): agent for chain in chains for agent in chain}
         if not given or not all(isinstance(agent, Agent) for agent in given.values()):
             raise InvalidInputError("The chart holds agents and lists of them: [ceo, [ceo, dev]].")
-        briefed = [_briefed(agent, shared_instructions) for agent in given.values()]
-        members = dict(zip(given, named_agents(briefed), strict=True))
+        instructed = [_with_instructions(agent, shared_instructions) for agent in given.values()]
+        members = dict(zip(given, named_agents(instructed), strict=True))
         options |= {"agents": list(members.values()), "shared_instructions": shared_instructions}
         super().__init__(**options)
-        bare = [members[id(item)] for item in agency_chart if isinstance(item, Agent)]
-        self._entry_points = bare or self.agents[:1]
+        standalone = [members[id(item)] for item in agency_chart if isinstance(item, Agent)]
+        self._entry_points = standalone or self.agents[:1]
         lists = [item for item in agency_chart if not isinstance(item, Agent)]
         self._flows = [[members[id(agent)].agent_name for agent in chain] for chain in lists]
         check_flows(self._flows, self.agents)
@@ -70,7 +79,7 @@ class Agency(Swarm):
         recipient_agent: Agent | str | None = None,
         additional_instructions: str | None = None,
     ) -> str:
-        """The reply of an entry point. Background messages go on after this returns."""
+        """The reply of an entry point. Background messages continue after this returns."""
         return wait_for(
             self.aget_completion(message, message_files, recipient_agent, additional_instructions)
         )
@@ -114,21 +123,21 @@ class Agency(Swarm):
                 reply.set_result(posted.content)
 
         work = self._execute(pattern, message, self._conversation, files, observe)
-        active = asyncio.create_task(work)
+        task = asyncio.create_task(work)
         try:
-            await asyncio.wait([reply, active], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([reply, task], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            active.cancel()
+            task.cancel()
             raise
         if not reply.done():
-            return active.result().result.answer or ""
-        self._unfinished.add(active)
-        active.add_done_callback(self._finished)
+            return task.result().result.answer or ""
+        self._unfinished.add(task)
+        task.add_done_callback(self._finished)
         return str(reply.result())
 
-    def _finished(self, active: asyncio.Task[RunOutput]) -> None:
-        self._unfinished.discard(active)
-        if not active.cancelled() and (error := active.exception()):
+    def _finished(self, task: asyncio.Task[RunOutput]) -> None:
+        self._unfinished.discard(task)
+        if not task.cancelled() and (error := task.exception()):
             logger.warning("A background message was not answered: %s", error)
 
     def _recipient(self, given: Agent | str | None) -> str:
@@ -141,7 +150,7 @@ class Agency(Swarm):
         return agent_named(given, self._entry_points, "entry point").agent_name
 
 
-def _briefed(agent: Any, shared_instructions: str) -> Agent:
+def _with_instructions(agent: Any, shared_instructions: str) -> Agent:
     system_prompt = "\n\n".join(filter(None, [agent.system_prompt, shared_instructions]))
-    briefed: Agent = agent.model_copy(update={"system_prompt": system_prompt})
-    return briefed
+    instructed: Agent = agent.model_copy(update={"system_prompt": system_prompt})
+    return instructed

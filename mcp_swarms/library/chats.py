@@ -1,4 +1,4 @@
-"""Group chat and round robin. Each class is its pattern's settings, plus agents to run it with."""
+"""Group chat and round robin. Each class combines a pattern's settings with a list of agents."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -34,11 +34,21 @@ class _Chat(Swarm, Pattern):
 
 
 class GroupChat(_Chat, GroupDiscussion):
+    """A discussion in which agents bid for each turn, and the highest bidder speaks.
+
+    It ends when no bid passes `threshold`, or when `max_loops` is reached.
+
+    Example:
+        writer = Agent(agent_name="Writer", model_name="gpt-5.4")
+        critic = Agent(agent_name="Critic", model_name="claude-sonnet-5")
+        print(GroupChat(agents=[writer, critic], max_loops=4).run("Tabs or spaces?"))
+    """
+
     name: str = "GroupChat"
     output_type: OutputType = "str-all-except-first"
     #: Whether agents get the `respond` tool. Without it, they bid in JSON.
     auto_equip: bool = True
-    #: Accepted and unused: a chat ends at a lull, or at `max_execution_time`.
+    #: Accepted and unused: a chat ends when nobody wants to speak, or at `max_execution_time`.
     idle_timeout: float | None = None
 
     @property
@@ -47,6 +57,14 @@ class GroupChat(_Chat, GroupDiscussion):
 
 
 class RoundRobinSwarm(_Chat, RoundRobin):
+    """Agents take turns in a fixed order, `max_loops` times each, and see the earlier replies.
+
+    Example:
+        writer = Agent(agent_name="Writer", model_name="gpt-5.4")
+        critic = Agent(agent_name="Critic", model_name="claude-sonnet-5")
+        print(RoundRobinSwarm(agents=[writer, critic], max_loops=2).run("Write a slogan."))
+    """
+
     name: str = "RoundRobinSwarm"
     description: str = "Agents take turns on one task."
     output_type: OutputType = "final"

@@ -1,4 +1,4 @@
-"""Messages in a terminal. What a model wrote is shown as text, and never obeyed."""
+"""Printing messages in a terminal. Markup and control characters in them have no effect."""
 
 from itertools import cycle
 

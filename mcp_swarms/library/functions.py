@@ -1,4 +1,4 @@
-"""Functions for when a class would be too much."""
+"""One-call helpers: run one agent or several at once, and find an agent in a list."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -28,7 +28,15 @@ def aggregate(
     aggregator_model_name: str | None = None,
     **options: Any,
 ) -> Any:
-    """Every worker's answer, then a synthesis. `options`: `synthesis_words`, and the limits."""
+    """Ask every worker at once, then have an aggregator combine their answers.
+
+    `type` is the output format: "all" gives every answer as text, "final" only the synthesis.
+    `options` are `synthesis_words` and the limits, such as `max_cost_usd`.
+
+    Example:
+        workers = [Agent(model_name="gpt-5.4"), Agent(model_name="claude-sonnet-5")]
+        print(aggregate(workers, "Should we use SQLite or PostgreSQL?", type="final"))
+    """
     return wait_for(aaggregate(workers, task, type, aggregator_model_name, **options))
 
 
@@ -39,6 +47,7 @@ async def aaggregate(
     aggregator_model_name: str | None = None,
     **options: Any,
 ) -> Any:
+    """The async version of `aggregate`."""
     if not isinstance(workers, list | tuple) or not all(isinstance(w, Agent) for w in workers):
         raise InvalidInputError("`workers` must be a list of Agent objects.")
     swarm = _Aggregation(agents=workers, type=type, **options)
@@ -47,7 +56,7 @@ async def aaggregate(
 
 
 def run_agent(agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any) -> Any:
-    """`agent.run(task)`, with any failure raised as a `RuntimeError`. `type` is unused."""
+    """Call `agent.run(task)`, and raise any failure as a `RuntimeError`. `type` is unused."""
     _check(agent, task)
     try:
         return agent.run(task, *args, **kwargs)
@@ -58,6 +67,7 @@ def run_agent(agent: Agent, task: str, type: OutputType = "all", *args: Any, **k
 async def arun_agent(
     agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any
 ) -> Any:
+    """The async version of `run_agent`."""
     _check(agent, task)
     try:
         return await agent.arun(task, *args, **kwargs)
@@ -66,6 +76,7 @@ async def arun_agent(
 
 
 def find_agent_by_name(agents: Sequence[AgentLike], agent_name: str) -> AgentLike:
+    """The first agent with this name. Raises `AgentNotFoundError` if there is none."""
     if not agents:
         raise InvalidInputError("`agents` is empty.")
     if not isinstance(agent_name, str):
@@ -80,10 +91,12 @@ def find_agent_by_name(agents: Sequence[AgentLike], agent_name: str) -> AgentLik
 
 
 def find_agent_by_id(agents: Sequence[AgentLike], agent_id: str) -> AgentLike | None:
+    """The first agent with this id, or None."""
     return next((a for a in agents if hasattr(a, "id") and a.id == agent_id), None)
 
 
 def return_all_agent_names(agents: Sequence[Any]) -> list[str]:
+    """The agents' names, in order."""
     return [agent.agent_name for agent in agents]
 
 

@@ -1,4 +1,4 @@
-"""The forms in which the library returns a conversation."""
+"""The formats in which the library returns a conversation."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Running your own function as a way for agents to work together."""
+"""`SocialAlgorithms`: running a Python function that decides which agent is called when."""
 
 import inspect
 import logging
@@ -28,6 +28,8 @@ _RETIRED_OPTIONS = ("enable_communication_logging", "parallel_execution", "max_w
 
 @dataclass
 class SocialAlgorithmResult:
+    """The result of `SocialAlgorithms.run`. `final_outputs` holds what the algorithm returned."""
+
     algorithm_id: str
     execution_time: float
     #: Both count the agents' messages in this run.
@@ -41,6 +43,19 @@ class SocialAlgorithmResult:
 
 
 class SocialAlgorithms(Swarm):
+    """Runs your function, or a built-in algorithm, and records and budgets its agents' calls.
+
+    Example:
+        def review(agents, task):
+            draft = agents[0].run(task)
+            return agents[1].run(f"Review this: {draft}")
+
+        writer = Agent(agent_name="Writer", model_name="gpt-5.4")
+        critic = Agent(agent_name="Critic", model_name="claude-sonnet-5")
+        swarm = SocialAlgorithms(agents=[writer, critic], social_algorithm=review)
+        print(swarm.run("Write a slogan.").final_outputs)
+    """
+
     name: str = "SocialAlgorithm"
     #: `(agents, task, **kwargs)`, sync or async, or the name of a built-in algorithm.
     social_algorithm: Callable[..., Any] | str | None = None
@@ -52,7 +67,7 @@ class SocialAlgorithms(Swarm):
 
     def __init__(self, **options: Any) -> None:
         if (given := options.get("social_algorithm")) is not None:
-            _function(given)
+            _resolve_algorithm(given)
         if options.get("algorithm_id") is None:
             options.pop("algorithm_id", None)
         super().__init__(**{k: v for k, v in options.items() if k not in _RETIRED_OPTIONS})
@@ -70,7 +85,8 @@ class SocialAlgorithms(Swarm):
     async def arun(
         self, task: str, algorithm_args: dict[str, Any] | None = None, **kwargs: Any
     ) -> SocialAlgorithmResult:
-        function, arguments = _function(self.social_algorithm), (algorithm_args or {}) | kwargs
+        function = _resolve_algorithm(self.social_algorithm)
+        arguments = (algorithm_args or {}) | kwargs
         if function in BUILT_IN.values():
             arguments = Algorithm(function).checked(arguments)
         pattern = SocialAlgorithm(name=self.name, function=function, arguments=arguments)
@@ -88,7 +104,7 @@ class SocialAlgorithms(Swarm):
             successful_steps=steps,
             failed_steps=0,
             communication_history=[message.row() for message in output.messages],
-            final_outputs=self._shaped(output.result.value),
+            final_outputs=self._as_output_type(output.result.value),
         )
 
     def add_agent(self, agent: Agent) -> None:
@@ -117,7 +133,7 @@ class SocialAlgorithms(Swarm):
             message = event.message
             self._conversation.add(message.role, message.content, **message.metadata)
 
-    def _shaped(self, value: Any) -> Any:
+    def _as_output_type(self, value: Any) -> Any:
         if self.output_type == "dict":
             return value if isinstance(value, dict) else {"result": value}
         if self.output_type == "list":
@@ -125,7 +141,7 @@ class SocialAlgorithms(Swarm):
         return str(value)
 
 
-def _function(given: Any) -> Callable[..., Any]:
+def _resolve_algorithm(given: Any) -> Callable[..., Any]:
     if isinstance(given, str):
         if given not in BUILT_IN:
             raise InvalidAlgorithmError(f"Unknown algorithm {given!r}. {suggest(given, BUILT_IN)}")

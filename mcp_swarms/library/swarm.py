@@ -1,4 +1,4 @@
-"""What the library's swarms have in common."""
+"""The base class of the library's swarms: their agents, limits and usage."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -28,7 +28,7 @@ class Swarm(LibraryModel, Limits):
     _ledger: Ledger = PrivateAttr(default_factory=lambda: Ledger([]))
 
     @model_validator(mode="after")
-    def _agents_fit(self) -> Self:
+    def _check_agents(self) -> Self:
         agents = named_agents(self.agents)
         if isinstance(self, Pattern):
             self.check(agents)
@@ -36,7 +36,7 @@ class Swarm(LibraryModel, Limits):
 
     @property
     def usage(self) -> Usage:
-        """Of the latest run that ended, as are `failures` and `warnings`."""
+        """The usage of the last run that ended. `failures` and `warnings` describe it too."""
         return self._ledger.usage
 
     @property

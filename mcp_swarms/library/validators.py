@@ -1,4 +1,4 @@
-"""A rule that a model checks."""
+"""`llm_validator`: a validator that asks a model whether a text meets a rule."""
 
 from collections.abc import Callable
 

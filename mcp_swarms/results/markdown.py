@@ -15,7 +15,7 @@ def result_text(result: Result) -> str:
     if result.answer is not None:
         mark = " (shortened)" if result.answer_truncated else ""
         blocks.append(f"## Answer{mark}\n\n{result.answer}")
-    blocks += _remarks(result)
+    blocks += _extra_sections(result)
     if result.messages:
         blocks.append("## Messages")
     for row in result.messages:
@@ -29,7 +29,7 @@ def result_text(result: Result) -> str:
 def transcript(title: str, result: Result) -> str:
     blocks = [f"# {title}", _status(result)]
     blocks += [f"## {heading(row)}\n\n{row.content}" for row in result.messages]
-    return "\n\n".join(blocks + _remarks(result)) + "\n"
+    return "\n\n".join(blocks + _extra_sections(result)) + "\n"
 
 
 def spending(usage: Usage) -> str:
@@ -42,8 +42,8 @@ def spending(usage: Usage) -> str:
 
 
 def state(result: Result) -> str:
-    telling = result.stop_reason not in (None, "done", "error", result.status)
-    return result.status + (f" ({result.stop_reason})" if telling else "")
+    adds_detail = result.stop_reason not in (None, "done", "error", result.status)
+    return result.status + (f" ({result.stop_reason})" if adds_detail else "")
 
 
 def _status(result: Result) -> str:
@@ -63,7 +63,7 @@ def _status(result: Result) -> str:
     return "\n".join(f"{'  ' * (at > 3)}- {line}" for at, line in enumerate(lines))
 
 
-def _remarks(result: Result) -> list[str]:
+def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(f"## Data\n\n```json\n{json.dumps(result.data, ensure_ascii=False)}\n```")

@@ -1,4 +1,4 @@
-"""What a caller is told about a run."""
+"""`Result`: a run's status, answer, messages and usage, as tools and commands return them."""
 
 from typing import Any
 
@@ -92,7 +92,7 @@ def _next_step(snapshot: Snapshot) -> str | None:
     run = snapshot.run
     this = f'conversation_id="{run.conversation_id}"'
     if not snapshot.is_latest:
-        return f"The conversation has gone on since. get_conversation({this}) has its latest run."
+        return f"The conversation has continued since. get_conversation({this}) has its latest run."
     match run.outcome.status:
         case "running":
             return f"Still running. Call get_conversation({this}) to wait; do not start it again."
@@ -105,6 +105,6 @@ def _next_step(snapshot: Snapshot) -> str | None:
                 f"It stopped at {reached}. To go on, call resume_run({this}) with a higher {limit}."
             )
         case "failed":
-            return f"Mend the cause in `failures`, then call resume_run({this}). Replies are kept."
+            return f"Fix the cause in `failures`, then call resume_run({this}). Replies are kept."
         case _:
             return f"Call resume_run({this}) to go on. Finished replies are not paid for again."

@@ -18,13 +18,13 @@ _SHORTEST_MESSAGE = 200
 _LIST_CHARACTERS = 1_500
 
 
-def fit(result: Result) -> Result:
-    """The answer has first claim on the room. Replies share what is left, without tool rows."""
+def fit_to_limit(result: Result) -> Result:
+    """Shorten a result to the limit. The answer is kept first, then replies, but no tool rows."""
     if _fits(result):
         return result
     rows = [row for row in result.messages if "tool" not in row.meta]
     answer = result.answer or ""
-    lean = _without_bulk(result)
+    base = _with_short_lists(result)
 
     def cut(answer_length: int, count: int, length: int) -> Result:
         kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
@@ -35,19 +35,19 @@ def fit(result: Result) -> Result:
         whole = {row.index for row in shown if not row.truncated}
         missing = next((row.index for row in result.messages if row.index not in whole), None)
         if missing is None and "answer" not in changes:
-            return lean.model_copy(update=changes)
+            return base.model_copy(update=changes)
         cursor = "start" if not missing else f"{missing}:0"
         rest = (
             f"Some text is shortened or left out. To read it all, call {_paging(result, cursor)}."
         )
         step = f"{result.next_step} {rest}" if result.next_step else rest
-        return lean.model_copy(update=changes | {"next_cursor": cursor, "next_step": step})
+        return base.model_copy(update=changes | {"next_cursor": cursor, "next_step": step})
 
     least = min(len(rows), 2)
-    answer_length = _most(len(answer), lambda n: cut(n, least, _SHORTEST_MESSAGE))
-    count = max(least, _most(len(rows), lambda n: cut(answer_length, n, _SHORTEST_MESSAGE)))
+    answer_length = _max_fitting(len(answer), lambda n: cut(n, least, _SHORTEST_MESSAGE))
+    count = max(least, _max_fitting(len(rows), lambda n: cut(answer_length, n, _SHORTEST_MESSAGE)))
     longest = max((len(row.content) for row in rows), default=0)
-    length = _most(longest, lambda n: cut(answer_length, count, n))
+    length = _max_fitting(longest, lambda n: cut(answer_length, count, n))
     return cut(answer_length, count, length)
 
 
@@ -66,21 +66,21 @@ def page(result: Result, offset: int) -> Result:
     if rows:
         rows[0] = rows[0].model_copy(update={"content": rows[0].content[offset:]})
     # The answer is one of the messages, and the run's own result has `data`.
-    lean = _without_bulk(result).model_copy(update={"answer": None, "data": None})
+    base = _with_short_lists(result).model_copy(update={"answer": None, "data": None})
 
     def cut(count: int, length: int) -> Result:
         shown = [_start_of(row, len(row.content)) for row in rows[:count]]
         if count == len(rows):
-            return lean.model_copy(update={"messages": shown})
+            return base.model_copy(update={"messages": shown})
         shown += [_start_of(rows[count], length)] if length else []
         cursor = f"{rows[count].index}:{length + (0 if count else offset)}"
         step = f"There is more. Call {_paging(result, cursor)}."
-        return lean.model_copy(update={"messages": shown, "next_cursor": cursor, "next_step": step})
+        return base.model_copy(update={"messages": shown, "next_cursor": cursor, "next_step": step})
 
-    count = _most(min(len(rows), ROWS_PER_PAGE), lambda n: cut(n, 0))
+    count = _max_fitting(min(len(rows), ROWS_PER_PAGE), lambda n: cut(n, 0))
     if count == len(rows):
         return cut(count, 0)
-    length = _most(len(rows[count].content) - 1, lambda n: cut(count, n))
+    length = _max_fitting(len(rows[count].content) - 1, lambda n: cut(count, n))
     return cut(count, max(length, 1) if not count else length * (length >= _SHORTEST_MESSAGE))
 
 
@@ -94,7 +94,7 @@ def _fits(result: Result) -> bool:
     return max(json_size(result.model_dump()), len(result_text(result))) <= MAX_CHARACTERS
 
 
-def _most(limit: int, build: Callable[[int], Result]) -> int:
+def _max_fitting(limit: int, build: Callable[[int], Result]) -> int:
     """The largest number up to `limit` for which the result fits, or 0."""
     limit = min(limit, MAX_CHARACTERS)
     if _fits(build(limit)):
@@ -110,7 +110,7 @@ def _start_of(row: Row, length: int) -> Row:
     )
 
 
-def _without_bulk(result: Result) -> Result:
+def _with_short_lists(result: Result) -> Result:
     """Shorten the lists that grow with the number of agents."""
     failures = [f.model_copy(update={"message": shorten(f.message, 600)}) for f in result.failures]
     lists: dict[str, list[Any]] = {

@@ -1,4 +1,4 @@
-"""One stored run, while this process executes it. It goes on if its caller leaves."""
+"""One stored run, while this process executes it. It continues if its caller leaves."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ _DRAIN_POLL_SECONDS = 0.05
 
 @dataclass
 class LoadedRun:
-    """A stored run, with what it takes to play it on from the end of its journal."""
+    """A stored run, with all that is needed to continue it from the end of its journal."""
 
     run: StoredRun
     pattern: Pattern
@@ -76,7 +76,7 @@ class ActiveRun:
         self._may_call = asyncio.Event()
         self._may_call.set()
         #: How many entries have gone to the store. A request is sent only after its attempt has.
-        self._passed = len(loaded.entries)
+        self._saved_count = len(loaded.entries)
         plan, pattern, toolbox = self.stored.plan, loaded.pattern, NamedTools(models.settings)
         if plan.answer_schema is not None:
             pattern = WithAnswerSchema(pattern=pattern, answer_schema=plan.answer_schema)
@@ -99,7 +99,7 @@ class ActiveRun:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not self._work.done() and any(
-                    attempt.seq < self._passed for attempt in uncharged(self.journal.entries)
+                    attempt.seq < self._saved_count for attempt in uncharged(self.journal.entries)
                 ):
                     await asyncio.sleep(_DRAIN_POLL_SECONDS)
 
@@ -114,7 +114,7 @@ class ActiveRun:
         self.stored.outcome.elapsed = self.journal.elapsed
         is_over = self.stored.outcome.status != "running"
         try:
-            await self._conclude(self._store.finish_run if is_over else self._store.release)
+            await self._save_outcome(self._store.finish_run if is_over else self._store.release)
         except SupersededError:
             self._log("ended", "superseded")
             return False
@@ -137,14 +137,14 @@ class ActiveRun:
     async def _save(self, entries: Sequence[Entry]) -> None:
         if any(isinstance(entry, Attempt) for entry in entries):
             await self._may_call.wait()
-        self._passed = entries[-1].seq + 1
+        self._saved_count = entries[-1].seq + 1
         try:
             await self._store.append(self.stored, entries)
         except SupersededError:
             self.halt("superseded")
             raise
 
-    async def _conclude(self, write: Callable[[StoredRun], Awaitable[None]]) -> None:
+    async def _save_outcome(self, write: Callable[[StoredRun], Awaitable[None]]) -> None:
         while True:
             try:
                 await self.journal.flush()
@@ -191,7 +191,7 @@ class ActiveRun:
         )
 
     def _last_failures(self) -> list[str]:
-        """Those that nothing was said after, so that trying them again changes no message."""
+        """The failed calls after the last message. Retrying them changes no message."""
         keys: list[str] = []
         for key, entry in by_key(self.journal.entries).items():
             if isinstance(entry, Posted):

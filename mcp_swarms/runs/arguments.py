@@ -1,4 +1,4 @@
-"""The arguments of a call that starts or resumes a run, read as a model would write them."""
+"""The arguments of a call that starts or resumes a run, parsed leniently as models write them."""
 
 import json
 from collections.abc import Mapping
@@ -112,12 +112,12 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
 
 def read(model: type[Validated], arguments: Mapping[str, Any]) -> Validated:
     try:
-        return validate(model, clean_json(_loosened(dict(arguments), schema_of(model))))
+        return validate(model, clean_json(_coerced(dict(arguments), schema_of(model))))
     except RecursionError:
         raise InvalidInputError("The arguments are nested too deeply.") from None
 
 
-def _loosened(value: Any, schema: dict[str, Any]) -> Any:
+def _coerced(value: Any, schema: dict[str, Any]) -> Any:
     """Null and "" mean unset, and a list or an object may come as JSON in a string."""
     kind = schema.get("type")
     if isinstance(value, str) and kind in ("array", "object"):
@@ -127,10 +127,10 @@ def _loosened(value: Any, schema: dict[str, Any]) -> Any:
             is_one_name = schema.get("items") == {"type": "string"} and value[:1] != "["
             return [value] if is_one_name else value
     if isinstance(value, list) and "items" in schema:
-        return [_loosened(item, schema["items"]) for item in value]
+        return [_coerced(item, schema["items"]) for item in value]
     if isinstance(value, dict) and (known := schema.get("properties")):
         return {
-            name: _loosened(item, known.get(name, {}))
+            name: _coerced(item, known.get(name, {}))
             for name, item in value.items()
             if name not in known or item not in (None, "")
         }

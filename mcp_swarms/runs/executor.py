@@ -1,4 +1,4 @@
-"""The seam between storing a run and playing it."""
+"""The interface between storing a run and executing it."""
 
 from __future__ import annotations
 
@@ -19,24 +19,24 @@ class RunHandle:
 
 
 class Executor(Protocol):
-    """Where runs are played: `Here`, in this process, or by the workers of a `Cluster`."""
+    """Executes runs: `LocalExecutor` in this process, `ClusterExecutor` on a cluster's workers."""
 
     def active(self, conversation_id: str) -> ActiveRun | None:
-        """The conversation's run, if this very process plays it."""
+        """The conversation's run, if this process is executing it."""
 
     async def hold(self, store: Store, conversation_id: str, held: ExitStack) -> None:
-        """Keep others from the conversation until `held` closes, unless the store sees to that."""
+        """Lock the conversation until `held` closes, unless the store's transactions guard it."""
 
     async def launch(self, store: Store, loaded: LoadedRun, held: ExitStack) -> None:
-        """Have a run played that has just been stored."""
+        """Start executing a run that has just been stored."""
 
     def launched(self, handle: RunHandle) -> bool:
-        """Whether a call to this process may have been the one that set the run going."""
+        """Whether a call to this process may have started or resumed the run."""
 
     async def cancel(self, store: Store, handle: RunHandle) -> None: ...
 
-    async def change(self, store: Store, conversation_id: str, version: float) -> None:
-        """Wait until a conversation that is played elsewhere may have left `version` behind."""
+    async def changed(self, store: Store, conversation_id: str, version: float) -> None:
+        """Wait until a conversation that runs elsewhere may have changed since `version`."""
 
     async def ready(self, store: Store) -> None:
         """Raise `StoreError` if a run could not be launched now."""

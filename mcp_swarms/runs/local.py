@@ -19,13 +19,16 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
+_CLOSING_SECONDS = 2
 
 
 class RunPool:
+    """The runs that this process is executing."""
+
     def __init__(self, models: Models, observe: RunObserver = lambda run, event: None) -> None:
         self._models, self._observe = models, observe
         self._active: dict[str, ActiveRun] = {}
-        self._keepers: set[asyncio.Task[bool]] = set()
+        self._finishing: set[asyncio.Task[bool]] = set()
         self._watcher: asyncio.Task[None] | None = None
 
     def active(self, conversation_id: str) -> ActiveRun | None:
@@ -40,23 +43,23 @@ class RunPool:
             earlier.halt("superseded")
         active = ActiveRun(store, loaded, self._models, self._observe)
         self._active[run.conversation_id] = active
-        keeper = asyncio.create_task(self._keep(active, held))
-        self._keepers.add(keeper)
-        keeper.add_done_callback(self._keepers.discard)
+        finishing = asyncio.create_task(self._finish(active, held))
+        self._finishing.add(finishing)
+        finishing.add_done_callback(self._finishing.discard)
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch(store))
-        return active, keeper
+        return active, finishing
 
     async def halt_all(self, why: HaltReason, seconds: float) -> None:
-        """Give up on any run that is not stored within `seconds`."""
+        """Halt every run, and give up on any that is not stored within `seconds`."""
         for active in self._active.values():
             active.halt(why)
-        if self._keepers:
-            await asyncio.wait(self._keepers, timeout=seconds)
-        for task in filter(None, [*self._keepers, self._watcher]):
+        if self._finishing:
+            await asyncio.wait(self._finishing, timeout=seconds)
+        for task in filter(None, [*self._finishing, self._watcher]):
             task.cancel()
 
-    async def _keep(self, active: ActiveRun, held: ExitStack) -> bool:
+    async def _finish(self, active: ActiveRun, held: ExitStack) -> bool:
         try:
             with held:
                 return await active.finish()
@@ -66,7 +69,7 @@ class RunPool:
             active.emit(StatusChanged())
 
     async def _watch(self, store: Store) -> None:
-        """Hang up on runs that another process has cancelled or taken over."""
+        """Halt runs that another process has cancelled or taken over."""
         while asked := dict(self._active):
             try:
                 leases = await store.leases(list(asked))
@@ -80,9 +83,6 @@ class RunPool:
                     elif found.cancel_requested:
                         active.halt("cancelled")
             await asyncio.sleep(POLL_SECONDS)
-
-
-_CLOSING_SECONDS = 2
 
 
 class LocalExecutor:
@@ -115,11 +115,11 @@ class LocalExecutor:
         else:
             await store.request_cancel(handle.conversation_id, handle.number)
 
-    async def change(self, store: Store, conversation_id: str, version: float) -> None:
+    async def changed(self, store: Store, conversation_id: str, version: float) -> None:
         await asyncio.sleep(POLL_SECONDS)  # The other process may die, which writes nothing.
 
     async def ready(self, store: Store) -> None:
-        """The store is all that it takes."""
+        """Only the store is needed, and the caller checks that."""
 
     async def close(self) -> None:
         """Leave this process's runs `interrupted`, ready for any process to resume."""

@@ -1,6 +1,6 @@
-"""Whose conversations the code at hand may reach."""
+"""The owner whose conversations the current request may access."""
 
 from contextvars import ContextVar
 
-#: The signed-in caller's name, or "" for whoever is at this machine.
+#: The signed-in caller's name, or "" for the local user.
 current_owner: ContextVar[str] = ContextVar("current_owner", default="")

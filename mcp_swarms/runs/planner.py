@@ -1,4 +1,4 @@
-"""From a call to a plan. Whatever can be refused is refused here, before anything is spent."""
+"""Turning a call's arguments into a plan. Bad input is refused here, before anything is spent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,8 +52,8 @@ class Planner:
         return Plan(
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
-            limits=self._changed(limits, common.model_dump(exclude_unset=True)),
-            agents=[self._equipped(agent, common.tools) for agent in agents],
+            limits=self._updated_limits(limits, common.model_dump(exclude_unset=True)),
+            agents=[self._with_model_and_tools(agent, common.tools) for agent in agents],
             answer_schema=common.answer_schema,
             team_flows=team_flows,
         )
@@ -74,7 +74,7 @@ class Planner:
 
     def limits_on_resume(self, run: StoredRun, resume: ResumeArguments) -> Limits:
         old, reason = run.plan.limits, run.outcome.stop_reason or ""
-        new = self._changed(old, resume.model_dump(exclude_none=True))
+        new = self._updated_limits(old, resume.model_dump(exclude_none=True))
         if run.outcome.status == "stopped" and getattr(new, reason) <= getattr(old, reason):
             raise InvalidInputError(
                 f"This run stopped at {reason}={getattr(old, reason):g}, and limits count across "
@@ -82,7 +82,7 @@ class Planner:
             )
         return new
 
-    def _changed(self, limits: Limits, given: dict[str, object]) -> Limits:
+    def _updated_limits(self, limits: Limits, given: dict[str, object]) -> Limits:
         changes = {name: given[name] for name in given.keys() & Limits.model_fields}
         limits, ceiling = limits.model_copy(update=changes), self.models.settings.max_cost_usd
         if limits.max_cost_usd > ceiling:
@@ -126,15 +126,15 @@ class Planner:
             raise InvalidInputError("`models` is empty. Name at least one, or leave it out.")
         return await start.entry.default_team(start.options, self.plugins)
 
-    def _equipped(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
-        # Written down now, so that a resume or a follow-up keeps it if the default changes.
+    def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
+        # Stored now, so that a resume or a follow-up keeps it if the default changes.
         name = (agent.model_name or "").strip() or self.models.default_name()
         tools = list(dict.fromkeys([*agent.tools, *tools]))
         return agent.model_copy(update={"model_name": name, "tools": tools})
 
 
 class PricedModels(Models):
-    """Only the models with a known price. Others would get round the daily limit."""
+    """Only the models with a known price. Others would bypass the daily limit."""
 
     def __init__(self, models: Models) -> None:
         super().__init__(models.settings)

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 _READY_SECONDS = 4
 _CANCEL_SECONDS = 5
-# A closing connection cancels its calls too. After this long, the runs are no longer ours.
+# A closing connection cancels its calls too. This delay lets shutdown interrupt the runs first.
 _SHUTDOWN_SECONDS = 0.1
 
 
@@ -93,12 +93,12 @@ class Runs:
             ) from None
 
     async def check_store(self) -> str:
-        """A description of the store, once it has proved sound and writable."""
+        """Check that the store is intact and writable, and describe it."""
         await self.ready()
         return await (await self._store()).check()
 
     async def latest(self, conversation_id: str) -> RunHandle:
-        if active := self._own(conversation_id):
+        if active := self._active_for_owner(conversation_id):
             return RunHandle(conversation_id, active.stored.number)
         number, _ = await (await self._store()).latest(current_owner.get(), conversation_id)
         return RunHandle(conversation_id, number)
@@ -159,7 +159,7 @@ class Runs:
                     current_owner.get(), conversation_id, handle.number, position
                 )
                 messages, is_over = update.messages, update.is_over
-                change = partial(self._executor.change, store, conversation_id, update.version)
+                change = partial(self._executor.changed, store, conversation_id, update.version)
             for message in messages:
                 position = message.index + 1
                 yield MessagePosted(message)
@@ -183,13 +183,13 @@ class Runs:
     async def start(self, start: StartArguments) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
         attached = await self._planner.attached(start.common)
-        request = _request(start, attached)
+        request = _idempotency_key(start, attached)
         try:
             handle = await self._join(request) or await self._begin(start, attached, request)
         except RunActiveError:
             if (handle := await self._join(request)) is None:
                 raise
-        return handle or await self.start(start)  # A twin of this call was stored first.
+        return handle or await self.start(start)  # An identical call was stored first.
 
     async def resume(self, resume: ResumeArguments) -> RunHandle:
         store, conversation_id = await self._store(), resume.conversation_id
@@ -247,10 +247,10 @@ class Runs:
         return self._opened_store
 
     def _active(self, handle: RunHandle) -> ActiveRun | None:
-        active = self._own(handle.conversation_id)
+        active = self._active_for_owner(handle.conversation_id)
         return active if active and active.stored.number == handle.number else None
 
-    def _own(self, conversation_id: str) -> ActiveRun | None:
+    def _active_for_owner(self, conversation_id: str) -> ActiveRun | None:
         active = self._executor.active(conversation_id)
         return active if active and active.stored.owner == current_owner.get() else None
 
@@ -313,7 +313,7 @@ class Runs:
 
     @asynccontextmanager
     async def _exclusive(self, conversation_id: str | None) -> AsyncIterator[ExitStack]:
-        """Holds the conversation to the end of the block, unless a run takes it over."""
+        """Locks the conversation until the end of the block, unless a run takes it over."""
         with ExitStack() as held:
             if conversation_id:
                 await self.latest(conversation_id)  # Only a known id may become a file name.
@@ -354,15 +354,10 @@ def _open_store(settings: Settings) -> Store:
     return Store(settings)
 
 
-def _request(start: StartArguments, attached: AttachedFiles) -> IdempotencyKey | None:
+def _idempotency_key(start: StartArguments, attached: AttachedFiles) -> IdempotencyKey | None:
     if start.common.request_id is None:
         return None
     common = start.common.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
-    call = [
-        start.entry.name,
-        start.task,
-        common,
-        start.options,
-        [astuple(f) for f in attached.files],
-    ]
+    files = [astuple(f) for f in attached.files]
+    call = [start.entry.name, start.task, common, start.options, files]
     return IdempotencyKey(start.common.request_id, digest(call))

@@ -1,4 +1,4 @@
-"""The MCP server, put together.
+"""The MCP server and its handlers.
 
 It uses the SDK's low-level server, as the high-level one drops unknown arguments, writes schemas
 that some clients cannot read, and has no live list of resources.
@@ -18,22 +18,22 @@ from mcp.server import (
 )
 
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.prompts import Prompts
-from mcp_swarms.server.resources import Resources
+from mcp_swarms.server.prompts import PromptHandlers
+from mcp_swarms.server.resources import ResourceHandlers
 from mcp_swarms.server.subscriptions import Subscriptions
 from mcp_swarms.server.tasks import Tasks
-from mcp_swarms.server.tools import Tools
+from mcp_swarms.server.tools import ToolHandlers
 from mcp_swarms.server.viewer.feed import Feed
 
 INSTRUCTIONS = """\
 Runs several language models on one task: code reviews, debates, second opinions, research. A run \
 takes seconds to minutes and is billed to the user's own provider keys. Use it when the user asks \
 for several models, a panel or a second opinion, or when a mistake would cost more than the run: \
-a risky change, a decision that is hard to undo, a bug that has beaten you twice. Do not use it \
+a risky change, a decision that is hard to undo, a bug you have twice failed to fix. Do not use it \
 for look-ups, routine edits, or what you can answer well yourself.
 
 - aggregate: independent answers and a synthesis. The usual choice, and the fastest.
-- run_groupchat: a free discussion, for contested questions. The dearest.
+- run_groupchat: a free discussion, for contested questions. The most expensive.
 - run_roundrobin: agents improve on each other in turn.
 - run_social_algorithm: a fixed procedure, such as a debate with a judge.
 - send_message: one agent, who may delegate. Also for follow-ups to one agent of any earlier run.
@@ -58,7 +58,8 @@ class SwarmServer(Server[Any]):
     def __init__(self, runs: Runs) -> None:
         self.runs = runs
         feed = Feed()
-        tools, resources, prompts = Tools(runs, feed), Resources(runs, feed), Prompts(runs)
+        tools, resources = ToolHandlers(runs, feed), ResourceHandlers(runs, feed)
+        prompts = PromptHandlers(runs)
         self._subscriptions = subscriptions = Subscriptions(runs)
 
         async def list_resources(

@@ -23,7 +23,7 @@ from mcp_swarms.settings import PREFIX, Settings
 from mcp_swarms.text import clean
 
 logger = logging.getLogger(__name__)
-# None with a shared secret: a public key could pass for one.
+# No shared-secret algorithms: a public key could be used as the secret.
 _ALGORITHMS = [
     *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
     "EdDSA",
@@ -45,7 +45,7 @@ class Authenticator:
 
     async def verify_token(self, token: str) -> AccessToken | None:
         given = _digest(token)
-        # All are compared, at one length, so that the time taken tells nothing.
+        # All are compared, at one length, so that the time taken reveals nothing.
         names = [name for name, known in self._digests.items() if hmac.compare_digest(known, given)]
         owner = names[0] if names else await self._subject(token)
         return AccessToken(token=token, client_id=owner, scopes=[]) if owner else None
@@ -69,13 +69,13 @@ class Authenticator:
         except jwt.PyJWTError as error:
             logger.info("Refused a token: %s", error)
             return None
-        # A named token cannot hold a colon, so the two kinds never meet.
+        # A named token cannot hold a colon, so the two kinds of owner never collide.
         subject: str = claims["sub"]
         return f"oauth:{subject}" if subject and clean(subject) == subject else None
 
 
 async def as_the_caller(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
-    """Middleware that keeps each message to its sender's conversations."""
+    """Middleware that limits each request to its sender's conversations."""
     user = ctx.request.scope.get("user") if ctx.request else None
     if not isinstance(user, AuthenticatedUser):
         raise MCPError(types.INVALID_REQUEST, "Sign in first.")

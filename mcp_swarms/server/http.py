@@ -94,7 +94,7 @@ async def serve_http(settings: Settings, host: str, port: int, announce: Notify)
 
     class Uvicorn(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            await server.close()  # First, so that waiting callers hear `interrupted`.
+            await server.close()  # First, so that waiting callers get `interrupted`.
             await super().shutdown(sockets)
 
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
@@ -142,9 +142,9 @@ class _SseEndpoint:
         self._guard = TransportSecurityMiddleware(security)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The transport checks too, but follows its refusal with a traceback.
-        if refusal := await self._guard.validate_request(Request(scope)):
-            await refusal(scope, receive, send)
+        # The transport checks too, but logs a traceback when it refuses.
+        if rejection := await self._guard.validate_request(Request(scope)):
+            await rejection(scope, receive, send)
             return
         async with self._sse.connect_sse(scope, receive, send) as (reader, writer):
             await self._server.run(reader, writer, self._server.create_initialization_options())

@@ -41,7 +41,7 @@ class PromptTemplate:
     preset: dict[str, Any] = field(default_factory=dict)
 
     def call(self, given: dict[str, str]) -> dict[str, Any]:
-        """The tool's arguments, as far as the user has settled them."""
+        """The tool's arguments, as far as the user has given them."""
         task = {"task": given["question"]} if "question" in given else {}
         names = {name: given[name] for name in ("team", "diff") if name in given}
         lists = {name: _items(given[name]) for name in ("models", "files") if name in given}
@@ -83,10 +83,10 @@ PROMPTS = {
     ),
     "debate": PromptTemplate(
         "Debate a decision",
-        "A team argues a question out, and ends with a verdict and its dissent.",
+        "A team debates a question, and ends with a verdict and its dissent.",
         ("question", "files", "models", "team"),
         "run_groupchat",
-        "Then give me the verdict, the argument that carried it, and the strongest dissent.",
+        "Then give me the verdict, the argument that decided it, and the strongest dissent.",
         {"team": "design_debate", "max_loops": 9, "conclude": True},
     ),
     "second_opinion": PromptTemplate(
@@ -109,7 +109,7 @@ PROMPTS = {
 }
 
 
-class Prompts:
+class PromptHandlers:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
 
@@ -117,14 +117,14 @@ class Prompts:
         prompts = [
             types.Prompt(
                 name=name,
-                title=job.title,
-                description=job.description,
+                title=template.title,
+                description=template.description,
                 arguments=[
                     types.PromptArgument(name=name, description=_ARGUMENTS[name], required=False)
-                    for name in job.arguments
+                    for name in template.arguments
                 ],
             )
-            for name, job in PROMPTS.items()
+            for name, template in PROMPTS.items()
         ]
         return types.ListPromptsResult(prompts=prompts)
 
@@ -133,10 +133,11 @@ class Prompts:
     ) -> types.GetPromptResult:
         arguments = params.arguments or {}
         with as_protocol_errors():
-            job = _job(params.name, arguments)
+            template = _template(params.name, arguments)
         given = {name: value.strip() for name, value in arguments.items() if value.strip()}
-        message = types.PromptMessage(role="user", content=types.TextContent(text=job.text(given)))
-        return types.GetPromptResult(description=job.description, messages=[message])
+        content = types.TextContent(text=template.text(given))
+        message = types.PromptMessage(role="user", content=content)
+        return types.GetPromptResult(description=template.description, messages=[message])
 
     async def on_complete(
         self, context: Any, params: types.CompleteRequestParams
@@ -160,7 +161,7 @@ class Prompts:
         return []
 
 
-def _job(name: str, arguments: dict[str, str]) -> PromptTemplate:
+def _template(name: str, arguments: dict[str, str]) -> PromptTemplate:
     if name not in PROMPTS:
         raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, PROMPTS)}")
     known = PROMPTS[name].arguments

@@ -40,7 +40,7 @@ _TEMPLATES = [
 ]
 
 
-class Resources:
+class ResourceHandlers:
     def __init__(self, runs: Runs, feed: Feed) -> None:
         self._runs, self._feed = runs, feed
 

@@ -1,4 +1,4 @@
-"""Tool results. Clients show their model the text or the structure, so each stands alone."""
+"""Tool results. Clients show their model the text or the structure, so each must be complete."""
 
 import json
 from collections.abc import Iterator
@@ -14,47 +14,47 @@ from mcp_swarms.errors import InvalidInputError, SwarmError
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import result_text
 from mcp_swarms.results.result import Result
-from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit, json_size
+from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit_to_limit, json_size
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.server.viewer.feed import result_meta
 
 
-def refusal(reason: str) -> types.CallToolResult:
+def error_response(reason: str) -> types.CallToolResult:
     text = types.TextContent(text=reason[:MAX_CHARACTERS])
     return types.CallToolResult(content=[text], is_error=True)
 
 
-def of_run(result: Result, is_error: bool = False) -> types.CallToolResult:
+def run_response(result: Result, is_error: bool = False) -> types.CallToolResult:
     if result.status == "running":
         result.messages = result.messages[-1:]
-    result = fit(result)
-    return _reply(result, result_text(result), is_error)
+    result = fit_to_limit(result)
+    return _response(result, result_text(result), is_error)
 
 
-def of_own_run(handle: RunHandle, result: Result, final: bool) -> types.CallToolResult:
-    """For the call that started or resumed the run, and so failed if the run did."""
+def launch_response(handle: RunHandle, result: Result, final: bool) -> types.CallToolResult:
+    """The response to the call that started or resumed the run: an error if the run failed."""
     if final:
         result.messages = []
-    reply = of_run(result, is_error=result.status == "failed")
-    reply.meta = result_meta(handle)
-    return reply
+    response = run_response(result, is_error=result.status == "failed")
+    response.meta = result_meta(handle)
+    return response
 
 
-def of_page(page: Result) -> types.CallToolResult:
-    return _reply(page, result_text(page))
+def page_response(page: Result) -> types.CallToolResult:
+    return _response(page, result_text(page))
 
 
-def of_index(index: Index) -> types.CallToolResult:
+def index_response(index: Index) -> types.CallToolResult:
     lines = [
         f"- `{c.conversation_id}` {c.title} ({c.pattern}, {c.status}, {c.updated_at})"
         for c in index.conversations
     ]
     if index.next_cursor:
         lines.append(f'\nThere are more: pass cursor="{index.next_cursor}".')
-    return _reply(index, "\n".join(lines) or "No conversations were found.")
+    return _response(index, "\n".join(lines) or "No conversations were found.")
 
 
-def of_listing(listing: Listing) -> types.CallToolResult:
+def catalog_response(listing: Listing) -> types.CallToolResult:
     lists = [field for _, field in listing if isinstance(field, list)]
     left_out = 0
     while json_size(listing.model_dump()) > MAX_CHARACTERS - 100:
@@ -63,7 +63,7 @@ def of_listing(listing: Listing) -> types.CallToolResult:
     if left_out:
         listing.warnings.append(f"{left_out} entries are left out. Narrow `query` to see them.")
     sections = {
-        "Models": [f"`{model.name}`: {_terms(model)}" for model in listing.models],
+        "Models": [f"`{model.name}`: {_price_and_window(model)}" for model in listing.models],
         "Teams": [f"`{t.name}` ({', '.join(t.agents)}): {t.description}" for t in listing.teams],
         "Algorithms": [
             f"`{a.name}`: {a.description} Roles: {a.roles}."
@@ -78,10 +78,10 @@ def of_listing(listing: Listing) -> types.CallToolResult:
     for title, items in sections.items():
         if items:
             blocks.append(f"## {title}\n\n" + "\n".join(f"- {item}" for item in items))
-    return _reply(listing, "\n\n".join(blocks))
+    return _response(listing, "\n\n".join(blocks))
 
 
-def _terms(model: ModelInfo) -> str:
+def _price_and_window(model: ModelInfo) -> str:
     price = "price unknown"
     if model.input_usd_per_million is not None:
         price = f"${model.input_usd_per_million:g} in, ${model.output_usd_per_million:g} out"
@@ -89,7 +89,7 @@ def _terms(model: ModelInfo) -> str:
     return price + (f"; window {model.context_window:,}" if model.context_window else "")
 
 
-def _reply(value: BaseModel, text: str, is_error: bool = False) -> types.CallToolResult:
+def _response(value: BaseModel, text: str, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(text=text)],
         structured_content=value.model_dump(mode="json"),

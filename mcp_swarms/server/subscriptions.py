@@ -1,4 +1,4 @@
-"""Telling subscribers of changes, in both protocol eras and whichever process made them."""
+"""Notifying subscribers of changes made by any process, in old and new protocol versions."""
 
 import asyncio
 import logging
@@ -36,8 +36,8 @@ class _LegacyClient:
     uris: set[str] = field(default_factory=set)
 
 
-class _Audience:
-    """One owner's subscribers. Nobody else hears even that something changed."""
+class _Subscribers:
+    """One owner's subscribers. Other owners are not even told that something changed."""
 
     def __init__(self) -> None:
         self.bus = InMemorySubscriptionBus()
@@ -50,7 +50,7 @@ class _Audience:
     def is_subscribed(self) -> bool:
         return bool(self.listening) or any(client.uris for client in self.legacy.values())
 
-    async def tell(self, conversation_id: str) -> None:
+    async def notify(self, conversation_id: str) -> None:
         uris = [uri_of(conversation_id), uri_of(f"{conversation_id}/json"), INDEX_URI]
         is_new = conversation_id not in self._known
         self._known.add(conversation_id)
@@ -73,22 +73,22 @@ class _Audience:
 class Subscriptions:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
-        self._audiences: defaultdict[str, _Audience] = defaultdict(_Audience)
-        self._changes: asyncio.Queue[tuple[_Audience, str]] = asyncio.Queue()
+        self._by_owner: defaultdict[str, _Subscribers] = defaultdict(_Subscribers)
+        self._changes: asyncio.Queue[tuple[_Subscribers, str]] = asyncio.Queue()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         runs.subscribe(self._on_event)
 
     async def on_listen(
         self, context: ServerRequestContext[Any], params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        audience = self._audiences[current_owner.get()]
-        audience.listening += 1
+        subscribers = self._by_owner[current_owner.get()]
+        subscribers.listening += 1
         if params.notifications.resource_subscriptions:
             self._watch_other_processes()
         try:
-            return await audience.listen(context, params)
+            return await subscribers.listen(context, params)
         finally:
-            audience.listening -= 1
+            subscribers.listening -= 1
 
     async def on_subscribe(
         self, context: ServerRequestContext[Any], params: types.SubscribeRequestParams
@@ -109,15 +109,15 @@ class Subscriptions:
             self._client(context)
 
     def close(self) -> None:
-        for audience in self._audiences.values():
-            audience.listen.close()
+        for subscribers in self._by_owner.values():
+            subscribers.listen.close()
         for task in self._tasks.values():
             task.cancel()
 
     def _client(self, context: ServerRequestContext[Any]) -> _LegacyClient:
         # A session lasts one request, and the SDK has no public handle on its connection.
         connection = context.session._connection
-        legacy = self._audiences[current_owner.get()].legacy
+        legacy = self._by_owner[current_owner.get()].legacy
         if connection not in legacy:
             legacy[connection] = _LegacyClient(context.session)
             connection.exit_stack.callback(legacy.pop, connection, None)
@@ -128,9 +128,9 @@ class Subscriptions:
             self._on_change(run.owner, run.conversation_id)
 
     def _on_change(self, owner: str, conversation_id: str) -> None:
-        audience = self._audiences.get(owner)
-        if audience and (audience.listening or audience.legacy):
-            self._changes.put_nowait((audience, conversation_id))
+        subscribers = self._by_owner.get(owner)
+        if subscribers and (subscribers.listening or subscribers.legacy):
+            self._changes.put_nowait((subscribers, conversation_id))
             if "send" not in self._tasks:
                 self._tasks["send"] = asyncio.create_task(self._send_forever())
 
@@ -139,7 +139,7 @@ class Subscriptions:
             self._tasks["poll"] = asyncio.create_task(self._poll(time.time()))
 
     async def _poll(self, since: float) -> None:
-        while any(audience.is_subscribed for audience in self._audiences.values()):
+        while any(subscribers.is_subscribed for subscribers in self._by_owner.values()):
             try:
                 changed, since = await self._runs.changed_elsewhere(since)
                 for owner, conversation_id in changed:
@@ -150,5 +150,5 @@ class Subscriptions:
 
     async def _send_forever(self) -> None:
         while True:
-            audience, conversation_id = await self._changes.get()
-            await audience.tell(conversation_id)
+            subscribers, conversation_id = await self._changes.get()
+            await subscribers.notify(conversation_id)

@@ -33,7 +33,7 @@ Wire = dict[str, Any]
 @dataclass(frozen=True)
 class TaskId:
     handle: RunHandle
-    #: A task that has ended may not work again, so each resume of a run is a new task.
+    #: A task that has ended may not restart, so each resume of a run is a new task.
     resumes: int
     #: Whether the call asked for `output_type="final"`.
     final: bool
@@ -79,8 +79,8 @@ class Tasks:
             return task | {"status": "working" if status == "running" else "cancelled"}
         # A task's `failed` is for protocol errors. A run that failed, or whose server died, has
         # a result, which says how to resume it.
-        reply = responses.of_own_run(task_id.handle, result_of(snapshot), task_id.final)
-        result = reply.model_dump(mode="json", by_alias=True, exclude_none=True)
+        response = responses.launch_response(task_id.handle, result_of(snapshot), task_id.final)
+        result = response.model_dump(mode="json", by_alias=True, exclude_none=True)
         return task | {"status": "completed", "result": result}
 
     async def on_cancel(self, context: Context, params: TaskParams) -> Wire:
@@ -121,12 +121,12 @@ def _resumes(snapshot: Snapshot) -> int:
 def _describe(task_id: TaskId, snapshot: Snapshot) -> Wire:
     run, result = snapshot.run, result_of(snapshot)
     elapsed = max([run.outcome.elapsed, *(entry.elapsed for entry in snapshot.entries)])
-    news = f"Conversation {run.conversation_id} is {state(result)}: {spending(result.usage)}."
+    summary = f"Conversation {run.conversation_id} is {state(result)}: {spending(result.usage)}."
     if result.status == "running" and len(result.messages) > 1:
-        news += " " + shorten(f"{result.messages[-1].role}: {result.messages[-1].content}", 200)
+        summary += " " + shorten(f"{result.messages[-1].role}: {result.messages[-1].content}", 200)
     return {
         "taskId": str(task_id),
-        "statusMessage": news,
+        "statusMessage": summary,
         "createdAt": _timestamp(run.plan.started_at),
         "lastUpdatedAt": _timestamp(run.plan.started_at + elapsed),
         "ttlMs": None,

@@ -79,7 +79,7 @@ class ToolDefinition:
     call: Callable[[Arguments, Waiter], Awaitable[ToolResponse]]
 
 
-class Tools:
+class ToolHandlers:
     def __init__(self, runs: Runs, feed: Feed) -> None:
         self._runs, self._feed = runs, feed
 
@@ -96,10 +96,10 @@ class Tools:
         try:
             return await self._tools[params.name].call(params.arguments or {}, waiter)
         except SwarmError as error:
-            return responses.refusal(scrub(str(error)))
+            return responses.error_response(scrub(str(error)))
         except Exception as error:
             logger.exception("%s failed unexpectedly.", params.name)
-            return responses.refusal(
+            return responses.error_response(
                 f"The server hit an unexpected {type(error).__name__}. Its log has the details."
             )
 
@@ -187,42 +187,42 @@ class Tools:
             return handle
 
         final = start.common.output_type == "final"
-        return await self._own(launch(), waiter, start.common.wait_seconds, final)
+        return await self._launch(launch(), waiter, start.common.wait_seconds, final)
 
     async def _resume(self, arguments: Arguments, waiter: Waiter) -> ToolResponse:
         resume = read(ResumeArguments, arguments)
-        return await self._own(self._runs.resume(resume), waiter, resume.wait_seconds)
+        return await self._launch(self._runs.resume(resume), waiter, resume.wait_seconds)
 
-    async def _own(
+    async def _launch(
         self,
         launch: Coroutine[Any, Any, RunHandle],
         waiter: Waiter,
         seconds: float | None,
         final: bool = False,
     ) -> ToolResponse:
-        handle, result = await waiter.own(launch, 0 if waiter.as_task else seconds)
+        handle, result = await waiter.launch_and_watch(launch, 0 if waiter.as_task else seconds)
         if waiter.as_task:
             return await tasks.created(self._runs, handle, final)
-        return responses.of_own_run(handle, result, final)
+        return responses.launch_response(handle, result, final)
 
     async def _get(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         asked = read(GetConversation, arguments)
         handle = await self._runs.latest(asked.conversation_id)
         if asked.cursor is None:
-            return responses.of_run(await waiter.watch(handle, asked.wait_seconds))
+            return responses.run_response(await waiter.watch(handle, asked.wait_seconds))
         start, offset = read_cursor(asked.cursor)
         snapshot = await self._runs.snapshot(handle, start=start, most=ROWS_PER_PAGE + 1)
-        return responses.of_page(page(result_of(snapshot), offset))
+        return responses.page_response(page(result_of(snapshot), offset))
 
     async def _cancel(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         cancelling = self._runs.cancel(read(CancelRun, arguments).conversation_id)
         handle = await asyncio.shield(cancelling)
-        return responses.of_run(result_of(await self._runs.snapshot(handle)))
+        return responses.run_response(result_of(await self._runs.snapshot(handle)))
 
     async def _list(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         asked = read(ListConversations, arguments)
-        return responses.of_index(await self._runs.index(asked.query, asked.cursor))
+        return responses.index_response(await self._runs.index(asked.query, asked.cursor))
 
     async def _catalog(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         runs, query = self._runs, read(GetCatalog, arguments).query
-        return responses.of_listing(await listing(query, runs.models, runs.plugins))
+        return responses.catalog_response(await listing(query, runs.models, runs.plugins))

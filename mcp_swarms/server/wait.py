@@ -35,7 +35,7 @@ class Waiter:
             await self._progress(count, None, shorten(text, 200))
         return result_of(await self._runs.snapshot(handle))
 
-    async def own(
+    async def launch_and_watch(
         self, launch: Coroutine[Any, Any, RunHandle], seconds: float | None
     ) -> tuple[RunHandle, Result]:
         """Start or resume a run and watch it. Cancelling this call early cancels the run too."""
@@ -48,7 +48,7 @@ class Waiter:
             if launching.exception():
                 raise
             raise StoreError(
-                f"{error} The run is stored, and goes on when the database is back. Do not start "
+                f"{error} The run is stored, and continues when the database is back. Do not start "
                 f'it again: call get_conversation(conversation_id="{handle.conversation_id}").'
             ) from error
         except asyncio.CancelledError:

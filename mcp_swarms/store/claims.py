@@ -1,4 +1,4 @@
-"""Which worker may play a run in a cluster. The latest claim fences every earlier one."""
+"""Which worker may execute a run in a cluster. Only the latest claim may write."""
 
 import time
 
@@ -14,13 +14,13 @@ _MOST_SWEPT = 100
 _GIVEN_UP = Outcome(
     status="failed",
     stop_reason="error",
-    error=f"{MOST_LOSSES} workers died or froze while playing this run, so it was not handed to "
+    error=f"{MOST_LOSSES} workers died or froze while executing this run, so it was not given to "
     "another. The workers' logs may say why.",
 )
 
 
 def claim(db: sa.Connection, ticket: Ticket, attempt: int) -> str | None:
-    """Take the run, and return its owner. None if nothing is left to play."""
+    """Take the run, and return its owner. None if the run is over."""
     conversation_id, number, generation = ticket
     this = queries.this_run(conversation_id, number)
     query = sa.select(runs, conversations.c.owner).join(conversations).where(this)
@@ -45,7 +45,7 @@ def release(db: sa.Connection, run: StoredRun) -> None:
 
 
 def settle_cancel(db: sa.Connection, conversation_id: str, number: int, by_force: bool) -> None:
-    """End a run that is to be cancelled if no worker holds it, or by force even if one does."""
+    """End a run with a pending cancel request, if no worker holds it or `by_force` is set."""
     asked = sa.and_(runs.c.status == "running", runs.c.cancel_requested)
     held = db.scalar(sa.select(runs.c.held).where(queries.this_run(conversation_id, number), asked))
     if held is not None and (by_force or not held):
@@ -53,7 +53,7 @@ def settle_cancel(db: sa.Connection, conversation_id: str, number: int, by_force
 
 
 def sweep(db: sa.Connection, every_seconds: float) -> list[Ticket]:
-    """The runs that Temporal may not know of, for whichever worker is the first to ask.
+    """The runs that Temporal may not know of. Only the first worker to ask gets them.
 
     Those are the ones that have waited longest for a worker, and once a minute all active ones.
     """

@@ -26,9 +26,9 @@ class _Job(NamedTuple):
 
 
 class Database(ABC):
-    #: How to choose another database.
-    elsewhere: ClassVar[str]
-    #: How long after its timestamp a change may come into view.
+    #: The advice, in an error message, on how to choose another database.
+    how_to_switch: ClassVar[str]
+    #: The longest delay between a change's timestamp and the time it becomes visible.
     lag_seconds: ClassVar[float] = 0
 
     def __init__(self, name: str, engine: sa.Engine) -> None:
@@ -49,7 +49,7 @@ class Database(ABC):
         return await asyncio.to_thread(self._transact, work)
 
     async def write(self, work: Transaction[T], *subjects: str) -> T:
-        """Writes that name the same subject take turns, in whichever process they are made.
+        """Writes that name the same subject run one at a time, across all processes.
 
         Those that arrive together share one commit, so `work` may be rolled back and run again.
         """
@@ -63,7 +63,7 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, subjects: Collection[str] | None = None) -> Iterator[sa.Connection]:
-        """For writing to `subjects`, or without them for reading. This blocks."""
+        """A write transaction that locks `subjects`, or a read if they are None. This blocks."""
         try:
             with self._engine.connect() as db:
                 try:
@@ -81,7 +81,7 @@ class Database(ABC):
         if not tables:
             return None
         if not {"alembic_version", "conversations"} <= tables:
-            raise StoreError(f"{self.name} belongs to another program. {self.elsewhere}")
+            raise StoreError(f"{self.name} belongs to another program. {self.how_to_switch}")
         revision = str(db.scalar(sa.text("SELECT version_num FROM alembic_version")))
         if revision > REVISION:
             raise StoreError(
@@ -116,9 +116,9 @@ class Database(ABC):
         try:
             results = self._transact(lambda db: [job.work(db) for job in batch], subjects)
         except Exception as error:
-            befalls_all = isinstance(error, StoreUnavailableError) or "is locked" in str(error)
-            if len(batch) > 1 and not befalls_all:
-                for job in batch:  # One's refusal must not fail the others.
+            affects_all = isinstance(error, StoreUnavailableError) or "is locked" in str(error)
+            if len(batch) > 1 and not affects_all:
+                for job in batch:  # One job's error must not fail the others.
                     self._commit([job])
             else:
                 for job in batch:

@@ -1,4 +1,4 @@
-"""Who is playing a conversation's run.
+"""File locks that show whether a process is executing a conversation's run.
 
 The operating system frees a file lock when its process dies. A time-out could not tell a dead
 process from a sleeping laptop.
@@ -12,8 +12,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from mcp_swarms.errors import StoreError
 
-# Checking on a run holds its lock for a moment, which must not pass for playing it.
-_PATIENCE_SECONDS = 0.3
+# `is_held` takes the lock for a moment, which must not be mistaken for an active run.
+_ACQUIRE_SECONDS = 0.3
 
 
 class Locks:
@@ -21,8 +21,8 @@ class Locks:
         self._folder = folder
 
     async def acquire(self, conversation_id: str) -> BaseFileLock | None:
-        """The lock, or None if the conversation's run is being played."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        """The lock, or None if the conversation has an active run."""
+        deadline = time.monotonic() + _ACQUIRE_SECONDS
         while (lock := self._try(conversation_id)) is None and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         return lock
@@ -52,6 +52,6 @@ class Locks:
         except OSError as error:
             raise StoreError(
                 f"Cannot lock {path}: {error.strerror}. MCP_SWARMS_HOME must be a folder on a "
-                "local disk, with room, that can be written."
+                "local disk, with free space, that can be written."
             ) from error
         return lock

@@ -22,30 +22,30 @@ _ROWS_AT_ONCE = 200
 
 
 def move(file: Path, url: str, owner: str) -> dict[str, int]:
-    """The rows copied, by table. What nobody signed in to make goes to `owner`. This blocks."""
+    """Copy, and return the row count by table. Rows with no owner go to `owner`. This blocks."""
     if not file.is_file():
         raise InvalidInputError(f"There is no store at {file}. Give the path of a swarms.db.")
     source, target = Sqlite(file), Postgres(url)
-    # A read holds off every writer, so the copy is of one moment.
+    # A read blocks every writer, so the copy is consistent.
     with source.transaction() as old:
         if source.revision(old) != schema.REVISION:
             raise InvalidInputError(
                 f"{file} is empty or of an older format. Run `mcp-swarms list` on it first, "
                 "without the cluster's settings."
             )
-        _require_rest(old, Locks(file.parent / "locks"))
+        _require_no_active_run(old, Locks(file.parent / "locks"))
         target.idle_seconds = 0  # No limit: it waits on the file, for as long as that takes.
         target.open()
         try:
             with target.transaction(["schema"]) as new:
                 if any(new.execute(table.select().limit(1)).first() for table in _TABLES):
-                    raise InvalidInputError(f"{target.name} is in use. {target.elsewhere}")
+                    raise InvalidInputError(f"{target.name} is in use. {target.how_to_switch}")
                 return {table.name: _copy(table, old, new, owner) for table in _TABLES}
         finally:
             target.close()
 
 
-def _require_rest(old: sa.Connection, locks: Locks) -> None:
+def _require_no_active_run(old: sa.Connection, locks: Locks) -> None:
     running = sa.select(schema.runs.c.conversation_id).where(schema.runs.c.status == "running")
     if active := [found for found in old.scalars(running) if locks.is_held(found)]:
         raise InvalidInputError(
@@ -88,6 +88,6 @@ def _adapted(row: Row, owner: str) -> Row:
 
 
 def _fingerprint(rows: Iterable[Row]) -> int:
-    """The same in any order, since the two databases sort text differently."""
+    """A hash that ignores row order, since the two databases sort text differently."""
     hashes = (hashlib.sha256(json.dumps(row).encode()).digest() for row in rows)
     return sum(map(int.from_bytes, hashes))

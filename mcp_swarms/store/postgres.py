@@ -21,7 +21,7 @@ _LOCK = sa.text(
     "SELECT set_config('idle_in_transaction_session_timeout', :idle, true), "
     "(SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(:keys AS bigint[])) AS key)"
 )
-# A failure to connect has no code, only its words.
+# A failure to connect has no code, only a message.
 _REFUSED = re.compile(r"authentication failed|no password|does not exist|pg_hba|invalid .*option")
 _REMEDIES = {
     "25006": "Point MCP_SWARMS_DATABASE_URL at the primary, not at a standby",
@@ -31,8 +31,8 @@ _REMEDIES = {
 
 
 class Postgres(Database):
-    elsewhere = "Point MCP_SWARMS_DATABASE_URL at an empty database."
-    #: A process that freezes in a write loses its locks by then, before its runs are taken over.
+    how_to_switch = "Point MCP_SWARMS_DATABASE_URL at an empty database."
+    #: A process frozen in a write loses its locks after this, before its runs are taken over.
     idle_seconds = 8
     # Transactions commit in any order, and machines' clocks differ a little.
     lag_seconds = idle_seconds + 2
@@ -81,10 +81,10 @@ class Postgres(Database):
                 f"The database {self.name} refused the connection: {cause}. Check the user, the "
                 "password and the database's name in MCP_SWARMS_DATABASE_URL."
             )
-        is_passing = isinstance(error, sa.exc.OperationalError) and code[:2] != "54"
+        is_transient = isinstance(error, sa.exc.OperationalError) and code[:2] != "54"
         remedy = _REMEDIES.get(code)
         # After a fail-over, the old primary is read-only until its address moves.
-        if is_passing or error.connection_invalidated or code == "25006":
+        if is_transient or error.connection_invalidated or code == "25006":
             remedy = remedy or "Check that it is running, and MCP_SWARMS_DATABASE_URL"
             return StoreUnavailableError(
                 f"The database {self.name} is not available: {cause}. {remedy}."

@@ -1,4 +1,4 @@
-"""Queries. Each takes a connection, so that one transaction gives a consistent picture."""
+"""Queries. Each takes a connection, so that one transaction gives a consistent view."""
 
 import json
 import time
@@ -35,7 +35,7 @@ _LATEST_RUN = sa.and_(
 
 
 def conversation(db: sa.Connection, owner: str, conversation_id: str) -> Any:
-    """Someone else's looks exactly like one that does not exist."""
+    """The conversation's row. Another owner's gives the same error as an unknown id."""
     c = conversations.c
     query = conversations.select().where(c.id == clean(conversation_id), c.owner == owner)
     if row := db.execute(query).first():
@@ -72,9 +72,9 @@ def snapshot(
     number = number or head.latest_run
     run = _run(db.execute(runs.select().where(this_run(conversation_id, number))).one(), owner)
     which = messages.c.run == number if start is None else messages.c.position >= start
-    said = _messages(db, conversation_id, which, most)
+    posted = _messages(db, conversation_id, which, most)
     if whole_journal:
-        _add_files(db, conversation_id, said)
+        _add_files(db, conversation_id, posted)
     query = sa.select(entries.c.body).order_by(entries.c.seq)
     query = query.where(entries.c.conversation_id == conversation_id, entries.c.run == number)
     if not whole_journal:
@@ -82,9 +82,9 @@ def snapshot(
     journal = []
     for body in map(json.loads, db.scalars(query)):
         if body["kind"] == "posted":
-            body["message"] = said[body["message"] - said[0].index]
+            body["message"] = posted[body["message"] - posted[0].index]
         journal.append(_ENTRY.validate_python(body))
-    return Snapshot(head.title, run, journal, said, is_latest=number == head.latest_run)
+    return Snapshot(head.title, run, journal, posted, is_latest=number == head.latest_run)
 
 
 def update(
@@ -97,23 +97,23 @@ def update(
 
 
 def may_follow(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> bool:
-    """Whether the run before this new one is over, and nothing was said since it was planned."""
+    """Whether the run before this new one is over, and nothing was posted since it was planned."""
     number, status = latest(db, run.owner, run.conversation_id)
-    said = sa.select(sa.func.count()).where(messages.c.conversation_id == run.conversation_id)
+    count = sa.select(sa.func.count()).where(messages.c.conversation_id == run.conversation_id)
     opening = journal[0]
     assert isinstance(opening, Posted)
-    is_next = (number + 1, db.scalar(said)) == (run.number, opening.message.index)
+    is_next = (number + 1, db.scalar(count)) == (run.number, opening.message.index)
     return is_next and status != "running"
 
 
 def may_resume(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> bool:
-    """Whether the run is at rest, and `journal` carries on where the stored one ends."""
+    """Whether the run ended without completing, and `journal` starts where the stored one ends."""
     number, status = latest(db, run.owner, run.conversation_id)
     last = sa.select(sa.func.max(entries.c.seq)).where(
         entries.c.conversation_id == run.conversation_id, entries.c.run == run.number
     )
-    at_rest = status not in ("running", "completed")
-    return at_rest and (number, db.scalar(last)) == (run.number, journal[0].seq - 1)
+    is_resumable = status not in ("running", "completed")
+    return is_resumable and (number, db.scalar(last)) == (run.number, journal[0].seq - 1)
 
 
 def queued_for(db: sa.Connection, run: StoredRun) -> float:
@@ -125,9 +125,9 @@ def queued_for(db: sa.Connection, run: StoredRun) -> float:
 
 def whole_conversation(db: sa.Connection, conversation_id: str) -> list[Message]:
     """Every message, with the files that only a model needs."""
-    said = _messages(db, conversation_id, sa.true())
-    _add_files(db, conversation_id, said)
-    return said
+    posted = _messages(db, conversation_id, sa.true())
+    _add_files(db, conversation_id, posted)
+    return posted
 
 
 def summaries(
@@ -167,7 +167,7 @@ def versions(db: sa.Connection, conversation_ids: list[str]) -> dict[str, float]
 
 
 def leases(db: sa.Connection, conversation_ids: list[str]) -> dict[str, Lease]:
-    """Of those conversations that have an active run."""
+    """The lease of each of these conversations that has an active run."""
     c = runs.c
     query = sa.select(c.conversation_id, c.number, c.generation, c.attempt, c.cancel_requested)
     query = query.where(c.conversation_id.in_(conversation_ids), c.status == "running")
@@ -209,7 +209,7 @@ def _messages(
     ]
 
 
-def _add_files(db: sa.Connection, conversation_id: str, said: list[Message]) -> None:
+def _add_files(db: sa.Connection, conversation_id: str, posted: list[Message]) -> None:
     query = files.select().where(files.c.conversation_id == conversation_id)
     for row in db.execute(query.order_by(files.c.position, files.c.number)):
-        said[row.position].files += (Attachment(row.path, row.media_type, row.content),)
+        posted[row.position].files += (Attachment(row.path, row.media_type, row.content),)

@@ -1,4 +1,4 @@
-"""Each caller's limits, checked in the transaction that starts or resumes a run."""
+"""Each caller's spending and limits, checked in the transaction that starts or resumes a run."""
 
 import json
 import math
@@ -14,17 +14,28 @@ from mcp_swarms.errors import LimitReachedError
 from mcp_swarms.store.records import StoredRun
 from mcp_swarms.store.schema import conversations, entries, runs, spending
 
-#: A run as it may be played, and the entries to store with it.
+#: A run with the budget that it is allowed, and the entries to store with it.
 Admitted = tuple[StoredRun, list[Entry]]
 _LEAST_USD = 0.01
 _DAY_SECONDS = 24 * 3600
+_ADD_SPENDING = sa.text(
+    "INSERT INTO spending (conversation_id, run, day, owner, usd) "
+    "VALUES (:id, :run, :day, :owner, :usd) "
+    "ON CONFLICT (conversation_id, run, day) DO UPDATE SET usd = spending.usd + excluded.usd"
+)
+_ATTEMPTS = sa.select(entries.c.body).where(
+    entries.c.conversation_id == sa.bindparam("id"),
+    entries.c.run == sa.bindparam("run"),
+    entries.c.seq.in_(sa.bindparam("seqs", expanding=True)),
+)
+_TOTAL = sa.select(sa.func.coalesce(sa.func.sum(spending.c.usd), 0.0))
 
 
 @dataclass(frozen=True)
 class Quotas:
     max_active_runs: int | None
     max_daily_usd: float | None
-    #: Whether a conversation that is stored as running has anyone to play it.
+    #: Whether a conversation that is stored as running has a process to execute it.
     is_alive: Callable[[str], bool]
 
     def admit(self, db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> Admitted:
@@ -39,7 +50,7 @@ class Quotas:
             )
         if not (daily := self.max_daily_usd):
             return run, list(journal)
-        # Read after the active runs, so that a charge in between counts twice and not never.
+        # Read after the active runs, so that a charge in between is counted twice, not missed.
         spent, held = _spent_today(db, run.owner), sum(active.values())
         so_far = db.execute(_spent_by_run(run.conversation_id, run.number)).scalar_one()
         left, wanted = round(daily - spent - held, 9), run.plan.limits.max_cost_usd - so_far
@@ -91,19 +102,6 @@ def _until_midnight() -> str:
     return f"{hours} h {minutes} min"
 
 
-_ADD = sa.text(
-    "INSERT INTO spending (conversation_id, run, day, owner, usd) "
-    "VALUES (:id, :run, :day, :owner, :usd) "
-    "ON CONFLICT (conversation_id, run, day) DO UPDATE SET usd = spending.usd + excluded.usd"
-)
-_ATTEMPTS = sa.select(entries.c.body).where(
-    entries.c.conversation_id == sa.bindparam("id"),
-    entries.c.run == sa.bindparam("run"),
-    entries.c.seq.in_(sa.bindparam("seqs", expanding=True)),
-)
-_TOTAL = sa.select(sa.func.coalesce(sa.func.sum(spending.c.usd), 0.0))
-
-
 def record_spending(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
     """Count entries that have just been stored. A charge replaces its attempt's estimate."""
     place = {"id": run.conversation_id, "run": run.number}
@@ -112,7 +110,7 @@ def record_spending(db: sa.Connection, run: StoredRun, journal: Sequence[Entry])
         for body in db.scalars(_ATTEMPTS, place | {"seqs": charged}):
             usd -= json.loads(body)["usage"]["cost_usd"] or 0
     if usd:
-        db.execute(_ADD, place | {"day": _today(), "owner": run.owner, "usd": usd})
+        db.execute(_ADD_SPENDING, place | {"day": _today(), "owner": run.owner, "usd": usd})
 
 
 def _spent_today(db: sa.Connection, owner: str) -> float:

@@ -30,7 +30,7 @@ class Plan(RunSetup):
     pattern: str
     options: dict[str, Any]
     answer_schema: dict[str, Any] | None = None
-    #: A saved team's, kept for a later `send_message`.
+    #: The flows of a saved team, kept for a later `send_message`.
     team_flows: list[list[str]] | None = None
 
 
@@ -51,7 +51,7 @@ CANCELLED = Outcome(status="cancelled", stop_reason="cancelled")
 
 
 class Ticket(NamedTuple):
-    """Names one start or resume of a run. It is all that Temporal is told."""
+    """Identifies one start or resume of a run. It is all that Temporal is told."""
 
     conversation_id: str
     number: int
@@ -85,7 +85,7 @@ class StoredRun:
 
 
 class Lease(NamedTuple):
-    """Who may play an active run, and whether they should stop."""
+    """Which attempt may execute an active run, and whether it should stop."""
 
     ticket: Ticket
     attempt: int
@@ -96,7 +96,7 @@ class Lease(NamedTuple):
 class RunUpdate:
     messages: list[Message]
     is_over: bool
-    #: Differs after each new message or status.
+    #: Changes after each new message or status.
     version: float
 
 

@@ -47,7 +47,7 @@ runs = Table(
     Column("cancel_requested", Boolean, nullable=False),
     Column("plan", Text, nullable=False),
     Column("outcome", Text, nullable=False),
-    # The plan's, where a query can add it up.
+    # Copied from the plan, so that a query can sum it.
     Column("max_cost_usd", Double, nullable=False),
     Column("trace", Text, nullable=False),
     Column("generation", Integer, nullable=False),

@@ -38,10 +38,10 @@ def conditions(db: sa.Connection, query: str) -> list[sa.ColumnElement[bool]]:
 
 
 def _has(word: str, dialect: str) -> sa.ColumnElement[bool]:
-    said = sa.select(messages.c.conversation_id)
+    with_message = sa.select(messages.c.conversation_id)
     if _UNSPACED.search(word) or not word.isalnum():
         has = messages.c.content.contains if dialect == "sqlite" else messages.c.content.icontains
-        return conversations.c.id.in_(said.where(has(word, autoescape=True)))
+        return conversations.c.id.in_(with_message.where(has(word, autoescape=True)))
     if dialect == "sqlite":
         rows = sa.select(_SQLITE.c.rowid).where(_SQLITE.c.words.match(f'"{word}"*'))
         # This stops at a full page, however common the word. The `+ 0` keeps SQLite from

@@ -23,13 +23,13 @@ _REMEDIES = {
     "SQLITE_CANTOPEN": "cannot be opened. Check its permissions, or set MCP_SWARMS_HOME",
     **dict.fromkeys(
         ("SQLITE_CORRUPT", "SQLITE_NOTADB"),
-        "is corrupt, and was left as it is. Restore a backup, or move it away to start afresh",
+        "is corrupt, and was left as it is. Restore a backup, or move it away to start a new one",
     ),
 }
 
 
 class Sqlite(Database):
-    elsewhere = "Set MCP_SWARMS_HOME."
+    how_to_switch = "Set MCP_SWARMS_HOME."
 
     def __init__(self, path: Path) -> None:
         url = sa.URL.create("sqlite", database=str(path))
@@ -56,7 +56,7 @@ class Sqlite(Database):
         if await self.read(lambda db: db.scalar(sa.text("PRAGMA quick_check"))) != "ok":
             raise StoreError(f"The database {self.name} {_REMEDIES['SQLITE_CORRUPT']}.")
         await super().check()
-        return f"{self.name} is whole and can be written."
+        return f"{self.name} is intact and can be written."
 
     def _begin(self, db: sa.Connection, subjects: Collection[str] | None) -> None:
         db.exec_driver_sql("BEGIN" if subjects is None else "BEGIN IMMEDIATE")
@@ -69,4 +69,4 @@ class Sqlite(Database):
 
 def _configure(connection: sqlite3.Connection, record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")  # What is deleted leaves the file too.
+    connection.execute("PRAGMA secure_delete = ON")  # Deleted text is erased from the file.

@@ -36,13 +36,13 @@ from mcp_swarms.store.sqlite import FILE_NAME, Sqlite
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 #: How long a read waits for a database that is restarting.
-PATIENCE_SECONDS = 10
-_AGAIN_SECONDS = 0.5
+RECONNECT_SECONDS = 10
+_RETRY_SECONDS = 0.5
 _LONG_QUEUED_SECONDS = 5
 
 
 class Store:
-    """On SQLite, whatever it returns shows a run whose process has died as `interrupted`."""
+    """Reads and writes runs. On SQLite, a run whose process has died reads as `interrupted`."""
 
     def __init__(self, settings: Settings) -> None:
         """Open, create or upgrade the database. This blocks."""
@@ -54,13 +54,13 @@ class Store:
         self.locks = Locks(settings.home / "locks")
         self._quotas = Quotas(settings.max_active_runs, settings.max_daily_usd, self._is_alive)
         self._reported: set[tuple[str, float]] = set()
-        self._is_away = False
+        self._is_unavailable = False
 
     def close(self) -> None:
         self._database.close()
 
     async def check(self) -> str:
-        """What the store is, once it has proved sound and writable."""
+        """Check that the store is intact and writable, and describe it."""
         return await self._database.check()
 
     async def identity(self) -> str:
@@ -73,7 +73,7 @@ class Store:
     async def begin_run(
         self, run: StoredRun, journal: Sequence[Entry], request: IdempotencyKey | None
     ) -> Admitted | None:
-        """None, with nothing stored, if another call has just used `request`."""
+        """Store a new run. None, with nothing stored, if another call has just used `request`."""
 
         def write(db: sa.Connection) -> Admitted | None:
             if request and queries.earlier_request(db, run.owner, request.id):
@@ -110,7 +110,7 @@ class Store:
             if self._is_cluster:
                 claims.settle_cancel(db, conversation_id, number, by_force=False)
 
-        await self._patiently(lambda: self._write(write, conversation_id), PATIENCE_SECONDS)
+        await self._with_retries(lambda: self._write(write, conversation_id), RECONNECT_SECONDS)
 
     async def force_cancel(self, conversation_id: str, number: int) -> None:
         await self._write(
@@ -119,7 +119,7 @@ class Store:
         )
 
     async def claim(self, ticket: Ticket, attempt: int) -> Snapshot | None:
-        """The run with all that it takes to play it, or None if it is over."""
+        """Claim the run, and load all that is needed to execute it. None if it is over."""
         conversation_id, number, _ = ticket
         owner = await self._write(lambda db: claims.claim(db, ticket, attempt), conversation_id)
         if owner is None:
@@ -129,8 +129,8 @@ class Store:
         found.run.generation, found.run.attempt = ticket.generation, attempt
         return found
 
-    # Whoever plays a run writes through these three. They raise `SupersededError` if it is no
-    # longer theirs, and wait for a database that is down, as the run has nowhere else to go.
+    # The process that executes a run writes through these three. They raise `SupersededError`
+    # if it has lost the run, and wait for a database that is down, so that no reply is lost.
 
     async def append(self, run: StoredRun, journal: Sequence[Entry]) -> None:
         await self._write_for(run, lambda db: writes.append(db, run, journal))
@@ -141,7 +141,7 @@ class Store:
     async def release(self, run: StoredRun) -> None:
         await self._write_for(run, lambda db: claims.release(db, run))
 
-    # On SQLite a commit cannot pass an open read. So a run that reads as running while its lock
+    # On SQLite a commit waits for open reads. So a run that reads as running while its lock
     # is free has not just finished: its process is gone.
 
     async def latest(self, owner: str, conversation_id: str) -> tuple[int, Status]:
@@ -229,25 +229,25 @@ class Store:
         return theirs, max([since, *(row.updated_at for row in changes)])
 
     async def _read(self, work: Transaction[T]) -> T:
-        return await self._patiently(lambda: self._database.read(work), PATIENCE_SECONDS)
+        return await self._with_retries(lambda: self._database.read(work), RECONNECT_SECONDS)
 
     async def _write_for(self, run: StoredRun, work: Transaction[None]) -> None:
-        await self._patiently(lambda: self._write(work, run.conversation_id), math.inf)
+        await self._with_retries(lambda: self._write(work, run.conversation_id), math.inf)
 
-    async def _patiently(self, step: Callable[[], Awaitable[T]], seconds: float) -> T:
+    async def _with_retries(self, step: Callable[[], Awaitable[T]], seconds: float) -> T:
         deadline = time.monotonic() + seconds
         while True:
             try:
                 result = await step()
             except StoreUnavailableError as error:
-                if not self._is_away:
+                if not self._is_unavailable:
                     logger.warning("%s Waiting for it.", error)
-                self._is_away = True
+                self._is_unavailable = True
                 if time.monotonic() >= deadline:
                     raise
-                await asyncio.sleep(_AGAIN_SECONDS)
+                await asyncio.sleep(_RETRY_SECONDS)
             else:
-                self._is_away = False
+                self._is_unavailable = False
                 return result
 
     def _is_alive(self, conversation_id: str) -> bool:

@@ -1,4 +1,4 @@
-"""Changes. Each takes a connection that is inside a write transaction."""
+"""Writes. Each takes a connection that is inside a write transaction."""
 
 import json
 import secrets
@@ -64,7 +64,7 @@ def fence(db: sa.Connection, run: StoredRun) -> int:
     """Refuse a writer that the run has been taken from. Returns the last stored entry's `seq`."""
     last: int | None = db.scalar(_FENCE, run.ticket._asdict() | {"attempt": run.attempt})
     if last is None:
-        raise SupersededError(f"Run {run.ticket} is no longer this process's to play.")
+        raise SupersededError(f"Run {run.ticket} no longer belongs to this process.")
     return last
 
 
@@ -85,7 +85,7 @@ def end(db: sa.Connection, conversation_id: str, number: int, outcome: Outcome) 
 
 
 def outcome_columns(outcome: Outcome) -> dict[str, object]:
-    """A run's columns for this outcome, which also settles any request to cancel it."""
+    """A run's columns for this outcome, which also clears any request to cancel it."""
     text = _json(outcome.model_dump(mode="json"))
     return {"status": outcome.status, "outcome": text, "cancel_requested": False, "held": False}
 
@@ -101,7 +101,7 @@ def delete(db: sa.Connection, conversation_id: str) -> None:
 
 def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
     place = {"conversation_id": run.conversation_id, "run": run.number}
-    rows, said, attached = [], [], []
+    rows, posted, attached = [], [], []
     for entry in journal:
         body = entry.model_dump(
             mode="json", exclude={"message"} if entry.kind == "posted" else None
@@ -110,16 +110,16 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
             message = entry.message
             body["message"] = message.index
             text = message.model_dump(include={"role", "content", "briefing"})
-            said.append(text | {"position": message.index, "metadata": _json(message.metadata)})
+            posted.append(text | {"position": message.index, "metadata": _json(message.metadata)})
             where = {"conversation_id": run.conversation_id, "position": message.index}
             attached += [where | asdict(f) | {"number": n} for n, f in enumerate(message.files)]
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
         db.execute(entries.insert(), [place | row for row in rows])
         quotas.record_spending(db, run, journal)
-    if said:
-        db.execute(messages.insert(), [place | row for row in said])
-        search.index(db, run.conversation_id, (str(row["content"]) for row in said))
+    if posted:
+        db.execute(messages.insert(), [place | row for row in posted])
+        search.index(db, run.conversation_id, (str(row["content"]) for row in posted))
         _touch(db, run.conversation_id)
     if attached:
         db.execute(files.insert(), attached)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_swarms.cli.install import install, jsonc, show
+from mcp_swarms.cli.install import install, jsonc, print_entry
 from mcp_swarms.cli.install.clients import CLIENTS
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from tests.support.harness import COMMAND
@@ -103,7 +103,7 @@ def test_a_packaged_claude_desktop_gets_the_file_that_it_sees(user):
 
 @pytest.mark.parametrize("name", CLIENTS)
 def test_it_writes_what_it_prints_and_a_second_run_changes_nothing(name, home, user, capsys):
-    show(name, home)
+    print_entry(name, home)
     assert not user.exists()
     printed, path = capsys.readouterr().out, CLIENTS[name].path
     for _ in range(2):

@@ -122,7 +122,7 @@ async def test_ctrl_c_cancels_and_keeps_what_was_said(swarm, provider):
     assert " cancelled: 2 calls" in err
 
 
-def test_doctor_is_content_with_a_good_set_up(cli, project, provider):
+def test_doctor_accepts_a_good_set_up(cli, project, provider):
     code, out, _ = cli("doctor")
     assert (code, "problem" in out, KEY in out, provider.calls) == (0, False, False, [])
     assert "OPENAI_API_KEY is set" in out

@@ -1,6 +1,8 @@
 """Agents, chats and the helper functions."""
 
+import ast
 import asyncio
+import inspect
 import json
 import os
 import subprocess
@@ -180,3 +182,10 @@ async def test_run_agent_and_the_lookups():
     assert swarms.find_agent_by_id(members, bob.id) is bob
     assert swarms.find_agent_by_id(members, "nobody") is None
     assert swarms.return_all_agent_names(members) == ["Ann", "Bob"]
+
+
+@pytest.mark.parametrize("name", swarms.__all__)
+def test_every_export_has_its_own_docstring(name):
+    # Read from the source, since a dataclass without a docstring generates one.
+    definition = ast.parse(inspect.getsource(getattr(swarms, name))).body[0]
+    assert ast.get_docstring(definition)

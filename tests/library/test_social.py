@@ -86,7 +86,7 @@ def test_managing_agents():
 @pytest.mark.parametrize(
     "function", [None, 42, "debat", lambda one: one, lambda agents, task, x: x]
 )
-def test_what_is_no_algorithm_is_refused(function):
+def test_an_invalid_algorithm_is_refused(function):
     with pytest.raises(swarms.InvalidAlgorithmError):
         social(function).run("Go")
 
@@ -123,7 +123,7 @@ def test_the_time_limit_works_off_the_main_thread_and_cannot_be_swallowed():
     assert not swarm.agents[0].model.requests
 
 
-def test_the_time_limit_hangs_up_on_a_call_in_flight():
+def test_the_time_limit_aborts_a_call_in_flight():
     hung_up = threading.Event()
 
     async def never(request):

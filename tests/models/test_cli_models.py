@@ -112,7 +112,7 @@ async def test_codex_is_told_of_a_login_in_the_keyring(clis, swarm, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "complaint", "remedy", "tries"),
+    ("name", "error", "remedy", "tries"),
     [
         ("claude", "Not logged in · Please run /login", "run `claude auth login`", 1),
         ("codex", "You've hit your usage limit", "has reached a limit", 2),
@@ -120,15 +120,15 @@ async def test_codex_is_told_of_a_login_in_the_keyring(clis, swarm, tmp_path):
         ("codex", "Something new", "Check that `codex` works", 1),
     ],
 )
-async def test_a_complaint_gets_a_remedy(name, complaint, remedy, tries, clis, swarm):
-    clis[name].complains(complaint)
+async def test_an_error_gets_a_remedy(name, error, remedy, tries, clis, swarm):
+    clis[name].complains(error)
     result = await swarm.failed("run_roundrobin", task="Hi", models=[f"cli/{name}"], max_retries=1)
-    assert complaint in result["failures"][0]["message"]
+    assert error in result["failures"][0]["message"]
     assert remedy in result["failures"][0]["message"]
     assert len(clis[name].calls) == tries
 
 
-async def test_a_program_that_crashes_changes_or_vanishes_spoils_no_other(clis, swarm):
+async def test_a_program_that_crashes_changes_or_vanishes_affects_no_other(clis, swarm):
     await swarm.call("get_catalog")
     clis["claude"].prints(stderr=f"\x1b[31merror: unknown option {KEY}\x1b[0m", code=2)
     clis["gemini"].prints('{"response": "Hi", "stats": {"models": ["a new format"]}}')

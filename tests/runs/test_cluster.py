@@ -246,7 +246,7 @@ async def test_a_process_frozen_in_a_transaction_loses_its_locks(cluster, monkey
 
 
 async def test_a_long_outage_tells_the_caller_where_its_run_is(cluster, monkeypatch):
-    monkeypatch.setattr(store, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(store, "RECONNECT_SECONDS", 0)
     name = os.environ[URL].rpartition("/")[2]
     async with connect() as swarm:
         await swarm.stored()
@@ -259,7 +259,7 @@ async def test_a_long_outage_tells_the_caller_where_its_run_is(cluster, monkeypa
         assert f'get_conversation(conversation_id="{conversation_id}")' in await call
 
 
-async def test_heartbeats_go_on_while_the_playing_loop_is_blocked(cluster, provider, monkeypatch):
+async def test_heartbeats_go_on_while_the_executing_loop_is_blocked(cluster, provider, monkeypatch):
     from mcp_swarms.runs.cluster import temporal
 
     beats, heartbeat = [], temporal.activity.heartbeat

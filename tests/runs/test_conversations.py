@@ -91,7 +91,7 @@ async def test_templates_complete_ids_and_unknown_resources_are_errors(swarm):
         assert (caught.value.code, caught.value.data) == (types.INVALID_PARAMS, {"uri": uri})
 
 
-async def test_modern_subscribers_hear_of_each_message(swarm):
+async def test_modern_subscribers_are_notified_of_each_message(swarm):
     first = await swarm.call("send_message", message="Hi", agents=team("A", "B"))
     async with swarm.client.listen(resource_subscriptions=[first["uri"]]) as events:
         await swarm.again("run_roundrobin", first, task="More")
@@ -99,7 +99,7 @@ async def test_modern_subscribers_hear_of_each_message(swarm):
 
 
 @pytest.mark.filterwarnings("ignore:resources/")
-async def test_legacy_subscribers_hear_of_each_message_until_they_unsubscribe():
+async def test_legacy_subscribers_are_notified_until_they_unsubscribe():
     heard = []
 
     async def on_message(message):
@@ -120,7 +120,7 @@ async def test_legacy_subscribers_hear_of_each_message_until_they_unsubscribe():
 
 
 @pytest.mark.slow
-async def test_another_process_can_be_followed_heard_and_cancelled(swarm, provider):
+async def test_another_process_can_be_followed_subscribed_to_and_cancelled(swarm, provider):
     provider.script = lambda call: provider.held() if call.agent == "B" else None
     first = await swarm.call("send_message", message="Hi", agents=team("A", "B"))
     with http_server(os.environ) as (process, url):
@@ -170,7 +170,7 @@ async def test_five_long_replies_fit_and_paging_returns_every_character(swarm, p
 
 
 @pytest.mark.parametrize(("length", "is_cut"), [(9_000, False), (50_000, True)])
-async def test_the_answer_has_first_claim(swarm, provider, length, is_cut):
+async def test_the_answer_is_shortened_last(swarm, provider, length, is_cut):
     provider.script = lambda call: call.agent[-1] * length
     result = await swarm.call("aggregate", task="Write", agents=team("A", "B"))
     assert result["answer_truncated"] is is_cut

@@ -45,8 +45,8 @@ class Fleet:
 
     async def player(self, result):
         def find():
-            playing = (w for w in self.workers if status_on(w, result) == "running")
-            return next(playing, None)
+            executing = (w for w in self.workers if status_on(w, result) == "running")
+            return next(executing, None)
 
         await until(find)
         return find()
@@ -117,7 +117,7 @@ async def start(swarm, tool, task):
 
 
 async def start_turns(swarm, provider):
-    """A round robin that has heard A, and is waiting for B."""
+    """A round robin that has A's reply, and is waiting for B."""
     started = await start(swarm, "run_roundrobin", "Go")
     await until(lambda: provider.of("B"))
     return started
@@ -237,7 +237,7 @@ async def test_runs_carry_on_after_postgres_restarts(fleet, replicas, provider):
     player = await fleet.player(started)
     await pg_ctl("stop", "--mode", "immediate")
     try:
-        provider.release()  # B's reply arrives with nowhere to go.
+        provider.release()  # B's reply arrives while the database is down.
         await until(lambda: not provider.in_flight)
         await until(lambda: any("Waiting for it" in line for line in player.lines))
         assert "not available" in await replicas[1].refused("send_message", message="Go")

@@ -45,7 +45,7 @@ async def test_a_slow_model_gives_running_and_a_later_wait_gets_the_answer(
 
 
 @pytest.mark.parametrize("tool", CALLS)
-async def test_cancel_hangs_up_and_resume_repeats_only_what_was_in_flight(swarm, provider, tool):
+async def test_cancel_aborts_and_resume_repeats_only_what_was_in_flight(swarm, provider, tool):
     provider.script = held_at(provider, "B")
     started = await swarm.call(tool, **CALLS[tool], agents=AGENTS, wait_seconds=0)
     await until(lambda: provider.of("B"))

@@ -154,7 +154,7 @@ def test_hosts_and_origins_are_settings(url):
     assert httpx2.options(f"{url}/mcp", headers=asking).status_code == 200
 
 
-def test_a_session_cannot_be_borrowed(url):
+def test_a_session_cannot_be_used_by_another_caller(url):
     session = {"Mcp-Session-Id": initialize(url, **bearer(ANN)).headers["Mcp-Session-Id"]}
     ping = {"jsonrpc": "2.0", "id": 2, "method": "ping"}
     for token, status in ((BOB, 404), (ANN, 200)):
@@ -225,7 +225,7 @@ async def test_tasks_keep_to_their_owner(url):
 
 
 @pytest.mark.slow
-async def test_subscribers_hear_only_of_their_own(url):
+async def test_subscribers_are_notified_only_of_their_own_conversations(url):
     heard = []
 
     async def note(message):
@@ -315,7 +315,7 @@ async def test_a_provider_that_is_down_is_not_the_callers_fault(shared_settings)
         ("JWKS_URL", "http://login.test/keys", "https://"),
     ],
 )
-def test_a_wrong_setting_never_leaves_the_door_open(shared_settings, name, value, cause):
+def test_a_wrong_setting_never_turns_off_sign_in(shared_settings, name, value, cause):
     os.environ.update(shared_settings | {f"MCP_SWARMS_{name}": value})
     with pytest.raises(ConfigurationError, match=cause) as refusal:
         Authenticator(Settings.load())
@@ -331,7 +331,7 @@ def test_only_sign_in_allows_an_address_beyond_loopback():
         listen(Settings.load(), nowhere, 0)
 
 
-async def test_the_operator_limits_the_models_on_offer(provider):
+async def test_the_operator_limits_the_available_models(provider):
     os.environ["MCP_SWARMS_ALLOWED_MODELS"] = "claude-*-5, gpt-5.4"
     async with connect() as swarm:
         for options in ({"models": "gpt-5.4-mini"}, {"aggregator_model_name": "gpt-5.4-mini"}):

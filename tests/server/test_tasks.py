@@ -85,7 +85,7 @@ async def test_a_task_works_and_then_carries_the_result(tasks, provider):
     assert outcome(done) == await tasks.swarm.again("get_conversation", outcome(done))
 
 
-async def test_cancelling_hangs_up_and_a_resume_is_a_new_task(tasks, provider):
+async def test_cancelling_closes_the_stream_and_a_resume_is_a_new_task(tasks, provider):
     provider.script = lambda call: provider.held()
     first = await tasks.start()
     await until(lambda: provider.calls)

@@ -1,4 +1,4 @@
-"""The real server process, on each transport and in each protocol era."""
+"""The real server process, on each transport and in each protocol version."""
 
 import asyncio
 import json

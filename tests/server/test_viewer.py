@@ -63,7 +63,7 @@ async def test_a_results_feed_keeps_to_its_run(swarm):
         await swarm.read(f"{feed}0")
 
 
-async def test_a_call_is_found_by_its_arguments_unless_it_has_a_twin(swarm, provider):
+async def test_a_call_is_found_by_its_arguments_unless_another_is_identical(swarm, provider):
     provider.script = lambda call: provider.held()
     uri = f"swarm://viewer/calls/{zlib.crc32(b'Why?')}"
     assert await swarm.read(uri) == "null"

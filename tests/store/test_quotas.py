@@ -146,7 +146,7 @@ async def test_a_model_with_no_price_is_not_free(database, provider):
     assert not provider.calls
 
 
-async def test_nor_can_an_algorithm_bring_in_such_a_model(home, provider):
+async def test_an_algorithm_cannot_use_a_model_with_no_price(home, provider):
     (home / "algorithms").mkdir()
     (home / "algorithms" / "extra.py").write_text(
         "from mcp_swarms import Agent\n\n"
@@ -160,7 +160,7 @@ async def test_nor_can_an_algorithm_bring_in_such_a_model(home, provider):
 
 
 @pytest.mark.slow
-async def test_a_dead_servers_run_holds_no_place_but_its_spending_stands(provider):
+async def test_a_dead_servers_run_is_not_active_but_its_spending_counts(provider):
     dear = Say("Dear", output_tokens=1000)
     provider.script = lambda call: provider.held() if call.agent == "B" else dear
     async with limited(max_active_runs=1, max_daily_usd=1) as swarm:

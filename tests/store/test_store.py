@@ -139,7 +139,7 @@ async def test_deleting_leaves_no_text_and_waits_for_the_run(database, project, 
 
 
 @on_both
-async def test_of_rival_follow_ups_and_resumes_one_wins(database, swarm, provider):
+async def test_of_concurrent_follow_ups_and_resumes_one_wins(database, swarm, provider):
     first = await swarm.call("run_roundrobin", task="Go", agents=team(*"AB"), max_calls=1)
     provider.script = lambda call: provider.held()
     this = {"conversation_id": first["conversation_id"], "wait_seconds": 0}

@@ -1,16 +1,18 @@
-"""What the command does and says."""
+"""Writing the server's entry into a client's settings, or printing it."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_swarms.cli.install.clients import Client, client_named
-from mcp_swarms.cli.install.entry import HOME, NAME, Table, changes, entry_for, merged, table_at
+from mcp_swarms.cli.install.entry import HOME, NAME, Table, edits, entry_for, merged, table_at
 from mcp_swarms.cli.install.files import SettingsFile
 from mcp_swarms.errors import ConfigurationError
 
 
-def show(name: str, home: Path, roots: Sequence[Path] = (), path: Path | None = None) -> None:
+def print_entry(
+    name: str, home: Path, roots: Sequence[Path] = (), path: Path | None = None
+) -> None:
     """Print the entry alone. The file is not read, as it may hold keys or be malformed."""
     client = client_named(name)
     print(f"For {path or client.path}:", file=sys.stderr)
@@ -28,7 +30,7 @@ def install(name: str, home: Path, roots: Sequence[Path] = (), path: Path | None
         backup = file.replace(text) if text != file.text else None
     except ConfigurationError as error:
         raise ConfigurationError(
-            f"{path} was left as it is: {error}. Mend that and try again, or add the entry "
+            f"{path} was left as it is: {error}. Fix that and try again, or add the entry "
             f"yourself: `mcp-swarms install {name} --print` shows it."
         ) from None
     if text == file.text:
@@ -57,13 +59,13 @@ def _edited(text: str, client: Client, entry: Table) -> str:
     settings = _parsed(text, client)
     wanted = merged(settings, client, entry)
     try:
-        for keys, value in changes(settings, wanted):
+        for keys, value in edits(settings, wanted):
             text = client.format.assign(text, keys, value)
         result = client.format.parse(text)
     except ValueError:
         result = None
     # TOML has layouts that an editor can get wrong, so the result is read back before it counts.
-    if any(changes(result, wanted)) or any(changes(wanted, result)):
+    if any(edits(result, wanted)) or any(edits(wanted, result)):
         raise ConfigurationError(
             f"its `{client.section}` is laid out in a way that cannot be edited"
         )

@@ -1,4 +1,4 @@
-"""Our entry in a client's list of servers, and how it joins what the user has there."""
+"""Our entry in a client's list of servers, and how it is merged with what the user has there."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -47,10 +47,10 @@ def merged(settings: Table, client: Client, entry: Table) -> Table:
     return settings | {client.section: table_at(settings, client.section) | {NAME: entry}}
 
 
-def changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[Sequence[str], Any]]:
+def edits(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[Sequence[str], Any]]:
     """The smallest assignments that bring `new` into `old`, so that comments between them stay."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in new.items():
-            yield from changes(old.get(key), value, (*keys, key))
+            yield from edits(old.get(key), value, (*keys, key))
     elif repr(old) != repr(new):  # A NaN is not equal to itself.
         yield keys, new

@@ -33,7 +33,7 @@ class SettingsFile:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             if self._data is not None:
-                # A rename would go through, but read-only is somebody's decision.
+                # A rename would go through, but somebody made the file read-only on purpose.
                 if not os.access(target, os.W_OK):
                     raise ConfigurationError("it is read-only")
                 backup = self._unused_backup()

@@ -27,7 +27,7 @@ def _assign_toml(text: str, keys: Sequence[str], value: Any) -> str:
     while rest[1:] and rest[0] in table:
         table, rest = table[rest[0]], rest[1:]
     if isinstance(value, dict) and not isinstance(table, InlineTable):
-        # Beside its siblings, a new table could part the next one from the comment above it.
+        # Beside its siblings, a new table could separate the next one from the comment above it.
         above = text.removesuffix("\n") + "\n\n" if text else ""
         return above + tomlkit.dumps(jsonc.nested(keys, value))
     table[rest[0]] = _inline(jsonc.nested(rest[1:], value))

@@ -10,7 +10,7 @@ from mcp_swarms.settings import variable
 
 
 def launch_command() -> list[str]:
-    # uvx runs us from its cache, which may be emptied. Started through uv, we are put back.
+    # uvx runs us from its cache, which may be emptied. Starting through uv reinstalls us.
     if (uv := variable("UV")) and _in_a_cache() and (source := _source()):
         package = "mcp-swarms[local]" if find_spec("mistralrs") else "mcp-swarms"
         return [uv, "tool", "run", "--from", f"{package} @ {source}", "mcp-swarms", "serve"]

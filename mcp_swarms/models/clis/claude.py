@@ -49,8 +49,8 @@ class Claude(Program):
         if result is None:
             return None
         if result.get("is_error") or "result" not in result:
-            said = result.get("result") or " ".join(result.get("errors") or [result["subtype"]])
-            return ProgramError(said, result.get("api_error_status"))
+            message = result.get("result") or " ".join(result.get("errors") or [result["subtype"]])
+            return ProgramError(message, result.get("api_error_status"))
         usage = result.get("usage") or {}
         cached = usage.get("cache_read_input_tokens") or 0
         written = usage.get("cache_creation_input_tokens") or 0

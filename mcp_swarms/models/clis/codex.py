@@ -26,7 +26,7 @@ _ARGUMENTS = (
     "--skip-git-repo-check",
 )
 # `apply_patch` cannot be turned off, and even in the read-only sandbox its errors tell whether a
-# file holds a given line. So reading is denied too, but on Windows, where that needs elevation.
+# file holds a given line. So reading is denied too, except on Windows, which needs elevation.
 _SANDBOX = (
     ("sandbox_mode=read-only",)
     if os.name == "nt"
@@ -95,10 +95,10 @@ class Codex(Program):
         text = ""
         for event in objects(output.stdout):
             match event:
-                case {"type": "item.completed", "item": {"type": "agent_message", "text": said}}:
-                    text = said  # Any earlier one was a remark on its progress.
-                case {"type": "turn.failed", "error": {"message": said}}:
-                    return ProgramError(said)
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": latest}}:
+                    text = latest  # Any earlier one was a remark on its progress.
+                case {"type": "turn.failed", "error": {"message": message}}:
+                    return ProgramError(message)
                 case {"type": "turn.completed"}:
                     usage = event.get("usage") or {}
                     tokens = Tokens(

@@ -1,4 +1,4 @@
-"""From a program's complaint to an error with a status and a remedy."""
+"""Turning a program's error output into a `ProviderError` with a status and advice."""
 
 import re
 
@@ -6,8 +6,8 @@ from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.clis.program import Output, Program, ProgramError
 from mcp_swarms.text import printable, scrub, shorten
 
-#: HTTP's "failed dependency". The run neither retries it nor tries a different request.
-BROKEN = 424
+#: HTTP's "failed dependency". The run does not retry it, or try a different request.
+FAILED_DEPENDENCY = 424
 _STATED = re.compile(r'(?:status|"code"|API Error)\W{1,3}([45]\d\d)\b')
 _IMPLIED = {
     401: r"not logged in|(log|sign) ?in again|/login|refresh token|authenticat",
@@ -20,10 +20,10 @@ _NETWORK = re.compile(r"connect|network|timed out|fetch failed|sending request",
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def refusal(name: str, program: Program, complaint: ProgramError) -> ProviderError:
-    said, status = _tidy(complaint.said), complaint.status or _status(complaint.said)
-    if status is None and _NETWORK.search(said):
-        return ProviderError(f"{name} could not reach its service: {said}. Check the network.")
+def reported_error(name: str, program: Program, error: ProgramError) -> ProviderError:
+    message, status = _tidy(error.message), error.status or _status(error.message)
+    if status is None and _NETWORK.search(message):
+        return ProviderError(f"{name} could not reach its service: {message}. Check the network.")
     remedies = {
         401: f"It needs a login: in a terminal on the server's machine, {program.how_to_log_in}. "
         "API keys are not passed to it.",
@@ -33,20 +33,20 @@ def refusal(name: str, program: Program, complaint: ProgramError) -> ProviderErr
         None: _try_it(program),
     }
     return ProviderError(
-        f"{name} failed: {said}. {remedies.get(status, '')}".strip(), status or BROKEN
+        f"{name} failed: {message}. {remedies.get(status, '')}".strip(), status or FAILED_DEPENDENCY
     )
 
 
-def crash(name: str, program: Program, output: Output) -> ProviderError:
-    said = _tidy(scrub(f"{output.stdout}\n{output.stderr}").strip()[-450:]) or "it printed nothing"
-    message = f"{name} ended with exit code {output.code} and no reply: {said}. {_try_it(program)}"
-    return ProviderError(message, BROKEN)
+def crash_error(name: str, program: Program, output: Output) -> ProviderError:
+    tail = _tidy(scrub(f"{output.stdout}\n{output.stderr}").strip()[-450:]) or "it printed nothing"
+    problem = f"{name} ended with exit code {output.code} and no reply: {tail}."
+    return ProviderError(f"{problem} {_try_it(program)}", FAILED_DEPENDENCY)
 
 
-def _status(said: str) -> int | None:
-    if stated := _STATED.search(said):
+def _status(message: str) -> int | None:
+    if stated := _STATED.search(message):
         return int(stated[1])
-    implied = (status for status, words in _IMPLIED.items() if re.search(words, said, re.I))
+    implied = (status for status, words in _IMPLIED.items() if re.search(words, message, re.I))
     return next(implied, None)
 
 
@@ -54,5 +54,5 @@ def _try_it(program: Program) -> str:
     return f"Check that `{program.name}` works in a terminal, and that it is up to date."
 
 
-def _tidy(said: str) -> str:
-    return shorten(printable(scrub(_COLOUR.sub("", said))), 500).rstrip(".")
+def _tidy(message: str) -> str:
+    return shorten(printable(scrub(_COLOUR.sub("", message))), 500).rstrip(".")

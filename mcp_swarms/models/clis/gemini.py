@@ -74,9 +74,9 @@ class Gemini(Program):
     def read(self, output: Output) -> Reply | ProgramError | None:
         for report in (*objects(output.stdout), *objects(output.stderr)):
             match report:
-                case {"error": {"message": str(said)} as error}:
+                case {"error": {"message": str(message)} as error}:
                     code = 401 if output.code == _NOT_LOGGED_IN else error.get("code")
-                    return ProgramError(said, code if code in range(400, 600) else None)
+                    return ProgramError(message, code if code in range(400, 600) else None)
                 case {"response": str(text)}:
                     # One call may use two models: a small one chooses which one answers.
                     models = report.get("stats", {}).get("models", {}).values()

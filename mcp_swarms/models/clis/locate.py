@@ -15,7 +15,7 @@ _SHIM_TARGET = re.compile(r'"%~?dp0%?\\([^"]+)"\s+%\*')
 
 
 def find(program: Program, settings: Settings) -> list[str]:
-    """The start of the program's command line, or a refusal that says where it was sought."""
+    """The start of the program's command line, or an error that says where we looked."""
     name, config = program.name, settings.home / "config.toml"
     if given := settings.cli_paths.get(name):
         path = settings.home / os.path.expanduser(given)  # noqa: PTH111  (Path's own can raise.)

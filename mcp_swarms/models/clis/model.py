@@ -68,15 +68,15 @@ class CliModel:
                 output = await self._run(request, folder)
         except OSError as error:
             problem = f"Cannot start {self.name}: {error}. Check its installation."
-            raise ProviderError(problem, errors.BROKEN, delivered=False) from None
+            raise ProviderError(problem, errors.FAILED_DEPENDENCY, delivered=False) from None
         try:
             report = self._program.read(output)
         except (LookupError, TypeError, AttributeError):  # A new version has changed its format.
             report = None
         if report is None:
-            raise errors.crash(self.name, self._program, output)
+            raise errors.crash_error(self.name, self._program, output)
         if isinstance(report, ProgramError):
-            raise errors.refusal(self.name, self._program, report)
+            raise errors.reported_error(self.name, self._program, report)
         if escape := self._program.escape:  # The model may quote what it was sent.
             return replace(report, text=report.text.replace(escape.written, escape.sign))
         return report

@@ -1,4 +1,4 @@
-"""Running a program to its end, and leaving nothing of it behind."""
+"""Running a program to its end, then killing any child processes that it left."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from mcp_swarms.models.clis.program import Output
 from mcp_swarms.settings import variable
 from mcp_swarms.threads import in_thread
 
-# A list of what may pass, since too many variables can switch a program to a billed API.
+# An allow-list, since too many variables can switch a program to a billed API.
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|TE?MP|XDG_\w+|DBUS_SESSION_BUS_ADDRESS"
     r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
@@ -33,7 +33,7 @@ def inherited(also: tuple[str, ...]) -> dict[str, str]:
 
 
 async def run(command: list[str], stdin: str, folder: Path, environment: dict[str, str]) -> Output:
-    # Files, not pipes: they cannot fill up, a stray child cannot hold them open against us,
+    # Files, not pipes: they cannot fill up, a stray child cannot keep us waiting on them,
     # and they work on every kind of event loop.
     with TemporaryFile() as given, TemporaryFile() as stdout, TemporaryFile() as stderr:
         given.write(stdin.encode(errors="replace"))
@@ -69,7 +69,7 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
                 )
             process.kill()
     else:
-        with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of zombies.
+        with suppress(ProcessLookupError, PermissionError):  # macOS raises the latter for zombies.
             os.killpg(process.pid, signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):
         process.wait(1)  # Its folder is removed next, and must not be written to again.

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from mcp_swarms.models.base import Reply
 
 ProgramName = Literal["claude", "codex", "gemini"]
-#: The system prompt, which is waiting in the working directory when a program starts.
+#: The system prompt, which is written to the working directory before a program starts.
 SYSTEM_FILE = "system.md"
 
 
@@ -35,13 +35,13 @@ class Output:
 class ProgramError:
     """Why a program gave no reply, with the HTTP status behind it if it names one."""
 
-    said: str
+    message: str
     status: int | None = None
 
 
 @dataclass(frozen=True)
 class Escape:
-    """How to write a sign that the program would take for a request to attach a file."""
+    """How to write a character that the program would read as a request to attach a file."""
 
     sign: str
     written: str
@@ -54,7 +54,7 @@ class Program(ABC):
     how_to_log_in: str
     #: Input tokens that even the smallest of its models takes.
     window: int
-    #: The variables that lead it to its login. Never one that holds an API key.
+    #: The variables that it needs to find its login. Never one that holds an API key.
     inherits: tuple[str, ...]
     takes_effort = True
     escape: Escape | None = None

@@ -1,1 +1,1 @@
-"""Runs that replicas store in PostgreSQL, Temporal dispatches and workers play."""
+"""Runs that replicas store in PostgreSQL, Temporal dispatches and workers execute."""

@@ -1,4 +1,4 @@
-"""One query for all the calls that are waiting on a replica, however many they are."""
+"""A replica's executor: it dispatches runs to workers, and polls the store for their changes."""
 
 from __future__ import annotations
 
@@ -19,22 +19,29 @@ if TYPE_CHECKING:
     from mcp_swarms.store.store import Store
 
 logger = logging.getLogger(__name__)
+_DISPATCH_SECONDS = 3
+# A worker that has not stopped by then is dead or frozen, and the run is ended without it.
+_CANCEL_SECONDS = 3
+# Longer than the period in which cancelling a call also cancels its run.
+_REMEMBERED_SECONDS = 60
 
 
 class ChangePoller:
+    """Polls with one query for all the calls that are waiting on this replica."""
+
     def __init__(self) -> None:
         self._waiting: dict[asyncio.Event, tuple[str, float]] = {}
         self._watcher: asyncio.Task[None] | None = None
 
-    async def change(self, store: Store, conversation_id: str, version: float) -> None:
-        changed = asyncio.Event()
-        self._waiting[changed] = conversation_id, version
+    async def changed(self, store: Store, conversation_id: str, version: float) -> None:
+        event = asyncio.Event()
+        self._waiting[event] = conversation_id, version
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch(store))
         try:
-            await changed.wait()
+            await event.wait()
         finally:
-            del self._waiting[changed]
+            del self._waiting[event]
 
     def close(self) -> None:
         if self._watcher:
@@ -46,7 +53,7 @@ class ChangePoller:
         while asked := dict(self._waiting):
             try:
                 versions = await store.versions([waited for waited, _ in asked.values()])
-            except StoreError as error:  # Each waiter is woken, and meets the error itself.
+            except StoreError as error:  # Each waiter is woken, and gets the error itself.
                 logger.warning("%s", error)
                 versions = {}
             for changed, (conversation_id, version) in asked.items():
@@ -55,15 +62,9 @@ class ChangePoller:
             await asyncio.sleep(POLL_SECONDS)
 
 
-logger = logging.getLogger(__name__)
-_DISPATCH_SECONDS = 3
-# A worker that has not hung up by then is dead or frozen, and the run is ended without it.
-_CANCEL_SECONDS = 3
-# Longer than a call's cancellation can cancel its run.
-_REMEMBERED_SECONDS = 60
-
-
 class ClusterExecutor:
+    """Dispatches each run through Temporal, for a worker to execute."""
+
     def __init__(self, temporal_address: str) -> None:
         self._address = temporal_address
         self._temporal: Temporal | None = None
@@ -97,14 +98,14 @@ class ClusterExecutor:
         self._overdue.add(task)
         task.add_done_callback(self._overdue.discard)
 
-    async def change(self, store: Store, conversation_id: str, version: float) -> None:
-        await self._poller.change(store, conversation_id, version)
+    async def changed(self, store: Store, conversation_id: str, version: float) -> None:
+        await self._poller.changed(store, conversation_id, version)
 
     async def ready(self, store: Store) -> None:
         await (await self._connected(store)).check()
 
     async def close(self) -> None:
-        """The runs go on."""
+        """Stop polling. The runs continue on their workers."""
         self._launched = []
         self._poller.close()
         for task in self._overdue:
@@ -114,7 +115,7 @@ class ClusterExecutor:
         await asyncio.sleep(_CANCEL_SECONDS)
         try:
             await store.force_cancel(handle.conversation_id, handle.number)
-        except StoreError as error:  # The request stands, for whichever worker has the run next.
+        except StoreError as error:  # The request stays stored, for the run's next worker.
             logger.warning("%s", error)
 
     async def _connected(self, store: Store) -> Temporal:

@@ -48,7 +48,7 @@ def temporal_address(settings: Settings) -> str:
 
 
 def checked(settings: Settings) -> str:
-    """Temporal's address, once both of a cluster's settings are in order."""
+    """Temporal's address, once both of a cluster's settings are valid."""
     database_url(settings)
     return temporal_address(settings)
 

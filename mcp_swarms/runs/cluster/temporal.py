@@ -1,4 +1,4 @@
-"""All that is asked of Temporal: to keep offering a run to workers until one has finished it."""
+"""The Temporal client and worker. Temporal retries a run on workers until one finishes it."""
 
 import asyncio
 import logging
@@ -24,13 +24,13 @@ from mcp_swarms.store.records import Ticket
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
 
-#: Takes a ticket and Temporal's attempt. False hands the run on to the next attempt.
+#: Takes a ticket and Temporal's attempt. False passes the run to the next attempt.
 Execute = Callable[[Ticket, int], Coroutine[Any, Any, bool]]
 _HEARTBEAT_SECONDS = 2
-# A frozen worker's open poll can swallow one more attempt, so a take-over may take twice this.
-_SILENCE = timedelta(seconds=10)
+# A frozen worker's open poll can take one more attempt, so a take-over may take twice this.
+_HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 _REQUEST_SECONDS = 10
-_FOR_EVER = timedelta(days=3650)
+_NO_TIMEOUT = timedelta(days=3650)
 
 
 @workflow.defn(name="swarm_run")
@@ -40,9 +40,9 @@ class _RunWorkflow:
         await workflow.execute_activity(
             "play",
             ticket,
-            heartbeat_timeout=_SILENCE,
-            start_to_close_timeout=_FOR_EVER,  # The run has its own limit.
-            # The store caps the attempts, since only it can tell a hand-over from a death.
+            heartbeat_timeout=_HEARTBEAT_TIMEOUT,
+            start_to_close_timeout=_NO_TIMEOUT,  # The run has its own limit.
+            # The store caps the attempts, since only it can tell a hand-over from a crash.
             retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=2)),
         )
 
@@ -68,7 +68,7 @@ class Temporal:
             await self._client.workflow_service.describe_namespace(request)
 
     async def dispatch(self, ticket: Ticket) -> None:
-        """Does nothing if the run is already on offer."""
+        """Does nothing if the run is already dispatched."""
         async with _explained(self._address):
             await self._client.start_workflow(
                 _RunWorkflow.run,
@@ -106,7 +106,7 @@ class Temporal:
             activities=[execute],
             max_concurrent_activities=most_runs,
             max_heartbeat_throttle_interval=timedelta(seconds=1),
-            graceful_shutdown_timeout=_FOR_EVER,  # `execute` bounds it.
+            graceful_shutdown_timeout=_NO_TIMEOUT,  # `execute` bounds it.
             # The workflow is one line: it needs no sandbox, and no cache to tie it to a worker.
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,
@@ -128,13 +128,13 @@ def _runtime() -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
-async def _heartbeat_during(active: asyncio.Future[bool]) -> None:
+async def _heartbeat_during(work: asyncio.Future[bool]) -> None:
     with suppress(asyncio.CancelledError):  # Temporal has given up on this attempt.
-        while not (await asyncio.wait([active], timeout=_HEARTBEAT_SECONDS))[0]:
+        while not (await asyncio.wait([work], timeout=_HEARTBEAT_SECONDS))[0]:
             activity.heartbeat()
-    if active.cancel() or not active.result():
+    if work.cancel() or not work.result():
         raise ApplicationError(
-            "The run is handed on.",
+            "The run is handed over to another worker.",
             next_retry_delay=timedelta(seconds=0.5),
             category=ApplicationErrorCategory.BENIGN,
         )

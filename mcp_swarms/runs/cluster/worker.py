@@ -1,4 +1,4 @@
-"""A worker: it plays whichever runs Temporal offers it, from where their journals end."""
+"""A cluster's worker: it executes the runs that Temporal assigns, from where their journals end."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ class Worker:
     _grace_seconds: float = 0
 
     async def work(self, most_runs: int) -> None:
-        """Until `leave` is called, and every run has been handed over."""
+        """Execute runs until `leave` is called and every run has been handed over."""
         sweeper = asyncio.create_task(self._sweep())
         try:
             await self._temporal.work(self._attempt, most_runs, self._leaving)
@@ -49,13 +49,13 @@ class Worker:
             await self._pool.halt_all("handed_over", _SAVING_SECONDS)
 
     def leave(self, grace_seconds: float) -> None:
-        """Send no more calls, and give those in flight this long to come back."""
+        """Send no more calls, and give those in flight this long to finish."""
         self._grace_seconds = grace_seconds
         self._leaving.set()
         logger.info("Handing over, within %g s.", grace_seconds)
 
     async def _attempt(self, ticket: Ticket, attempt: int) -> bool:
-        """Whether the run is over."""
+        """Claim and execute the run, and return whether it is over."""
         try:
             if self._leaving.is_set():
                 return False
@@ -74,30 +74,30 @@ class Worker:
             pattern = await self._planner.pattern(run.plan)
             await self._planner.check(pattern, run.plan, found.messages)
         except InvalidInputError as error:
-            problem = f"A worker cannot play this run. {scrub(str(error))}"
+            problem = f"A worker cannot execute this run. {scrub(str(error))}"
             run.outcome = Outcome(status="failed", stop_reason="error", error=problem)
             await self._store.finish_run(run)
             return True
         loaded = LoadedRun(run, pattern, Conversation(found.messages), found.entries)
         current_owner.set(run.owner)
         token = context.attach(propagate.extract(run.trace))
-        active, kept = self._pool.start(self._store, loaded, ExitStack())
+        active, finishing = self._pool.start(self._store, loaded, ExitStack())
         context.detach(token)
-        for lost in uncharged(found.entries):  # They went down with the last worker.
+        for lost in uncharged(found.entries):  # Calls in flight when the last worker died.
             active.journal.add(Charge(attempt=lost.seq, usage=lost.usage))
         leaving = asyncio.create_task(self._leaving.wait())
         try:
-            await asyncio.wait([kept, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not kept.done():
+            await asyncio.wait([finishing, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if not finishing.done():
                 await active.drain(self._grace_seconds)
         finally:
             leaving.cancel()
             active.halt("handed_over")
-        await asyncio.wait([kept], timeout=_SAVING_SECONDS)
-        return kept.done() and kept.result()
+        await asyncio.wait([finishing], timeout=_SAVING_SECONDS)
+        return finishing.done() and finishing.result()
 
     async def _sweep(self) -> None:
-        """Dispatch runs that Temporal never heard of, or has forgotten."""
+        """Dispatch runs that Temporal never received, or has lost."""
         while True:
             try:
                 for ticket in await self._store.sweep(SWEEP_SECONDS):

@@ -1,4 +1,4 @@
-"""The resources that the app is made of: its page, and the run that it shows.
+"""The viewer's resources: its page, and the run that it shows.
 
 They are resources so that no model is offered a tool that only the page has a use for.
 """
@@ -35,7 +35,7 @@ _CALLS_REMEMBERED = 1000
 
 
 def result_meta(handle: RunHandle) -> dict[str, Any]:
-    """Tells the app which run a result is of, since a conversation may go on after it."""
+    """Tells the app which run a result belongs to, since a conversation may have later runs."""
     return {"mcp-swarms/feed": _uri(handle)}
 
 
@@ -71,7 +71,7 @@ class Feed:
                 snapshot = await runs.snapshot(handle)
                 if snapshot.run.outcome.status == "running":
                     active.append(snapshot)
-        # Between twins, waiting for the result is better than a Stop button for the wrong one.
+        # With identical calls, wait for the result: the Stop button could stop the wrong run.
         return active[0] if len(active) == 1 else None
 
 
