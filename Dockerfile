@@ -3,7 +3,7 @@ FROM python:3.12-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /app
 # The dependencies first, so that a change to the code does not install them again.
-COPY pyproject.toml uv.lock README.md ./
+COPY pyproject.toml uv.lock README.md LICENSE ./
 RUN uv sync --frozen --no-dev --extra cluster --extra otel --no-install-project
 COPY mcp_swarms mcp_swarms
 RUN uv sync --frozen --no-dev --extra cluster --extra otel --no-editable

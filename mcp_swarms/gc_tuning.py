@@ -1,18 +1,18 @@
-"""Tuning that affects a whole process, and so is for the command and never for the library."""
+"""Garbage collector tuning. It affects the whole process, so only the command uses it."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_USUAL_THRESHOLDS = gc.get_threshold()
+_DEFAULT_THRESHOLDS = gc.get_threshold()
 _claimed = False
 
 
 def claim() -> None:
-    """Say that no one else's program runs in this process."""
+    """Record that this process is the mcp-swarms command, not a program using the library."""
     global _claimed
     _claimed = True
-    # As usually set, the collector walks the same modules many times during start-up.
+    # By default, the collector scans the same modules many times during start-up.
     gc.set_threshold(20_000)
 
 
@@ -22,11 +22,11 @@ def owns_process() -> bool:
 
 @contextmanager
 def frozen_gc() -> Iterator[None]:
-    """Keep the garbage collector off what is made here: walking it would stall every thread."""
+    """Exclude objects created in this block from collection: scanning them pauses all threads."""
     gc.disable()
     try:
         yield
         gc.freeze()
     finally:
-        gc.set_threshold(*_USUAL_THRESHOLDS)  # From here on, garbage holds whole requests.
+        gc.set_threshold(*_DEFAULT_THRESHOLDS)  # Later garbage is large: whole requests.
         gc.enable()

@@ -1,7 +1,7 @@
 """Everything that an operator can configure.
 
 The environment wins over `.env`, which wins over `config.toml`. Both files live in the home
-folder: the working directory may be a stranger's repository, so nothing is read from it.
+folder: the working directory may be an untrusted repository, so nothing is read from it.
 """
 
 import io
@@ -40,8 +40,8 @@ class ModelSettings(Strict):
     api_key_env: str | None = Field(None, description="The variable that holds its key.")
     input_price: float | None = Field(None, ge=0, description="USD per million input tokens.")
     output_price: float | None = Field(None, ge=0, description="USD per million output tokens.")
-    context_window: int | None = Field(None, ge=256, description="Input tokens that it takes.")
-    max_output_tokens: int | None = Field(None, ge=1, description="Tokens that it can write.")
+    context_window: int | None = Field(None, ge=256, description="Its limit on input tokens.")
+    max_output_tokens: int | None = Field(None, ge=1, description="The most tokens in one reply.")
 
     @model_validator(mode="after")
     def _both_prices(self) -> Self:
@@ -55,15 +55,15 @@ class ServerSettings(Strict):
 
     command: str | None = Field(None, description="The program to start, for stdio.")
     args: list[str] = Field([], description="Its arguments.")
-    env: dict[str, str] = Field({}, description="Its environment, beyond a minimal one.")
-    url: str | None = Field(None, pattern=r"^https?://", description="Or where it is served.")
+    env: dict[str, str] = Field({}, description="Variables to add to its minimal environment.")
+    url: str | None = Field(None, pattern=r"^https?://", description="Or its HTTP address.")
     api_key_env: str | None = Field(
         None, description="A variable to pass to the program, or to send as the bearer token."
     )
-    tools: list[str] | None = Field(None, description="The tools to lend. Default: all of them.")
+    tools: list[str] | None = Field(None, description="The tools to provide. Default: all of them.")
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
+    def _command_or_url(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("give either command or url")
         return self
@@ -85,12 +85,12 @@ class Settings(Strict):
         600, gt=0, description="How long one request to a model may take."
     )
     allowed_models: list[str] | None = Field(
-        None, description="The only models on offer, as names or patterns like `claude-*`."
+        None, description="The only models allowed, as names or patterns like `claude-*`."
     )
     max_active_runs: int | None = Field(None, ge=1, description="For each caller, at once.")
     max_daily_usd: float | None = Field(None, gt=0, description="For each caller, per UTC day.")
     tokens: dict[str, SecretStr] = Field(
-        {}, description="`name:secret,…`: bearer tokens for HTTP. Each name sees only its own."
+        {}, description="`name:secret,…`: bearer tokens for HTTP. Each name sees only its own runs."
     )
     jwt_issuer: str | None = Field(None, description="Your OAuth provider's issuer, for JWTs.")
     jwt_audience: str | None = Field(None, description="The audience that a JWT must name.")
@@ -99,9 +99,9 @@ class Settings(Strict):
         None, pattern=r"^https?://[^/]", description="The address of `/mcp`, as callers know it."
     )
     allowed_hosts: list[str] = Field(
-        [], description="Host headers to accept, beyond loopback and that of `public_url`."
+        [], description="Host headers to accept, besides loopback and that of `public_url`."
     )
-    allowed_origins: list[str] = Field([], description="Web origins to accept, beyond those.")
+    allowed_origins: list[str] = Field([], description="Web origins to accept, besides those.")
     database_url: SecretStr | None = Field(None, description="`postgresql://…`, for a cluster.")
     temporal_address: str | None = Field(None, description="Temporal's `host:port`, for a cluster.")
     log_format: Literal["text", "json"] = Field("text", description="How logs look, on stderr.")
@@ -173,11 +173,11 @@ class Settings(Strict):
 
     @property
     def readable(self) -> list[Path]:
-        """The roots that are in force."""
+        """The folders that may be read."""
         if self.roots is not None:
             return [root.expanduser().absolute() for root in self.roots]
-        here = None if self.over_http else project_folder(self.home)
-        return [here] if here else []
+        cwd = None if self.over_http else project_folder(self.home)
+        return [cwd] if cwd else []
 
     def with_roots(self, folders: list[str]) -> Self:
         """These settings, with `folders` ahead of any other roots."""
@@ -185,7 +185,7 @@ class Settings(Strict):
         return self.model_copy(update={"roots": given + (self.roots or [])}) if given else self
 
     def for_http(self) -> Self:
-        """These settings for a server whose callers need not be the person at this machine."""
+        """These settings for a server whose callers may be other people."""
         copy = self.model_copy()
         copy._over_http = True
         return copy
@@ -219,7 +219,7 @@ def variable(name: str) -> str | None:
 
 
 def export_keys(home: Path) -> None:
-    """Put `.env` into the environment, where LiteLLM looks, and tidy the keys there."""
+    """Put `.env` into the environment, where LiteLLM looks, and unquote the keys."""
     path = home / ".env"
     stored: dict[str, str] = {}
     for line in parse_stream(io.StringIO(read_text(path))):
@@ -258,7 +258,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
 
 
-# Projects may live below these, but not be one.
+# A project may be inside one of these folders, but may not be the folder itself.
 _SHARED = ("/usr", "/usr/local", "/var", "/opt", "/tmp", "/home", "/Users", "/mnt", "/private")
 _SYSTEM = (
     *("/bin", "/sbin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/var/log"),
@@ -278,13 +278,13 @@ _WINDOWS = (
 def project_folder(own_home: Path) -> Path | None:
     """The working directory, unless it is the user's home, a system folder or this program's."""
     try:
-        here, home = Path.cwd().resolve(), Path.home().resolve()
+        cwd, home = Path.cwd().resolve(), Path.home().resolve()
     except (OSError, RuntimeError):  # It was deleted, or there is no home.
         return None
     package = Path(__file__).parent
     shared: list[str | Path] = [*_SHARED, tempfile.gettempdir(), package.parent, sys.prefix]
-    closed: list[str | Path] = [*_SYSTEM, package, own_home]
-    closed += filter(None, map(os.environ.get, _WINDOWS))
-    if home.is_relative_to(here) or here in (Path(folder).resolve() for folder in shared):
+    forbidden: list[str | Path] = [*_SYSTEM, package, own_home]
+    forbidden += filter(None, map(os.environ.get, _WINDOWS))
+    if home.is_relative_to(cwd) or cwd in (Path(folder).resolve() for folder in shared):
         return None
-    return None if any(here.is_relative_to(Path(folder).resolve()) for folder in closed) else here
+    return None if any(cwd.is_relative_to(Path(folder).resolve()) for folder in forbidden) else cwd

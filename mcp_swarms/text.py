@@ -21,7 +21,7 @@ _last_search: tuple[object, list[str]] = None, []
 
 def clean(text: str) -> str:
     """Replace NUL and lone surrogates, which databases and JSON reject, and our own keys."""
-    # A short key is a placeholder such as "lm-studio", which may well occur in honest text.
+    # A short key is a placeholder such as "lm-studio", which can occur in normal text.
     return _hide_keys(_UNSTORABLE.sub("\ufffd", text), shortest=16)
 
 
@@ -42,7 +42,7 @@ def scrub(message: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` without what a terminal would obey: escapes, and marks that reorder a line."""
+    """`text` without terminal escape codes and marks that change the text direction."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -53,7 +53,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def unquoted(text: str) -> str:
-    """`text` as it was before being copied with quotes and spaces around it."""
+    """`text` without the quotes and spaces that copying may have put around it."""
     text = text.strip().strip("\u202a\u202c")  # Windows adds these to a copied path.
     is_quoted = text[:1] + text[1:][-1:] in _QUOTES and text[0] not in text[1:-1]
     return text[1:-1].strip() if is_quoted else text
@@ -71,7 +71,7 @@ def _hide_keys(text: str, shortest: int) -> str:
 def _keys() -> list[str]:
     """The keys in the environment, which is searched again only when it has changed."""
     global _last_search
-    # The dictionary behind `os.environ` compares a hundred times faster than it is decoded.
+    # The dictionary behind `os.environ` is a hundred times faster to compare than to decode.
     environment = getattr(os.environ, "_data", os.environ)
     searched, keys = _last_search
     if searched != (environment, key_variables):

@@ -1,4 +1,4 @@
-"""Crossing between blocking code and event loops."""
+"""Calling blocking code from async code, and async code from blocking code."""
 
 import asyncio
 import contextvars
@@ -27,7 +27,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
             try:
                 result.set_result(function(*args, **kwargs))
             except (SystemExit, KeyboardInterrupt, StopIteration) as error:
-                # Passed on as they are, these would end or hang the whole event loop.
+                # If raised unchanged, these would end or hang the whole event loop.
                 result.set_exception(RuntimeError(f"{function!r} raised {error!r}"))
             except BaseException as error:
                 result.set_exception(error)
@@ -46,13 +46,13 @@ def wait_for(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | Non
     try:
         return future.result()
     finally:
-        future.cancel()  # After Ctrl-C, nothing goes on spending.
+        future.cancel()  # Stop the model calls after Ctrl-C.
 
 
 class _TaskFactory:
-    """Makes tasks, and holds each until it is done.
+    """Creates tasks, and keeps a reference to each until it is done.
 
-    LiteLLM drops its logging task at exit and when it meets another loop. With no other holder,
+    LiteLLM drops its logging task at exit and when the loop changes. With no other reference,
     Python would print "Task was destroyed but it is pending!".
     """
 

@@ -10,7 +10,7 @@ from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.text import scrub, shorten
 
 Validated = TypeVar("Validated", bound=BaseModel)
-_MOST_PROBLEMS = 5
+_MAX_PROBLEMS = 5
 
 
 class Strict(BaseModel):
@@ -41,31 +41,31 @@ def validate(model: type[Validated], values: Mapping[str, Any]) -> Validated:
 
 
 def problems_of(error: ValidationError) -> list[ErrorDetails]:
-    # A misspelt name also shows as a missing one, and the misspelling is the cause.
+    # A misspelt field is also reported as missing. Show the misspelling first.
     return sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:
     problems = problems_of(error)
-    lines = [_explain_one(problem, model) for problem in problems[:_MOST_PROBLEMS]]
-    if len(problems) > _MOST_PROBLEMS:
-        lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
+    lines = [_explain_one(problem, model) for problem in problems[:_MAX_PROBLEMS]]
+    if len(problems) > _MAX_PROBLEMS:
+        lines.append(f"There are {len(problems) - _MAX_PROBLEMS} more problems.")
     return scrub("\n".join(lines))
 
 
 def _explain_one(problem: ErrorDetails, model: type[BaseModel]) -> str:
     path = problem["loc"]
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-    place = shorten("".join(steps).lstrip("."), 100)
+    location = shorten("".join(steps).lstrip("."), 100)
     match problem["type"]:
         case "extra_forbidden":
             fields = _model_at(model, path[:-1]).model_fields
-            return f"`{place}` is unknown. {suggest(str(path[-1]), fields)}"
+            return f"`{location}` is unknown. {suggest(str(path[-1]), fields)}"
         case "missing":
-            return f"`{place}` is required."
+            return f"`{location}` is required."
         case _:
             message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-            return f"`{place}`: {message}." if place else f"{message}."
+            return f"`{location}`: {message}." if location else f"{message}."
 
 
 def _model_at(model: type[BaseModel], path: tuple[int | str, ...]) -> type[BaseModel]:

@@ -7,7 +7,7 @@ from mcp_swarms.settings import Settings
 from tests.support.harness import connect
 
 CONFIG = '# Größe\nwait_seconds = 10\nmax_cost_usd = 3\n[models."café"]\nmodel = "gpt-5.4"\n'
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 def test_the_environment_wins_over_dotenv_which_wins_over_the_config(home):
@@ -19,11 +19,19 @@ def test_the_environment_wins_over_dotenv_which_wins_over_the_config(home):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_files_read_the_same_however_they_were_saved(home, encoding, newline):
+def test_files_read_the_same_however_they_were_saved(home, encoding, newline, caplog):
     (home / "config.toml").write_text(CONFIG, encoding, newline=newline)
     (home / ".env").write_text('export XAI_API_KEY = "xai-1" # mine\n', encoding, newline=newline)
     assert list(Settings.load().models) == ["café"]
     assert os.environ["XAI_API_KEY"] == "xai-1"
+    assert (f"read as {encoding}" in caplog.text) == encoding.endswith(("-le", "-be"))
+
+
+@pytest.mark.parametrize("name", ["config.toml", ".env"])
+def test_a_file_that_is_not_unicode_is_refused(home, name):
+    (home / name).write_text("# Größe", "cp1252")
+    with pytest.raises(ConfigurationError, match=rf"{name} .*cp1252.* Save it as UTF-8"):
+        Settings.load()
 
 
 @pytest.mark.parametrize(
@@ -86,7 +94,7 @@ async def test_an_alias_has_its_own_address_and_never_gets_the_providers_key(hom
         ("config.toml", "```toml\n```", "Remove the ```"),
     ],
 )
-def test_pasted_settings_name_their_fault(home, name, text, cause):
+def test_pasted_settings_get_a_hint(home, name, text, cause):
     (home / name).write_text(text, "utf-8")
     with pytest.raises(ConfigurationError, match=cause):
         Settings.load()

@@ -22,7 +22,7 @@ def tool_names(settings: Settings) -> list[str]:
 
 
 class NamedTools(Toolbox):
-    """Each run has its own connections, so that no run sees what another left in a server."""
+    """Each run has its own connections, so that runs share no state in an MCP server."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -1,4 +1,4 @@
-"""What is usable now, for `get_catalog`."""
+"""The result of `get_catalog`: the models, teams, algorithms, modes and tools usable now."""
 
 import re
 from contextlib import suppress
@@ -21,7 +21,7 @@ from mcp_swarms.threads import in_thread
 
 MOST_MODELS = 30
 _SPECIALISED = re.compile(r"audio|realtime|search|tts|image|robotics|lyria|ft:|container|-20\d\d")
-_SAMPLE_TOKENS = 1000  # Few enough to stay below the dearer rates for long prompts.
+_SAMPLE_TOKENS = 1000  # Few enough to stay below the higher prices for long prompts.
 
 
 class ModelInfo(BaseModel):
@@ -73,8 +73,8 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
         if not any(featured) or "ollama" in query.casefold():  # Most people do not run one.
             found.warnings.append(str(error))
     hosted_models = await in_thread(_listed_models, bool(query)) if default_models() else []
-    others = _in_turns([served, hosted_models])
-    names = [name for name in dict.fromkeys(featured + others) if name and matches(_full(name))]
+    others = _interleave([served, hosted_models])
+    names = [n for n in dict.fromkeys(featured + others) if n and matches(_keywords(n))]
     names = list(filter(models.settings.offers, names))
     for name in names[:MOST_MODELS]:
         try:
@@ -116,17 +116,17 @@ async def _describe(name: str, models: Models) -> ModelInfo:
     )
 
 
-def _full(name: str) -> str:
+def _keywords(name: str) -> str:
     provider = provider_of(name)
     return f"models {provider.name if provider else ''} {name}"
 
 
 def _listed_models(specialised: bool) -> list[str]:
-    """Chat models of the providers with a key, in turns, so that a short list has them all."""
-    return _in_turns([_models_of(p, specialised) for p in PROVIDERS if p.has_key])
+    """Chat models of the providers with a key, interleaved so that a short list has each."""
+    return _interleave([_models_of(p, specialised) for p in PROVIDERS if p.has_key])
 
 
-def _in_turns(lists: list[list[str]]) -> list[str]:
+def _interleave(lists: list[list[str]]) -> list[str]:
     return [name for name in chain.from_iterable(zip_longest(*lists)) if name]
 
 
@@ -141,7 +141,7 @@ def _models_of(provider: Provider, specialised: bool) -> list[str]:
         and not is_retired(info)
         and (specialised or not _SPECIALISED.search(name))
     ]
-    # The provider's main family first, and in that the higher versions.
+    # The provider's main family first, and within it the newest versions.
     main = provider.families[:1]
     return sorted(names, key=lambda n: (n.rpartition("/")[2].startswith(main), n), reverse=True)
 

@@ -1,4 +1,4 @@
-"""Another MCP server's tools, lent to agents. Only the operator says which servers there are."""
+"""Providing other MCP servers' tools to agents. Only the operator can configure the servers."""
 
 import asyncio
 import json
@@ -13,17 +13,17 @@ from mcp_swarms.settings import ServerSettings, variable
 from mcp_swarms.text import scrub, shorten
 
 _CONNECT_SECONDS = 60
-_LONGEST_NAME = 64
+_MAX_NAME_LENGTH = 64
 
 
 class Connection:
-    """A task of its own holds the client, whose task groups must not wrap a whole run."""
+    """A client for one server. It has its own task, so that its task groups do not wrap a run."""
 
     def __init__(self, name: str, server: ServerSettings, timeout: float) -> None:
         self._name, self._server, self._timeout = name, server, timeout
         self._tools: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
         self._done = asyncio.Event()
-        self._holder = asyncio.create_task(self._hold())
+        self._task = asyncio.create_task(self._keep_connected())
 
     async def tools(self) -> list[Tool]:
         await asyncio.wait([self._tools], timeout=_CONNECT_SECONDS)
@@ -34,15 +34,15 @@ class Connection:
     async def close(self) -> None:
         self._done.set()
         if not self._tools.done():
-            self._holder.cancel()
-        await asyncio.wait([self._holder])
+            self._task.cancel()
+        await asyncio.wait([self._task])
 
-    async def _hold(self) -> None:
+    async def _keep_connected(self) -> None:
         try:
             async with AsyncExitStack() as stack:
                 client = await self._connect(stack)
                 self._tools.set_result(
-                    [self._as_tool(client, t) for t in await self._listed(client)]
+                    [self._as_tool(client, t) for t in await self._list_tools(client)]
                 )
                 await self._done.wait()
         except Exception as error:  # Once it is connected, each call reports its own failure.
@@ -72,7 +72,7 @@ class Connection:
             )
         return await stack.enter_async_context(Client(target, read_timeout_seconds=self._timeout))
 
-    async def _listed(self, client: Any) -> list[Any]:
+    async def _list_tools(self, client: Any) -> list[Any]:
         page = await client.list_tools()
         tools = list(page.tools)
         while page.next_cursor:
@@ -95,7 +95,7 @@ class Connection:
                 raise InvalidInputError(text)
             return text or json.dumps(result.structured_content, ensure_ascii=False)
 
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{self._name}_{tool.name}")[:_LONGEST_NAME]
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{self._name}_{tool.name}")[:_MAX_NAME_LENGTH]
         return Tool(ToolSpec(name, tool.description or tool.name, tool.input_schema), use)
 
     def _unusable(self, cause: str) -> ConfigurationError:

@@ -1,4 +1,4 @@
-"""The patterns that a caller can name. A new one needs its file, and an entry in `OFFERS`."""
+"""The patterns that a caller can name. A new one needs its file, and an entry in `PATTERNS`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class PatternEntry:
     def resolve_options(
         self, options: Options, agents: Sequence[AgentSpec], history: History
     ) -> Options:
-        """Fill in what depends on the conversation, so that a resume need not work it out."""
+        """Fill in what depends on the conversation, so that a resume need not compute it again."""
         return options
 
     async def build(self, options: Options, plugins: Plugins) -> Pattern:

@@ -1,4 +1,4 @@
-"""The operator's own algorithms and message classes, beside the built-in ones."""
+"""Loading algorithms and message classes: built in, from the home folder, or from packages."""
 
 import importlib.util
 import inspect
@@ -22,23 +22,23 @@ from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
 
-Named = Iterator[tuple[str, Any]]
+NamedItems = Iterator[tuple[str, Any]]
 _BUILT_IN = {name: Algorithm(function) for name, function in BUILT_IN.items()}
 
 
 @dataclass
 class PluginSet:
-    """Everything of one kind, and what could not be loaded."""
+    """All algorithms or all modes by name, and the errors from those that failed to load."""
 
     items: dict[str, Any]
     problems: list[str] = field(default_factory=list)
 
-    def load(self, source: str, load: Callable[[], Named]) -> None:
+    def load(self, source: str, read: Callable[[], NamedItems]) -> None:
         try:
-            for name, item in list(load()):
+            for name, item in list(read()):
                 if self.items.setdefault(name, item) is not item:
                     self.problems.append(f"{source}: the name {name} is taken. Rename it.")
-        except (Exception, SystemExit) as error:  # One broken file takes nothing else down.
+        except (Exception, SystemExit) as error:  # A broken file must not stop the others.
             self.problems.append(f"{source}{_line(error, source)} is broken: {_cause(error)}")
 
     def hint(self, name: str) -> str:
@@ -55,41 +55,41 @@ class Plugins:
 
     async def algorithms(self) -> PluginSet:
         built_in = dict(_BUILT_IN)
-        return await in_thread(self._plugin_set, "algorithms", built_in, _algorithms_in)
+        return await in_thread(self._load_all, "algorithms", built_in, _algorithms_in)
 
     async def modes(self) -> PluginSet:
-        return await in_thread(self._plugin_set, "modes", dict(MODES), _mode_in)
+        return await in_thread(self._load_all, "modes", dict(MODES), _mode_in)
 
     async def algorithm(self, name: str) -> Algorithm:
-        plugin_set = await self.algorithms()
-        if name not in plugin_set.items:
-            raise InvalidAlgorithmError(f"Unknown algorithm {name[:80]!r}. {plugin_set.hint(name)}")
-        algorithm: Algorithm = plugin_set.items[name]
+        found = await self.algorithms()
+        if name not in found.items:
+            raise InvalidAlgorithmError(f"Unknown algorithm {name[:80]!r}. {found.hint(name)}")
+        algorithm: Algorithm = found.items[name]
         return algorithm
 
     async def mode(self, name: str) -> type[SendMessageBase]:
-        plugin_set = PluginSet(MODES) if name in MODES else await self.modes()
-        if name not in plugin_set.items:
-            raise InvalidInputError(f"Unknown mode {name[:80]!r}. {plugin_set.hint(name)}")
-        kind: type[SendMessageBase] = plugin_set.items[name]
+        found = PluginSet(MODES) if name in MODES else await self.modes()
+        if name not in found.items:
+            raise InvalidInputError(f"Unknown mode {name[:80]!r}. {found.hint(name)}")
+        kind: type[SendMessageBase] = found.items[name]
         return kind
 
-    def _plugin_set(
-        self, kind: str, built_in: dict[str, Any], pick: Callable[..., Named]
+    def _load_all(
+        self, kind: str, built_in: dict[str, Any], pick: Callable[..., NamedItems]
     ) -> PluginSet:
-        def from_file(path: Path) -> Named:
+        def from_file(path: Path) -> NamedItems:
             return pick(path.stem, self._module(path))
 
-        def from_package(point: Any) -> Named:
+        def from_package(point: Any) -> NamedItems:
             return pick(point.name, point.load())
 
-        plugin_set = PluginSet(built_in)
+        found = PluginSet(built_in)
         with self._loading:
             for path in sorted((self._home / kind).glob("[!_.]*.py")):
-                plugin_set.load(str(path), partial(from_file, path))
+                found.load(str(path), partial(from_file, path))
             for point in _installed(f"mcp_swarms.{kind}"):
-                plugin_set.load(f"The entry point {point.name}", partial(from_package, point))
-        return plugin_set
+                found.load(f"The entry point {point.name}", partial(from_package, point))
+        return found
 
     def _module(self, path: Path) -> ModuleType:
         source = read_text(path)
@@ -98,9 +98,7 @@ class Plugins:
             spec = importlib.util.spec_from_file_location(name, path)
             assert spec
             module = sys.modules[name] = importlib.util.module_from_spec(spec)
-            exec(
-                compile(source, path, "exec"), vars(module)
-            )  # The operator's file, not a caller's.
+            exec(compile(source, path, "exec"), vars(module))  # Only the operator writes these.
             self._modules[path] = source, module
         return self._modules[path][1]
 
@@ -118,7 +116,7 @@ def _defined_in(target: Any) -> list[Any]:
     return [item for item in public if getattr(item, "__module__", None) == target.__name__]
 
 
-def _algorithms_in(name: str, target: Any) -> Named:
+def _algorithms_in(name: str, target: Any) -> NamedItems:
     functions = [
         item
         for item in _defined_in(target)
@@ -129,11 +127,11 @@ def _algorithms_in(name: str, target: Any) -> Named:
         raise ValueError("it defines no function that starts with (agents, task)")
     for function in functions:
         algorithm = Algorithm(function)
-        algorithm.describe()  # Arguments that JSON cannot carry show here.
+        algorithm.describe()  # Raises if an argument has no JSON form.
         yield function.__name__, algorithm
 
 
-def _mode_in(name: str, target: Any) -> Named:
+def _mode_in(name: str, target: Any) -> NamedItems:
     kinds = [
         c for c in _defined_in(target) if isinstance(c, type) and issubclass(c, SendMessageBase)
     ]

@@ -15,8 +15,8 @@ from mcp_swarms.patterns.messaging.pattern import check_flows
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.validation import Strict, explain, problems_of
 
-Place = tuple[int | str, ...]
-_CUT_BY_A_HASH = re.compile(r"(?m)^[ -]*(system_prompt|description): +[^\s\"'|>#].* #\S")
+Location = tuple[int | str, ...]
+_ACCIDENTAL_COMMENT = re.compile(r"(?m)^[ -]*(system_prompt|description): +[^\s\"'|>#].* #\S")
 _SYNTAX = 'Indent with spaces, never a tab, and put text that holds ": " in quotes.'
 
 
@@ -53,7 +53,7 @@ def read_team(path: Path) -> Team:
         root, values = yaml.compose(text, _Loader), yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        # A key that is no key shows only on the line after it.
+        # YAML reports a malformed key on the line after it.
         hint = pasting_hint(text, line) or pasting_hint(text, max(line - 1, 0)) or _SYNTAX
         raise problem(line, f"{error.problem}. {hint}") from None
     except yaml.reader.ReaderError as error:
@@ -61,28 +61,28 @@ def read_team(path: Path) -> Team:
         raise problem(line, "remove the control character.") from None
     except (ValueError, LookupError, RecursionError) as error:  # From a tag such as !!float.
         raise ConfigurationError(f"{path} has a value that cannot be read: {error}.") from None
-    if cut := _CUT_BY_A_HASH.search(text):
+    if cut := _ACCIDENTAL_COMMENT.search(text):
         line = text.count("\n", 0, cut.start())
         raise problem(line, "put this text in quotes, or all after # would be a comment.")
     if root is None or not isinstance(values, dict):
         raise problem(0, "a team needs `agents:`, followed by a list of them.")
-    place: Place = ("agents",)
+    location: Location = ("agents",)
     try:
         team = Team.model_validate(values)
         team.agents = named_agents(team.agents)
-        place = ("flows",)
+        location = ("flows",)
         check_flows(team.flows or [], team.agents)
     except ValidationError as error:
         line = _line_of(root, problems_of(error)[0]["loc"])
         raise problem(line, f"{explain(error, Team)} {pasting_hint(text, line)}") from None
     except InvalidInputError as error:
-        raise problem(_line_of(root, place), str(error)) from None
+        raise problem(_line_of(root, location), str(error)) from None
     return team
 
 
-def _line_of(node: yaml.Node, place: Place) -> int:
+def _line_of(node: yaml.Node, location: Location) -> int:
     line: int = node.start_mark.line
-    for step in place:
+    for step in location:
         if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
             key = node = node.value[step]
         elif isinstance(node, yaml.MappingNode) and step in (k.value for k, _ in node.value):

@@ -1,4 +1,4 @@
-"""Who takes part when the caller names no agents: a team, or one agent for each model."""
+"""The agents to use when the caller names none: a team, or one agent for each model."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ DEFAULT_TEAM = (
 
 @dataclass
 class Teams:
-    """As they are on disk now. A saved team takes the place of a built-in one of its name."""
+    """The teams now on disk. A saved team replaces a built-in team of the same name."""
 
     usable: dict[str, Team] = field(default_factory=dict)
     built_in: set[str] = field(default_factory=set)
@@ -53,7 +53,7 @@ class Teams:
 
     @classmethod
     def read(cls, home: Path) -> Teams:
-        """This blocks."""
+        """Read the built-in and the saved teams. This does blocking I/O."""
         from mcp_swarms.catalog.team_files import Team, read_team
 
         default = Team(description="Used when no agents are given.", agents=list(DEFAULT_TEAM))
@@ -64,10 +64,10 @@ class Teams:
             if named := _TEAM_FILE.fullmatch(path.name):
                 saved.setdefault(unicodedata.normalize("NFC", named[1]), []).append(path)
         teams = cls({"default": default}, files.keys() - saved.keys())
-        for name, (path, *twins) in (files | saved).items():
+        for name, (path, *others) in (files | saved).items():
             try:
-                if twins:
-                    raise ConfigurationError(f"{path} and {twins[0]} are one team. Remove one.")
+                if others:
+                    raise ConfigurationError(f"{path} and {others[0]} are one team. Remove one.")
                 teams.usable[name] = read_team(path)
             except ConfigurationError as error:
                 teams.usable.pop(name, None)
@@ -92,7 +92,7 @@ def vendors(models: Models) -> list[str]:
 
 
 def assign_models(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:
-    """Every role and every model takes part: whichever there are fewer of come round again."""
+    """Pair roles with models. The shorter list repeats, so that all of both are used."""
     agents: list[AgentSpec] = []
     pairs = zip(cycle(roles), cycle(model_names))
     for role, model_name in islice(pairs, max(len(roles), len(model_names))):

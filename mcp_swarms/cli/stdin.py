@@ -3,10 +3,10 @@
 import sys
 import threading
 
-from mcp_swarms.decoding import decode
+from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
 
-_PATIENCE_SECONDS = 1
+_WAIT_SECONDS = 1
 
 
 def piped_text(*, optional: bool = False) -> str:
@@ -14,16 +14,20 @@ def piped_text(*, optional: bool = False) -> str:
         if optional:
             return ""
         raise InvalidInputError("Give the task as an argument, or pipe it in.")
-    # Unbuffered, or a thread that is still waiting would block the exit.
+    # Unbuffered, or a thread that is still waiting would block the process from exiting.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     first: list[bytes] = []
     reader = threading.Thread(target=lambda: first.append(stream.read(1)), daemon=True)
     reader.start()
     # A program that starts us may leave a pipe open that it never writes to.
-    reader.join(_PATIENCE_SECONDS if optional else None)
+    reader.join(_WAIT_SECONDS if optional else None)
     if not first:
         print("Nothing came on stdin in time. To wait for it, give - as the task.", file=sys.stderr)
         return ""
-    if (text := decode(first[0] + stream.read())) is None:
+    text = decode(
+        first[0] + stream.read(),
+        lambda encoding: print(guess_warning("The piped text", encoding), file=sys.stderr),
+    )
+    if text is None:
         raise InvalidInputError("What was piped in is not text. Attach it with --file instead.")
     return text

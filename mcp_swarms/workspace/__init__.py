@@ -1,1 +1,1 @@
-"""The guarded way to the user's files and diffs, as attachments and as agents' tools."""
+"""Restricted access to the user's files and git diffs, for attachments and agents' tools."""

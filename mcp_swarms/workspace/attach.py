@@ -1,4 +1,4 @@
-"""`files` and `diff`: reading what a caller names, within the limits."""
+"""Reading the `files` and `diff` arguments into attachments, within the size limits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class AttachedFiles:
 def attach(
     roots: Roots, names: Sequence[str], diff: str | None = None, repository: str = "."
 ) -> AttachedFiles:
-    """Read it all, or refuse. This blocks."""
+    """Read all the files and the diff, or raise InvalidInputError. This does blocking I/O."""
     reader = _Reader(roots)
     if diff:
         reader.add_diff(diff, repository)
@@ -35,11 +35,11 @@ def attach(
 
 
 def attach_own(names: Iterable[str | Path]) -> AttachedFiles:
-    """For the library, where the program that names a file is the user's own."""
-    spellings = [str(names)] if isinstance(names, str | Path) else list(map(str, names))
-    here = Path.cwd()
-    drives = {Path(placed(spelling, here).anchor) for spelling in spellings}
-    return attach(Roots([here, *drives]), spellings)
+    """Attach files from any folder. For the library, where the calling program is trusted."""
+    paths = [str(names)] if isinstance(names, str | Path) else list(map(str, names))
+    cwd = Path.cwd()
+    drives = {Path(placed(given, cwd).anchor) for given in paths}
+    return attach(Roots([cwd, *drives]), paths)
 
 
 class _Reader:
@@ -50,14 +50,14 @@ class _Reader:
         self._roots = roots
         self._files = self._bytes = 0
 
-    def add(self, spelling: str) -> None:
-        path = self._roots.locate(spelling)
+    def add(self, given: str) -> None:
+        path = self._roots.locate(given)
         if not is_folder(path) and not is_glob(path):
             found = [self._read(path)]
         elif not (found := self._read_each(self.walker.find(path), images=is_glob(path))):
-            depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in spelling)
+            depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in given)
             raise InvalidInputError(
-                f"{shorten(spelling, 200)} has no file that can be attached. {depth}Relative paths "
+                f"{shorten(given, 200)} has no file that can be attached. {depth}Relative paths "
                 f"start at {self._roots.first}. {' '.join(self.walker.warnings)}".strip()
             )
         self.files |= {file.path: file for file in found}
@@ -69,10 +69,10 @@ class _Reader:
         self.notes += found.warnings
         new = [file.turn.text for file in self._read_each(found.new, images=False)]
         if not found.patch and not new:
-            remarks = " ".join(self.walker.warnings + found.warnings)
+            warnings = " ".join(self.walker.warnings + found.warnings)
             raise InvalidInputError(
                 f"`diff`: there are no changes to attach for {which!r} in {folder}. For the last "
-                f"commit, use HEAD~1..HEAD. {remarks}".strip()
+                f"commit, use HEAD~1..HEAD. {warnings}".strip()
             )
         parts = [f"Changes: {which}", found.patch, *["New files, whole:"] * bool(new), *new]
         # All under one name, so that a later diff replaces this one.
@@ -95,7 +95,7 @@ class _Reader:
             return self.files[name]
         data = self._roots.read(path)
         file = attachment(name, data, self.notes.append)
-        if file.is_image and not images:  # Mostly icons, and each one costs.
+        if file.is_image and not images:  # Most are icons, and each one costs tokens.
             raise UnreadableError(name, "is an image that was not named")
         self._count(len(data))
         return file
@@ -105,5 +105,5 @@ class _Reader:
         if self._files > MAX_FILES or self._bytes > MAX_FILE_BYTES:
             raise InvalidInputError(
                 f"That is over the limit of {MAX_FILES} files and {MAX_FILE_BYTES // 10**6} MB in "
-                'all. Name less, or let the agents look things up with tools: ["files"].'
+                'all. Name fewer, or let the agents look things up with tools: ["files"].'
             )

@@ -1,4 +1,4 @@
-"""Git diffs. The repository may be a stranger's, so nothing that it configures is run."""
+"""Git diffs. The repository may be untrusted, so no program that it configures is run."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES
-from mcp_swarms.decoding import decode
+from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import clean, scrub, shorten
 from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError
@@ -35,7 +35,7 @@ _DIFF = (
     *("--ignore-submodules=dirty", "--submodule=short", "--find-renames"),
 )
 _CONTEXT = "--unified=10"
-_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass
@@ -43,32 +43,33 @@ class Changes:
     patch: str
     #: Files that git does not track yet.
     new: list[Path]
-    #: What may have changed out of sight.
+    #: About changes that the patch omits, and encodings that were guessed.
     warnings: list[str]
 
 
 def changes(walker: FileWalker, folder: Path, which: str) -> Changes:
-    """The diff of `folder`, less the files that `finder` is told were left out."""
+    """The diff of `folder`, without forbidden files. `walker` records which were left out."""
     roots, git = walker.roots, _Git(folder)
     prefix = "" if folder == roots.first else f"{roots.name(folder)}/"
     diff = (*_DIFF, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", *git.compared(which))
     changed, excluded = _changed(git.names(*diff, "--name-status", "-z")), []
     for names in changed:  # Both names of a renamed file, or it would show as a new one, whole.
-        if reason := next(filter(None, (_objection(roots, folder / n) for n in names)), None):
+        if reason := next(filter(None, (_why_excluded(roots, folder / n) for n in names)), None):
             for name in names:
                 walker.leave_out(roots.name(folder / name), reason)
                 excluded.append(f":(exclude,literal){name}")
-    sections = []
+    sections, warnings = [], []
     for raw in re.split(rb"(?m)^(?=diff --)", git(*diff, _CONTEXT, "--", ".", *excluded)):
-        # Each file may have an encoding of its own.
-        section = clean(decode(raw) or raw.decode(errors="replace"))
+        guesses: list[str] = []  # Each file may have its own encoding.
+        section = clean(decode(raw, guesses.append) or raw.decode(errors="replace"))
+        name = section.partition("\n")[0].rpartition(" b/")[2]
         if holds_private_key(section):
-            walker.leave_out(section.partition("\n")[0].rpartition(" b/")[2], SECRET)
+            walker.leave_out(name, SECRET)
         else:
             sections.append(section)
+            warnings += [guess_warning(f"The diff of {name}", guess) for guess in guesses]
     is_working_tree = which != "staged" and ".." not in which
     new = git.names("ls-files", "--others", "--exclude-standard", "-z") if is_working_tree else []
-    warnings = []
     everywhere = _changed(git.names(*diff, "--no-relative", "--name-status", "-z"))
     if (elsewhere := len(everywhere) - len(changed)) > 0:
         warnings.append(f"The diff covers only {folder}. Changed files outside it: {elsewhere}.")
@@ -83,12 +84,12 @@ def _changed(fields: list[str]) -> list[list[str]]:
     return [list(islice(rest, 2 if status[0] in "RC" else 1)) for status in rest]
 
 
-def _objection(roots: Roots, path: Path) -> str | None:
+def _why_excluded(roots: Roots, path: Path) -> str | None:
     try:
-        roots.allow(path.parent)  # Of a link, git shows only where it points.
+        roots.allow(path.parent)  # For a link, git shows only the target's path.
     except UnreadableError as error:
         return error.reason
-    # A change in the middle of a key would show without the header that gives it away.
+    # A change in the middle of a key would show without the header that identifies it as a key.
     if is_secret(PurePath(path.name)) or holds_private_key(_text(roots, path)):
         return SECRET
     return LOCK_FILE if is_lock_file(path) else None
@@ -142,10 +143,10 @@ class _Git:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=subprocess.PIPE,
-                    timeout=_SECONDS,
+                    timeout=_TIMEOUT_SECONDS,
                 )
             except (OSError, subprocess.TimeoutExpired) as error:
-                cause = getattr(error, "strerror", f"it took over {_SECONDS} s")
+                cause = getattr(error, "strerror", f"it took over {_TIMEOUT_SECONDS} s")
                 raise self._failure(cause) from None
             if done.returncode and not may_fail:
                 raise self._failure(done.stderr.decode(errors="replace"))
@@ -157,20 +158,20 @@ class _Git:
     def _commit(self, revision: str) -> str:
         if not _REVISION.fullmatch(revision):
             return ""
-        asked = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
-        return self(*asked, may_fail=True).decode().strip()
+        arguments = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+        return self(*arguments, may_fail=True).decode().strip()
 
     def _environment(self) -> dict[str, str]:
-        # GIT_DIR and its like would point git somewhere else.
+        # GIT_DIR and similar variables would point git somewhere else.
         kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         for number, (key, value) in enumerate(self._config.items()):
             kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return kept | _SAFE_ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(self._config))}
 
     def _failure(self, cause: str) -> InvalidInputError:
-        said = shorten(scrub(cause), 300).removeprefix("fatal: ").rstrip(".")
+        message = shorten(scrub(cause), 300).removeprefix("fatal: ").rstrip(".")
         return InvalidInputError(
-            f"`diff` failed in {self._folder}: {said}. Name the project's folder in "
+            f"`diff` failed in {self._folder}: {message}. Name the project's folder in "
             "`repository`, or use `files`, which works without git."
         )
 
@@ -183,7 +184,7 @@ def _program() -> str:
         raise InvalidInputError(
             "`diff` needs git on the server's PATH. Install it, or use `files`."
         )
-    # Older ones ignore the settings that turn a repository's programs off.
+    # Older versions ignore the settings that turn a repository's programs off.
     version = subprocess.run([found, "version"], capture_output=True, stdin=subprocess.DEVNULL)
     if [int(number) for number in re.findall(rb"\d+", version.stdout)[:2]] < [2, 31]:
         raise InvalidInputError("`diff` needs git 2.31 or newer. Upgrade it, or use `files`.")

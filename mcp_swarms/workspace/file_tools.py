@@ -1,4 +1,4 @@
-"""The `files` tools, with which an agent looks things up for itself."""
+"""The `files` tools, which let an agent read, list and search files."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -9,14 +9,25 @@ from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.file_types import attachment
-from mcp_swarms.workspace.roots import Roots, UnreadableError
+from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 from mcp_swarms.workspace.walk import FileWalker, is_folder, is_glob
 
-_MOST_NAMES, _MOST_MATCHES = 300, 100
+_MAX_NAMES, _MAX_MATCHES = 300, 100
 
 
 def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., str]]:
-    """Tools that read, list and search in these folders, and nowhere else."""
+    """Make the tools `read_file`, `list_files` and `search_files` for an agent.
+
+    They can read only inside these folders, and never read secret files such as `.env`.
+    Relative paths start at the first folder.
+
+    Example:
+        reviewer = Agent(agent_name="Reviewer", tools=file_tools("src", "docs"))
+        print(reviewer.run("Where are the settings loaded?"))
+
+    Raises:
+        InvalidInputError: If one of the paths is not a folder.
+    """
     folders = [Path(given).expanduser() for given in (folder, *others)]
     if wrong := next((path for path in folders if not is_folder(path)), None):
         raise InvalidInputError(f"{wrong} is not a folder. Name one that the agent may read.")
@@ -30,48 +41,57 @@ class FileTools:
 
     def read_file(self, path: str, first_line: int = 1) -> str:
         """Read a text file or a PDF, with line numbers. A long one comes in pieces."""
-        lines = numbered(self._text(self._roots.locate(path))).split("\n")
+        notes: list[str] = []
+        lines = numbered(self._text(self._roots.locate(path), notes)).split("\n")
         piece: list[str] = []
-        room = MAX_RESULT_CHARACTERS - 100
+        room = MAX_RESULT_CHARACTERS - 100 - len(heading := _heading(notes))
         for number, line in enumerate(lines[max(first_line, 1) - 1 :], max(first_line, 1)):
             if (room := room - len(line) - 1) < 0 and piece:
-                return "\n".join([*piece, f"[More from first_line={number}, of {len(lines)}.]"])
+                piece.append(f"[More from first_line={number}, of {len(lines)}.]")
+                break
             piece.append(line)
-        return "\n".join(piece) or f"It has only {len(lines)} lines."
+        return heading + ("\n".join(piece) or f"It has only {len(lines)} lines.")
 
     def list_files(self, path: str = ".") -> str:
         """List the files under a folder, or those that match a glob such as src/**/*.py."""
-        return _first(_MOST_NAMES, map(self._roots.name, self._files(path)))
+        return _first(_MAX_NAMES, map(self._roots.name, self._files(path)))
 
     def search_files(self, text: str, path: str = ".") -> str:
         """Find the lines that hold this exact text, in any case, in a file, folder or glob."""
-        return _first(_MOST_MATCHES, self._matches(text.casefold(), self._files(path)))
+        notes: list[str] = []
+        found = _first(_MAX_MATCHES, self._matches(text.casefold(), self._files(path), notes))
+        return _heading(notes) + found
 
-    def _matches(self, wanted: str, files: Iterable[Path]) -> Iterator[str]:
+    def _matches(self, wanted: str, files: Iterable[Path], notes: list[str]) -> Iterator[str]:
         for file in files:
             try:
-                content = self._text(file)
+                content = self._text(file, notes)
             except UnreadableError:
                 continue
             for number, line in enumerate(content.split("\n"), 1):
                 if wanted in line.casefold():
                     yield f"{self._roots.name(file)}:{number}: {shorten(line, 200)}"
 
-    def _files(self, spelling: str) -> Iterable[Path]:
-        path = self._roots.locate(spelling)
+    def _files(self, given: str) -> Iterable[Path]:
+        path = self._roots.locate(given)
         if is_folder(path) or is_glob(path):
             return FileWalker(self._roots).find(path)
-        self._roots.read(path)  # A named file that cannot be read is an error, not a blank.
+        self._roots.read(path)  # A named file that cannot be read is an error, not an empty result.
         return [path]
 
-    def _text(self, path: Path) -> str:
-        file = attachment(self._roots.name(path), self._roots.read(path), lambda note: None)
+    def _text(self, path: Path, notes: list[str]) -> str:
+        file = attachment(self._roots.name(path), self._roots.read(path), notes.append)
         if file.is_image:
             raise UnreadableError(file.path, "is an image", "Only the user can attach one.")
         return file.content
 
 
-def _first(most: int, lines: Iterable[str]) -> str:
-    found = list(islice(lines, most + 1))
-    more = ["[There are more. Narrow the path.]"] if found[most:] else []
-    return "\n".join(found[:most] + more) or "Nothing was found."
+def _heading(notes: list[str]) -> str:
+    """Warnings, such as a guessed encoding. They go first, so that the transcript shows them."""
+    return f"[{listed(notes)}]\n" if notes else ""
+
+
+def _first(limit: int, lines: Iterable[str]) -> str:
+    found = list(islice(lines, limit + 1))
+    more = ["[There are more. Narrow the path.]"] if found[limit:] else []
+    return "\n".join(found[:limit] + more) or "Nothing was found."

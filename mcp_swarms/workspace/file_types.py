@@ -1,4 +1,4 @@
-"""From a file's bytes to what a model can take."""
+"""Converting a file's bytes to an attachment: text, the text of a PDF, or an image."""
 
 import base64
 import io
@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.core.limits import MAX_FILE_BYTES
-from mcp_swarms.decoding import WESTERN, code_page, decode
+from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.text import clean, shorten
 from mcp_swarms.workspace.roots import SECRET, UnreadableError, listed
 from mcp_swarms.workspace.secrets import holds_private_key
@@ -19,7 +19,7 @@ _IMAGES = {
     "image/gif": re.compile(rb"GIF8[79]a"),
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
-# In Base64 this is 5 MB, the most that every provider takes.
+# In Base64 this is 5 MB, the most that every provider accepts.
 _LARGEST_IMAGE = 3_750_000
 
 
@@ -38,10 +38,8 @@ def attachment(name: str, data: bytes, warn: Callable[[str], None]) -> Attachmen
 
 
 def _plain_text(name: str, data: bytes, warn: Callable[[str], None]) -> str:
-    if (text := decode(data)) is None:
+    if (text := decode(data, lambda encoding: warn(guess_warning(name, encoding)))) is None:
         raise UnreadableError(name, "is binary", "Attach text, a PDF, or a PNG, JPEG, GIF or WebP.")
-    if (guess := code_page(data)) not in (None, WESTERN):
-        warn(f"{name} is not UTF-8. It was read as {guess}, which is a guess.")
     return text
 
 
@@ -56,7 +54,7 @@ def _pdf_text(name: str, data: bytes, warn: Callable[[str], None]) -> str:
             pages.append(page.extract_text().strip())
             if (size := size + len(pages[-1])) > MAX_FILE_BYTES:
                 raise ValueError("it holds too much text")
-    except Exception as error:  # A damaged file raises all kinds.
+    except Exception as error:  # A damaged file can raise any kind of exception.
         remedy = f"It may be damaged or locked ({shorten(str(error), 100)}). Export its text."
         raise UnreadableError(name, "is a PDF that cannot be read", remedy) from None
     if not any(pages):

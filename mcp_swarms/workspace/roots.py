@@ -1,4 +1,4 @@
-"""The folders that may be read, and the guard on every path into them."""
+"""The folders that may be read, and the checks on every path."""
 
 import os
 import re
@@ -15,13 +15,13 @@ from mcp_swarms.workspace.secrets import is_secret
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 SECRET = "may hold secrets"
-_INSTEAD = "If it was uploaded to a chat, this server cannot reach it: put its text in `task`."
-# No waiting on a pipe, and no link swapped in after the check.
-_SAFELY = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_UPLOADS = "If it was uploaded to a chat, this server cannot reach it: put its text in `task`."
+# Do not block on a pipe, or follow a link that replaced the file after the check.
+_SAFE_OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 
 class UnreadableError(InvalidInputError):
-    """Refuses a named file. In a folder, the file is left out for its `reason`."""
+    """A file cannot be read. If it was found in a folder, it is skipped with `reason`."""
 
     def __init__(self, name: object, reason: str, remedy: str = "Leave it out.") -> None:
         super().__init__(f"{shorten(clean(str(name)), 200)} {reason}. {remedy}")
@@ -30,7 +30,7 @@ class UnreadableError(InvalidInputError):
 
 class Roots:
     def __init__(self, folders: Iterable[Path], private: Path | None = None) -> None:
-        """`private` stays closed even inside a root."""
+        """The folder `private` is never read, even if it is inside a root."""
         self._given = [folder.absolute() for folder in folders]
         self.folders = [_real(folder) for folder in self._given]
         self._private = private and _real(private)
@@ -47,16 +47,16 @@ class Roots:
                 "MCP_SWARMS_ROOTS, or put the text in `task`."
             )
 
-    def locate(self, spelling: str) -> Path:
-        """The place that a caller means. It need not exist, or be allowed."""
-        path = placed(spelling, self.first)
-        # On Windows, merely looking at \\host\share would sign in to that host.
+    def locate(self, given: str) -> Path:
+        """The absolute path for a caller's text. It may be missing or forbidden."""
+        path = placed(given, self.first)
+        # On Windows, even looking up \\host\share would sign in to that host.
         if not any(within(root, type(path)(path.anchor)) for root in self._given + self.folders):
-            raise self._outside(spelling)
+            raise self._outside(given)
         return path
 
     def allow(self, path: Path) -> Path:
-        """Where `path` really leads, if that may be read."""
+        """Resolve links in `path`. Raises UnreadableError if the result may not be read."""
         real = _real(path)
         if (root := self.root_of(real)) is None:
             raise self._outside(path)
@@ -70,7 +70,7 @@ class Roots:
         return next((root for root in self.folders if _is_inside(real, root)), None)
 
     def name(self, real: Path) -> str:
-        """How a file is called: from the first root where that is possible."""
+        """The name to show for a file: relative to the first root, if it is inside it."""
         shown = real.relative_to(self.first) if within(real, self.first) else real
         return clean(shown.as_posix())
 
@@ -79,10 +79,10 @@ class Roots:
         try:
             if not stat.S_ISREG(real.stat().st_mode):
                 raise UnreadableError(path, "is not a regular file")
-            with os.fdopen(os.open(real, os.O_RDONLY | _SAFELY), "rb") as file:
+            with os.fdopen(os.open(real, os.O_RDONLY | _SAFE_OPEN_FLAGS), "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
         except (FileNotFoundError, NotADirectoryError):
-            advice = "Leave the line number out." if re.search(r"[:#]L?\d", path.name) else _INSTEAD
+            advice = "Leave the line number out." if re.search(r"[:#]L?\d", path.name) else _UPLOADS
             remedy = f"Relative paths start at {self.first}. {advice}"
             raise UnreadableError(path, "does not exist", remedy) from None
         except OSError as error:
@@ -93,13 +93,13 @@ class Roots:
 
     def _outside(self, name: object) -> UnreadableError:
         folders = ", ".join(map(str, self.folders))
-        remedy = f"They are {folders}, and MCP_SWARMS_ROOTS can add more. {_INSTEAD}"
+        remedy = f"They are {folders}, and MCP_SWARMS_ROOTS can add more. {_UPLOADS}"
         return UnreadableError(name, "is outside the allowed folders", remedy)
 
 
-def placed(spelling: str, start: AnyPath) -> AnyPath:
-    """A path as people paste it: in quotes, with `~`, or as a file:// address."""
-    text = unquoted(spelling)
+def placed(given: str, start: AnyPath) -> AnyPath:
+    """Parse a path as people paste it: in quotes, with `~`, or as a file:// address."""
+    text = unquoted(given)
     if text.lower().startswith("file://"):
         text = unquote(text[len("file://") :].removeprefix("localhost"))
         text = text[1:] if text[2:3] == ":" else text  # Before a drive letter.
@@ -108,12 +108,12 @@ def placed(spelling: str, start: AnyPath) -> AnyPath:
     if text[:2] in ("~", "~/", "~\\"):
         text = str(Path.home()) + text[1:]
     if not text or "\x00" in text:
-        raise InvalidInputError(f"{spelling[:80]!r} is not a path. Name a file, folder or glob.")
+        raise InvalidInputError(f"{given[:80]!r} is not a path. Name a file, folder or glob.")
     return start / text
 
 
 def within(path: PurePath, folder: PurePath) -> bool:
-    """By their spelling, which ignores case on Windows."""
+    """Compare the paths as text, without resolving links. Case is ignored on Windows."""
     return path.is_relative_to(folder)
 
 
@@ -128,7 +128,7 @@ def _real(path: Path) -> Path:
 def _is_inside(real: Path, folder: Path) -> bool:
     if within(real, folder):
         return True
-    # macOS ignores case, but keeps the caller's spelling.
+    # macOS ignores case, but keeps the case that the caller used.
     start = Path(*real.parts[: len(folder.parts)])
     try:
         return str(start).casefold() == str(folder).casefold() and start.samefile(folder)

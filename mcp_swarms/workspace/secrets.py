@@ -15,7 +15,7 @@ _NAME = re.compile(
 )
 _TEMPLATE = re.compile(r"\.env[._-](example|sample|template|dist)")
 _BACKUP = re.compile(r"(~|\.(bak|backup|old|orig|save|swp|txt)|[. ])+$")
-# With some of the key itself, so that code which merely names the header can be read.
+# Part of the key must follow, so that code which only mentions the header can be read.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY( BLOCK)?-----.{0,300}?[A-Za-z0-9+/]{40}"
     r"|PuTTY-User-Key-File-\d: ssh-|AGE-SECRET-KEY-1[A-Z0-9]{50}",

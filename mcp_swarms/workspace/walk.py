@@ -1,4 +1,4 @@
-"""The files that a folder or a glob stands for."""
+"""Finding the files in a folder, or those that match a glob."""
 
 import os
 import re
@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcp_swarms.decoding import decode
+from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 
@@ -20,23 +21,25 @@ Rules = list[tuple[Path, "GitIgnoreSpec"]]
 Glob = tuple[str, ...]
 EVERYTHING: Glob = ("**",)
 LOCK_FILE = "is a lock file that was not named"
-_MAGIC = re.compile(r"[*?\[{]")
+_WILDCARD = re.compile(r"[*?\[{]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MOST_CHOICES = 64
-_MOST_ENTRIES = 200_000
+_MAX_CHOICES = 64
+_MAX_ENTRIES = 200_000
 
 
 class FileWalker:
-    """Walks as git would, and notes what it passes over."""
+    """Finds files, follows git's ignore rules, and records what it skips."""
 
     def __init__(self, roots: Roots) -> None:
         self.roots = roots
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._guesses: dict[str, str] = {}
         self._entries = 0
 
     @property
     def warnings(self) -> list[str]:
-        return [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
+        skipped = [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
+        return skipped + [guess_warning(*guess) for guess in self._guesses.items()]
 
     def leave_out(self, name: str, reason: str) -> None:
         self._left_out[reason][name] = None
@@ -46,8 +49,8 @@ class FileWalker:
         if is_folder(path):
             yield from self._from(path, EVERYTHING)
             return
-        for spelling in _spelled_out(str(path)):
-            glob = Path(spelling)
+        for expanded in _expand_braces(str(path)):
+            glob = Path(expanded)
             # A folder may have brackets in its name.
             start = next((p for p in glob.parents if not is_glob(p)), glob)
             yield from self._from(start, glob.parts[len(start.parts) :])
@@ -61,7 +64,7 @@ class FileWalker:
     def _walk(self, folder: Path, globs: set[Glob], rules: Rules) -> Iterator[Path]:
         rules = rules + self._rules_in(folder)
         for path in self._entries_of(folder):
-            rest, is_dir = _after(path.name, globs), is_folder(path)
+            rest, is_dir = _remaining_globs(path.name, globs), is_folder(path)
             wanted = any(rest) if is_dir else bool({(), EVERYTHING} & rest)
             if not wanted or path.name == ".git":
                 continue
@@ -87,24 +90,26 @@ class FileWalker:
         except OSError as error:
             raise UnreadableError(folder, f"cannot be read ({error.strerror})") from None
         self._entries += len(entries)
-        if self._entries > _MOST_ENTRIES:
-            raise InvalidInputError(f"That covers over {_MOST_ENTRIES:,} files. Name less.")
+        if self._entries > _MAX_ENTRIES:
+            raise InvalidInputError(f"That covers over {_MAX_ENTRIES:,} files. Narrow the path.")
         return entries
 
     def _rules_in(self, folder: Path) -> Rules:
         from pathspec import GitIgnoreSpec
 
-        texts, local = [], folder / ".git/info/exclude"
-        with suppress(OSError):  # Only its patterns are used, so .git stays closed to models.
+        files, local = {}, folder / ".git/info/exclude"
+        with suppress(OSError):  # Only its patterns are used, so models see nothing from .git.
             if local.resolve() == local and local.is_file():
-                texts.append(local.read_bytes())
+                files[local] = local.read_bytes()
         with suppress(UnreadableError):
-            texts.append(self.roots.read(folder / ".gitignore"))
+            files[folder / ".gitignore"] = self.roots.read(folder / ".gitignore")
         lines = []
-        for line in (line for text in texts for line in (decode(text) or "").splitlines()):
-            with suppress(ValueError, re.error):  # Git passes over a malformed pattern too.
-                GitIgnoreSpec.from_lines([line])
-                lines.append(line)
+        for path, data in files.items():
+            text = decode(data, partial(self._guesses.__setitem__, self.roots.name(path)))
+            for line in (text or "").splitlines():
+                with suppress(ValueError, re.error):  # Git also skips a malformed pattern.
+                    GitIgnoreSpec.from_lines([line])
+                    lines.append(line)
         return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
 
 
@@ -118,18 +123,18 @@ def is_lock_file(path: Path) -> bool:
 
 
 def is_glob(path: Path) -> bool:
-    return bool(_MAGIC.search(str(path))) and not os.path.lexists(path)
+    return bool(_WILDCARD.search(str(path))) and not os.path.lexists(path)
 
 
 def _is_ignored(path: Path, is_dir: bool, rules: Rules) -> bool:
     for base, spec in reversed(rules):
-        verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * is_dir).include
-        if verdict is not None:
-            return verdict
+        ignored = spec.check_file(path.relative_to(base).as_posix() + "/" * is_dir).include
+        if ignored is not None:
+            return ignored
     return False
 
 
-def _after(name: str, globs: set[Glob]) -> set[Glob]:
+def _remaining_globs(name: str, globs: set[Glob]) -> set[Glob]:
     """What is left of each glob once it has matched `name`."""
     rest: set[Glob] = set()
     for glob in globs:
@@ -141,13 +146,13 @@ def _after(name: str, globs: set[Glob]) -> set[Glob]:
     return rest
 
 
-def _spelled_out(glob: str) -> Sequence[str]:
+def _expand_braces(glob: str) -> Sequence[str]:
     """`*.{js,ts}` as `*.js` and `*.ts`."""
     done: list[str] = []
     todo = [glob]
     while todo:
-        if len(done) + len(todo) > _MOST_CHOICES:
-            raise InvalidInputError(f"A glob may hold at most {_MOST_CHOICES} choices in braces.")
+        if len(done) + len(todo) > _MAX_CHOICES:
+            raise InvalidInputError(f"A glob may hold at most {_MAX_CHOICES} choices in braces.")
         text = todo.pop(0)
         if choice := _CHOICE.search(text):
             todo += [text.replace(choice[0], option, 1) for option in choice[1].split(",")]

@@ -21,34 +21,34 @@ flows:
 """
 
 
-def cast(result):
+def names_and_models(result):
     return [tuple(agent.values()) for agent in result["agents"]]
 
 
 @pytest.mark.parametrize("name", ["code_review", "design_debate", "research_panel", "red_team"])
 async def test_a_built_in_team_spreads_over_the_vendors(swarm, provider, name):
     result = await swarm.call("aggregate", task="Look", team=name)
-    models = [model for _, model in cast(result)]
+    models = [model for _, model in names_and_models(result)]
     assert models == ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-3.8-flash"]
     assert len({call.system for call in provider.calls}) == 4
     assert all(f"[{role}]" in provider.calls[-1].text for role in roles(result)[1:-1])
     assert "only one agent made, and name that agent" in provider.calls[-1].last
 
 
-async def test_a_default_model_of_ones_own_keeps_the_team_on_it(home):
+async def test_a_default_model_that_is_a_gateway_serves_the_whole_team(home):
     write(home, {"config.toml": '[models.gateway]\nmodel = "gpt-5.4"'})
     os.environ["MCP_SWARMS_MODEL"] = "gateway"
     async with connect() as swarm:
         result = await swarm.call("aggregate", task="Look", team="red_team")
-    assert {model for _, model in cast(result)} == {"gateway"}
+    assert {model for _, model in names_and_models(result)} == {"gateway"}
 
 
 async def test_models_fill_the_roles(swarm):
     a, b = "gpt-5.4", "claude-sonnet-5"
     fewer = await swarm.call("aggregate", task="x", team="design_debate", models=[b, a])
-    assert cast(fewer) == [("Advocate", b), ("Challenger", a), ("Judge", b)]
+    assert names_and_models(fewer) == [("Advocate", b), ("Challenger", a), ("Judge", b)]
     more = await swarm.call("aggregate", task="x", team="design_debate", models=[a, a, a, b])
-    assert cast(more)[3] == ("Advocate 2", b)
+    assert names_and_models(more)[3] == ("Advocate 2", b)
     assert "not both" in await swarm.refused("aggregate", task="x", team="a", agents=team("A"))
     assert "mean 'code_review'" in await swarm.refused("aggregate", task="x", team="code review")
 
@@ -59,13 +59,13 @@ async def test_a_saved_team_needs_no_restart_however_it_was_saved(swarm, home, p
         "a.yaml": SAVED,
         "b.yml": windows.encode("utf-8-sig"),
         "c.YAML": windows.encode("utf-16"),
-        "d.yaml.txt": windows.encode("cp1252"),
+        "d.yaml.txt": windows.encode(),
         "code_review.yaml": f"---\n{SAVED}",
     }.items():
         write(home / "teams", {name: content, f"._{name}": b"\0\5"})
         options = {"message": "x", "team": name.partition(".")[0], "recipient": "No"}
         result = await swarm.call("send_message", **options)
-        assert cast(result) == [("No", "gpt-5.4"), ("007", "claude-sonnet-5")]
+        assert names_and_models(result) == [("No", "gpt-5.4"), ("007", "claude-sonnet-5")]
         assert provider.calls[-1].system == "I am No\nSei gründlich.\n"
         assert not provider.calls[-1].tools
     await swarm.again("send_message", result, message="x", recipient="007")
@@ -74,7 +74,7 @@ async def test_a_saved_team_needs_no_restart_however_it_was_saved(swarm, home, p
     assert (len(catalog["teams"]), catalog["warnings"]) == (5, [])
 
 
-async def test_a_value_that_cannot_be_built_spoils_no_other_team(swarm, home):
+async def test_a_value_that_cannot_be_built_does_not_affect_other_teams(swarm, home):
     write(home / "teams", {"bad.yaml": SAVED.replace("0.5", "!!float abc")})
     assert "bad.yaml has a value" in await swarm.refused("aggregate", task="x", team="bad")
     await swarm.call("aggregate", task="x", team="red_team")
@@ -107,7 +107,9 @@ async def test_accents_match_however_they_are_composed(swarm, home):
         (SAVED, "", 1, "needs `agents:`"),
     ],
 )
-async def test_an_error_names_its_line_and_spoils_no_other_team(swarm, home, old, new, line, cause):
+async def test_an_error_names_its_line_and_does_not_affect_other_teams(
+    swarm, home, old, new, line, cause
+):
     write(home / "teams", {"bad.yaml": SAVED.replace(old, new), "good.yaml": SAVED})
     refusal = await swarm.refused("aggregate", task="x", team="bad")
     assert f"bad.yaml, line {line}: " in refusal
@@ -119,7 +121,7 @@ async def test_an_error_names_its_line_and_spoils_no_other_team(swarm, home, old
 @pytest.mark.parametrize(
     ("tool", "options"), [("aggregate", {}), ("run_groupchat", {"max_loops": 2, "conclude": True})]
 )
-async def test_one_dead_vendor_does_not_cost_the_verdict(swarm, provider, tool, options):
+async def test_a_verdict_is_given_when_one_vendor_fails(swarm, provider, tool, options):
     def script(call):
         return (
             Refuse(401)
@@ -145,3 +147,10 @@ async def test_a_teams_flows_reach_a_follow_up(swarm, home, provider):
     assert list(provider.calls[-1].tools) == ["send_message"]
     lost = await swarm.refused("send_message", message="x", recipient="007")
     assert "pass that conversation_id" in lost
+
+
+async def test_team_and_algorithm_files_that_are_not_unicode_are_refused(swarm, home):
+    write(home, {"teams/t.yaml": SAVED.encode("cp1252"), "algorithms/a.py": b"# Gr\xf6\xdfe"})
+    remedy = "is not UTF-8 (maybe cp1252). Save it as UTF-8."
+    assert f"t.yaml {remedy}" in await swarm.refused("aggregate", task="x", team="t")
+    assert f"a.py {remedy}" in (await swarm.call("get_catalog"))["warnings"][-1]

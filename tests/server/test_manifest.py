@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
 from mcp_swarms.models.providers import PROVIDERS
@@ -25,7 +26,7 @@ def test_every_provider_has_a_sensitive_field():
     assert all(field_behind(provider.keys[0])["sensitive"] for provider in PROVIDERS)
 
 
-def test_every_field_reaches_the_server_and_may_be_left_alone():
+def test_every_field_reaches_the_server_and_has_a_default():
     assert set(re.findall(r"\$\{user_config\.(\w+)\}", json.dumps(LAUNCH))) == set(FIELDS)
     assert all("default" in field for field in FIELDS.values())
 
@@ -34,3 +35,8 @@ def test_its_settings_exist_and_have_the_servers_defaults():
     for variable in (name for name in LAUNCH["env"] if name.startswith(PREFIX)):
         setting = Settings.model_fields[variable.removeprefix(PREFIX).lower()]
         assert (field_behind(variable)["default"] or None) == setting.default
+
+
+def test_its_licence_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert (MANIFEST["license"], [MANIFEST["author"]]) == (project["license"], project["authors"])

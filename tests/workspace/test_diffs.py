@@ -49,6 +49,7 @@ async def test_working_staged_and_ranges(git, project, swarm, provider):
         assert [word for word in words if word in text] == expected, diff
     assert result["messages"][0]["metadata"]["files"] == ["git diff"]
     assert "[File: néw file.py]" in text
+    assert "The diff of a.py is not UTF-8. It was read as cp1252" in result["warnings"][0]
 
 
 async def test_before_the_first_commit_everything_is_new(git, project, swarm, provider):

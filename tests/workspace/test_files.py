@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from mcp_swarms import Agency, Agent, ScriptedModel
+from mcp_swarms import Agency, Agent, ScriptedModel, file_tools
 from mcp_swarms.settings import Settings, project_folder
 from mcp_swarms.workspace.roots import placed, within
 from tests.support.harness import connect, team, write
@@ -105,7 +105,7 @@ async def test_a_folder_leaves_things_out_and_says_so(project, swarm, provider):
     assert attached(await ask(swarm, "src/debug.log")) == ["src/debug.log"]
 
 
-async def test_what_cannot_be_attached_is_refused_for_free(project, swarm, provider):
+async def test_what_cannot_be_attached_is_refused_before_any_model_call(project, swarm, provider):
     outside = project.parent / "my project 2"
     write(outside, {"a.txt": "LEAK"})
     write(project, {".env.local": "", "id_rsa": "", ".ssh/config": "", "notes": PRIVATE_KEY})
@@ -138,7 +138,7 @@ async def test_what_cannot_be_attached_is_refused_for_free(project, swarm, provi
     assert (provider.calls, await swarm.stored()) == ([], [])
 
 
-async def test_the_home_folder_stays_closed_inside_a_root(home):
+async def test_the_home_folder_is_not_readable_inside_a_root(home):
     os.environ["MCP_SWARMS_ROOTS"] = f'{os.pathsep}"{home.parent}"{os.pathsep}${{user_config.x}}'
     write(home, {"config.toml": ""})
     assert Settings.load().readable == [home.parent]
@@ -251,3 +251,16 @@ def test_the_library_attaches_message_files(project):
     model = ScriptedModel(["Seen."])
     Agency([Agent(model=model)]).get_completion("Read", message_files=[project / "a.txt"])
     assert "1| ALPHA" in model.requests[0].turns[0].text
+
+
+async def test_a_guessed_encoding_is_reported(project, swarm):
+    text = "# Größe".encode("cp1252")
+    write(project, {"src/a.py": text, ".gitignore": text})
+    warning = "is not UTF-8. It was read as cp1252"
+    ignore_file, source_file = (await ask(swarm, "src"))["warnings"]
+    assert ignore_file.startswith(f".gitignore {warning}")
+    assert source_file.startswith(f"src/a.py {warning}")
+    read_file, _, search_files = file_tools(project)
+    for result in (read_file("src/a.py"), search_files("größe", "src")):
+        assert result.startswith(f"[src/a.py {warning}")
+        assert result.endswith("# Größe")

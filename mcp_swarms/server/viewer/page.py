@@ -1,4 +1,4 @@
-"""The page, put together from its files."""
+"""Building the viewer page from its HTML, CSS and JavaScript files."""
 
 from base64 import b64encode
 from functools import cache
@@ -10,7 +10,7 @@ from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer.markup import join
 from mcp_swarms.server.viewer.parts import Parts
 
-# A second line of defence: were markup ever to get through, it could neither run nor load.
+# If escaping ever fails, this policy still stops injected markup from running or loading anything.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
 
@@ -23,7 +23,7 @@ def standalone_page(title: str, result: Result) -> str:
 
 @cache
 def app_page() -> str:
-    """The MCP App. It is empty until its host tells it of a tool call."""
+    """The MCP App. It is empty until its host sends it a tool call."""
     script = _source("host.js") + _source("app.js")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     return _page(

@@ -1,27 +1,29 @@
-"""A result as the parts of the page."""
+"""Rendering a result as HTML fragments for the viewer page."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable
 
+from markupsafe import Markup
+
 from mcp_swarms.core.agent_spec import AGGREGATOR, SYSTEM, USER
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.markdown import spending
 from mcp_swarms.results.result import Result, Row
-from mcp_swarms.server.viewer.markup import Html, join, markdown, tag
+from mcp_swarms.server.viewer.markup import join, markdown, tag
 from mcp_swarms.text import shorten
 
 # Far apart, and starting with those that stay distinct for colour-blind readers.
 _HUES = (255, 55, 165, 325, 205, 20, 125, 290)
-_MOST_AGENTS, _MOST_BIDS, _MOST_FILES, _MOST_PAIRS = 12, 8, 6, 12
-_LONGEST_OPEN_TASK = 700
-_ENDINGS = {
+_MAX_AGENTS, _MAX_BIDS, _MAX_FILES, _MAX_PAIRS = 12, 8, 6, 12
+_MAX_EXPANDED_TASK_LENGTH = 700
+_STOP_REASONS = {
     "lull": "Nobody had more to add.",
     "max_loops": "The discussion reached its limit of turns.",
     "max_cost_usd": "The run reached its limit on cost. It can be resumed with a higher one.",
     "max_calls": "The run reached its limit on calls. It can be resumed with a higher one.",
     "max_execution_time": "The run reached its time limit. It can be resumed with a higher one.",
-    "error": "The run failed. It can be resumed once the cause is mended.",
+    "error": "The run failed. It can be resumed once the cause is fixed.",
     "cancelled": "The run was cancelled. What was said is kept, and it can be resumed.",
     "interrupted": "The server stopped mid-run. What was said is kept, and it can be resumed.",
 }
@@ -34,30 +36,30 @@ class Parts:
         # A conversation's earlier runs may have had other agents.
         names = dict.fromkeys([*self._models, *(row.role for row in result.messages)])
         speakers = (name for name in names if name not in (USER, SYSTEM, AGGREGATOR))
-        self._places = {name: place for place, name in enumerate(speakers)}
+        self._colour_indexes = {name: place for place, name in enumerate(speakers)}
         last = result.messages[-1] if result.messages else None
         self._answer = last if last and last.content == result.answer else None
 
-    def slots(self) -> dict[str, Html]:
-        """All but the messages, by the id of the element that holds it."""
+    def slots(self) -> dict[str, Markup]:
+        """Every fragment except the messages, keyed by the id of its element."""
         result = self._result
         # Counted at the top, since a long answer hides what comes after it.
-        troubles = {"failure": len(result.failures), "warning": len(result.warnings)}
-        counts = (tag(f"span.{kind}s", _count(n, kind)) for kind, n in troubles.items() if n)
+        problems = {"failure": len(result.failures), "warning": len(result.warnings)}
+        counts = (tag(f"span.{kind}s", _count(n, kind)) for kind, n in problems.items() if n)
         return {
             "title": join([self._title]),
             "status": tag(f"span.status.{result.status}", result.status.capitalize()),
             "spent": join([self._spent(), *counts]),
-            "cast": self._cast(),
+            "cast": self._agents(),
             "outcome": self._outcome(),
         }
 
-    def message(self, row: Row) -> Html:
-        about = row.meta
+    def message(self, row: Row) -> Markup:
+        metadata = row.meta
         place = {"id": f"message-{row.index}", "style": self._colour(row.role)}
-        kind = "li.private" if about.get("thread") else "li"
-        if "tool" in about:
-            used = [self._name(row.role), " used ", tag("code", about["tool"]), " "]
+        kind = "li.private" if metadata.get("thread") else "li"
+        if "tool" in metadata:
+            used = [self._name(row.role), " used ", tag("code", metadata["tool"]), " "]
             return tag(f"{kind}.aside", *used, shorten(row.content, 300), **place)
         if row.role == SYSTEM:
             return tag(f"{kind}.aside", row.content, **place)
@@ -68,23 +70,23 @@ class Parts:
         said = tag("div.said", self._heading(row), body, self._bids(row))
         return tag(f"{kind}.turn", None if is_task else avatar, said, **place)
 
-    def _heading(self, row: Row) -> Html:
-        receiver, about = row.addressee, row.meta
+    def _heading(self, row: Row) -> Markup:
+        receiver, metadata = row.addressee, row.meta
         return tag(
             "h2",
             tag("span.name", "Task") if row.role == USER else self._name(row.role),
             self._to(receiver) if receiver else self._model(row.role),
             tag("span.mark.final", "Answer") if row is self._answer else None,
-            tag("span.mark", "private") if about.get("thread") else None,
-            tag("span.mark", "cut off") if about.get("cut_off") else None,
+            tag("span.mark", "private") if metadata.get("thread") else None,
+            tag("span.mark", "cut off") if metadata.get("cut_off") else None,
         )
 
-    def _bids(self, row: Row) -> Html | None:
+    def _bids(self, row: Row) -> Markup | None:
         if "score" not in row.meta:
             return None
         won = row.meta["score"]
         bids = row.meta.get("bids", {}) | {row.role: won}
-        best = sorted(bids, key=lambda name: (name != row.role, -bids[name]))[:_MOST_BIDS]
+        best = sorted(bids, key=lambda name: (name != row.role, -bids[name]))[:_MAX_BIDS]
         bars = (
             tag(
                 "li.won" if name == row.role else "li",
@@ -101,14 +103,14 @@ class Parts:
         note = tag("p.note", why) if max(bids.values()) > won else None
         return join([tag("div.bidding", tag("span", "Bids", aria_hidden="true"), chart), note])
 
-    def _spent(self) -> Html:
+    def _spent(self) -> Markup:
         usage = self._result.usage
         tokens = usage.input_tokens + usage.output_tokens
         so_far = " so far" if self._result.status == "running" else ""
         rest = f"{so_far} · {_count(usage.calls, 'call')} · {_count(tokens, 'token')}"
         return tag("span", tag("b", _cost(usage)), rest, title=spending(usage))
 
-    def _cast(self) -> Html:
+    def _agents(self) -> Markup:
         spent = self._result.usage_by_agent
         names = list(dict.fromkeys([*self._models, *spent]))
         chips = (
@@ -119,13 +121,13 @@ class Parts:
                 style=self._colour(name),
                 title=self._models.get(name, name),
             )
-            for name in names[:_MOST_AGENTS]
+            for name in names[:_MAX_AGENTS]
         )
-        return join([*chips, _more(len(names) - _MOST_AGENTS)])
+        return join([*chips, _more(len(names) - _MAX_AGENTS)])
 
-    def _outcome(self) -> Html:
+    def _outcome(self) -> Markup:
         result = self._result
-        blocks: list[Html | None] = []
+        blocks: list[Markup | None] = []
         if result.answer and not self._answer:
             blocks.append(tag("section.answer", tag("h2", "Answer"), markdown(result.answer)))
         if result.data is not None:
@@ -135,7 +137,7 @@ class Parts:
             join([tag("b", failure.agent_name or "The run"), f": {failure.message}"])
             for failure in result.failures
         )
-        ending = _ENDINGS.get(result.stop_reason or "")
+        ending = _STOP_REASONS.get(result.stop_reason or "")
         blocks += [
             _section("traffic", "Who messaged whom", self._traffic()),
             _section("failures", "Failures", failures),
@@ -146,7 +148,7 @@ class Parts:
         ]
         return join(blocks)
 
-    def _traffic(self) -> list[Html]:
+    def _traffic(self) -> list[Markup]:
         sent = Counter(
             (row.role, row.meta["receiver_agent"])
             for row in self._result.messages
@@ -154,45 +156,45 @@ class Parts:
         )
         pairs = [
             join([self._name(sender), self._to(receiver), tag("span.count", f"× {count}")])
-            for (sender, receiver), count in sent.most_common(_MOST_PAIRS)
+            for (sender, receiver), count in sent.most_common(_MAX_PAIRS)
         ]
         rest = len(sent) - len(pairs)
         return [*pairs, join([f"and {rest} more"])] if rest else pairs
 
-    def _name(self, name: str) -> Html:
+    def _name(self, name: str) -> Markup:
         return tag("bdi.name", name, style=self._colour(name))
 
-    def _to(self, name: str) -> Html:
+    def _to(self, name: str) -> Markup:
         return join([tag("span.arrow", "→", role="img", aria_label="to"), self._name(name)])
 
-    def _model(self, name: str) -> Html | None:
+    def _model(self, name: str) -> Markup | None:
         model = self._models.get(name, name)
         return None if model == name else tag("span.model", model)
 
     def _colour(self, name: str) -> str:
-        if name not in self._places:
+        if name not in self._colour_indexes:
             return "--hue:265;--chroma:0.02"
-        lap, place = divmod(self._places[name], len(_HUES))
-        return f"--hue:{(_HUES[place] + 17 * lap) % 360};--chroma:0.14"
+        cycle, place = divmod(self._colour_indexes[name], len(_HUES))
+        return f"--hue:{(_HUES[place] + 17 * cycle) % 360};--chroma:0.14"
 
 
-def _task(row: Row) -> Html:
+def _task(row: Row) -> Markup:
     text = markdown(row.content)
-    if len(row.content) > _LONGEST_OPEN_TASK:
+    if len(row.content) > _MAX_EXPANDED_TASK_LENGTH:
         text = tag("details", tag("summary", shorten(row.content, 160)), text)
     paths = row.meta.get("files", ())
     files = tag("ul.files", *(tag("li", path) for path in paths), aria_label="Attached files")
-    if len(paths) > _MOST_FILES:
+    if len(paths) > _MAX_FILES:
         files = tag("details", tag("summary", f"{len(paths)} attached files"), files)
     return join([text, files if paths else None])
 
 
-def _section(kind: str, title: str, items: Iterable[str]) -> Html | None:
+def _section(kind: str, title: str, items: Iterable[str]) -> Markup | None:
     lines = [tag("li", item) for item in items]
     return tag(f"section.{kind}", tag("h2", title), tag("ul", *lines)) if lines else None
 
 
-def _more(count: int) -> Html | None:
+def _more(count: int) -> Markup | None:
     return tag("li.more", f"and {count} more") if count > 0 else None
 
 
