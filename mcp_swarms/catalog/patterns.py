@@ -1,7 +1,7 @@
 """The patterns that a caller can name. A new one needs its file, and an entry in `PATTERNS`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
-from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, suggest
@@ -20,18 +19,10 @@ from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.patterns.social.sandbox import sandboxed
-from mcp_swarms.store.records import Plan
+from mcp_swarms.store.records import History
 from mcp_swarms.validation import Strict
 
 Options = dict[str, Any]
-
-
-@dataclass
-class History:
-    """The conversation that a run continues."""
-
-    plans: Sequence[Plan] = ()
-    messages: list[Message] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

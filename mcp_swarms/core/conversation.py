@@ -9,26 +9,25 @@ from mcp_swarms.core.attachments import Attachment
 
 
 class Metadata(TypedDict, total=False):
-    """The keys that patterns write into a message's `metadata`. They are stored, and public."""
+    """The keys that patterns write into a message's `metadata`. They are stored, and public.
 
-    #: On a task: the paths of its attachments, and the agent that it is addressed to.
+    A task has `files` (paths) and `recipient`. A reply has `cut_off` if it ended at the output
+    limit, `score` and `bids` in a group chat, and `loop` (from 0) in a round robin. `tool` marks
+    the record of a tool call, and `result` an algorithm's return value. The rest describe messages
+    between agents: `thread` is the [sender, recipient] of a private thread, and `depth` is how many
+    such messages lie between this one and the user's.
+    """
+
     files: list[str]
     recipient: str
-    #: The reply ended at the model's output limit.
     cut_off: bool
-    #: The message records a call of this tool.
-    tool: str
-    #: In a group chat: the speaker's bid, and every agent's.
     score: float
     bids: dict[str, float]
-    #: In a round robin: the loop, counted from 0.
     loop: int
-    #: The message is an algorithm's return value.
+    tool: str
     result: bool
-    #: Between agents: who receives it, and the [sender, recipient] of its private thread.
     receiver_agent: str
     thread: list[str]
-    #: How many messages between agents lie between this one and the user's.
     depth: int
     background: bool
     handoff: bool
@@ -85,15 +84,9 @@ class Conversation:
         self.messages = list(messages)
 
     def add(self, role: str, content: str, briefing: str = "", **metadata: Any) -> Message:
-        message = Message(
-            index=len(self.messages),
-            role=role,
-            content=content,
-            metadata=metadata,
-            briefing=briefing,
-        )
-        self.messages.append(message)
-        return message
+        fields = {"role": role, "content": content, "briefing": briefing, "metadata": metadata}
+        self.messages.append(Message.model_validate(fields | {"index": len(self.messages)}))
+        return self.messages[-1]
 
     @property
     def conversation_history(self) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 from opentelemetry import metrics, trace
@@ -21,10 +21,8 @@ _SECONDS = tuple(0.01 * 2**n for n in range(18))
 _TOKENS = tuple(4**n for n in range(12))
 
 
-@contextmanager
-def run_span(name: str) -> Iterator[None]:
-    with _operation("invoke_workflow", name, {"gen_ai.workflow.name": name}):
-        yield
+def run_span(name: str) -> AbstractContextManager[trace.Span]:
+    return _operation("invoke_workflow", name, {"gen_ai.workflow.name": name})
 
 
 @contextmanager
@@ -35,16 +33,12 @@ def turn_span(agent_name: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def tool_span(name: str) -> Iterator[None]:
-    with _operation("execute_tool", f"execute_tool {name}", {"gen_ai.tool.name": name}):
-        yield
+def tool_span(name: str) -> AbstractContextManager[trace.Span]:
+    return _operation("execute_tool", f"execute_tool {name}", {"gen_ai.tool.name": name})
 
 
-@contextmanager
-def call_span(model: Model) -> Iterator[None]:
-    with _operation("chat", f"chat {model.name}", _labels(model), trace.SpanKind.CLIENT):
-        yield
+def call_span(model: Model) -> AbstractContextManager[trace.Span]:
+    return _operation("chat", f"chat {model.name}", _labels(model), trace.SpanKind.CLIENT)
 
 
 def note_usage(model: Model, usage: Usage) -> None:

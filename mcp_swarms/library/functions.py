@@ -1,6 +1,7 @@
 """One-call helpers: run one agent or several at once, and find an agent in a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from mcp_swarms.core.agent import Agent
@@ -57,22 +58,16 @@ async def aaggregate(
 
 def run_agent(agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any) -> Any:
     """Call `agent.run(task)`, and raise any failure as a `RuntimeError`. `type` is unused."""
-    _check(agent, task)
-    try:
+    with _checked(agent, task):
         return agent.run(task, *args, **kwargs)
-    except Exception as error:
-        raise RunFailedError(f"{agent.agent_name or 'The agent'} failed: {error}") from error
 
 
 async def arun_agent(
     agent: Agent, task: str, type: OutputType = "all", *args: Any, **kwargs: Any
 ) -> Any:
     """The async version of `run_agent`."""
-    _check(agent, task)
-    try:
+    with _checked(agent, task):
         return await agent.arun(task, *args, **kwargs)
-    except Exception as error:
-        raise RunFailedError(f"{agent.agent_name or 'The agent'} failed: {error}") from error
 
 
 def find_agent_by_name(agents: Sequence[AgentLike], agent_name: str) -> AgentLike:
@@ -100,11 +95,16 @@ def return_all_agent_names(agents: Sequence[Any]) -> list[str]:
     return [agent.agent_name for agent in agents]
 
 
-def _check(agent: object, task: object) -> None:
+@contextmanager
+def _checked(agent: object, task: object) -> Iterator[None]:
     if agent is None or task is None:
         raise InvalidInputError("Give both an agent and a task.")
     if not isinstance(agent, Agent):
         raise TypeError(f"`agent` must be an Agent, not {type(agent).__name__}.")
+    try:
+        yield
+    except Exception as error:
+        raise RunFailedError(f"{agent.agent_name or 'The agent'} failed: {error}") from error
 
 
 def _default_aggregator(first: Agent) -> str | None:

@@ -55,7 +55,9 @@ class Swarm(LibraryModel, Limits):
         files: Sequence[Attachment] = (),
         observe: Observer = ignore,
     ) -> RunOutput:
-        display = _display() if self.verbose else None
+        if self.verbose:
+            from mcp_swarms.library.display import Display  # Rich is slow to import.
+        display = Display() if self.verbose else None
 
         def on_event(event: Event) -> None:
             observe(event)
@@ -65,9 +67,3 @@ class Swarm(LibraryModel, Limits):
                 display.message(event.message)
 
         return await run_in_memory(pattern, task, self.agents, self, conversation, files, on_event)
-
-
-def _display() -> Any:
-    from mcp_swarms.library.display import Display  # Rich is slow to import.
-
-    return Display()

@@ -14,12 +14,10 @@ _BAND = 8_000
 
 def cached(price: Price) -> Price:
     @lru_cache(maxsize=256)
-    def within(band: int, minute: int) -> Price:  # Some rates change with the time of day.
+    def rates(band: int, minute: int) -> Price:  # Some rates change with the time of day.
         return _linear(price, (band - 1) * _BAND + 1, band * _BAND) or price
 
-    return lambda tokens: within(math.ceil(tokens.input / _BAND) or 1, int(time.time() / 60))(
-        tokens
-    )
+    return lambda used: rates(math.ceil(used.input / _BAND) or 1, int(time.time() / 60))(used)
 
 
 def _linear(price: Price, least: int, most: int) -> Price | None:

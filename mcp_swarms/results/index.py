@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from time import gmtime, strftime
 
 from pydantic import BaseModel
 
@@ -28,17 +28,10 @@ class Index(BaseModel):
 def index_of(found: Sequence[Summary]) -> Index:
     """`found` has one more than a page if there is a next page."""
     shown, more = found[:PAGE_SIZE], found[PAGE_SIZE:]
-    return Index(
-        conversations=[
-            Listed(**vars(summary) | {"updated_at": _timestamp(summary.updated_at)})
-            for summary in shown
-        ],
-        next_cursor=f"{shown[-1].updated_at!r}_{shown[-1].conversation_id}" if more else None,
-    )
-
-
-def _timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    times = (strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(summary.updated_at)) for summary in shown)
+    listed = [Listed(**vars(s) | {"updated_at": at}) for s, at in zip(shown, times, strict=True)]
+    cursor = f"{shown[-1].updated_at!r}_{shown[-1].conversation_id}" if more else None
+    return Index(conversations=listed, next_cursor=cursor)
 
 
 def read_index_cursor(cursor: str | None) -> tuple[float, str] | None:

@@ -13,16 +13,8 @@ from typing import TYPE_CHECKING, Literal
 from mcp_swarms.catalog.agent_tools import NamedTools
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import Event, Notice, StatusChanged
-from mcp_swarms.core.journal import (
-    Attempt,
-    Entry,
-    Failure,
-    Journal,
-    Posted,
-    by_key,
-    uncharged,
-)
-from mcp_swarms.core.pattern import Pattern, PatternResult
+from mcp_swarms.core.journal import Attempt, Entry, Failure, Journal, Posted, by_key, uncharged
+from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.runner import execute
 from mcp_swarms.errors import (
     AgentError,
@@ -171,7 +163,11 @@ class ActiveRun:
             return Outcome()
         error = self._work.exception()
         if error is None:
-            return self._completed(self._work.result())
+            result = self._work.result()
+            data = None if self.stored.plan.answer_schema is None else result.value
+            return Outcome(
+                status="completed", stop_reason=result.reason, answer=result.answer, data=data
+            )
         if isinstance(error, RunStopped) and error.limit:
             return Outcome(status="stopped", stop_reason=error.limit)
         if isinstance(error, StoreError):
@@ -182,12 +178,6 @@ class ActiveRun:
             stop_reason="error",
             error=None if isinstance(error, AgentError) else _explain(error),
             retry=_fatal_calls(error) or self._last_failures(),
-        )
-
-    def _completed(self, result: PatternResult) -> Outcome:
-        data = None if self.stored.plan.answer_schema is None else result.value
-        return Outcome(
-            status="completed", stop_reason=result.reason, answer=result.answer, data=data
         )
 
     def _last_failures(self) -> list[str]:

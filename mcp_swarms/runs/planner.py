@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcp_swarms.catalog.agent_tools import NamedTools, roots_of
-from mcp_swarms.catalog.patterns import PATTERNS, History
+from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, vendors
 from mcp_swarms.core.agent_spec import AgentSpec, named_agents
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.calls.structured_output import output_spec_of
-from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.runner import preflight
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
+from mcp_swarms.runs.active_run import LoadedRun
 from mcp_swarms.runs.arguments import CommonArguments, ResumeArguments, StartArguments
-from mcp_swarms.store.records import Plan, StoredRun
+from mcp_swarms.store.records import History, Plan, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attach import AttachedFiles, attach
 
@@ -64,6 +65,12 @@ class Planner:
     async def check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
         toolbox = NamedTools(self.models.settings)
         await preflight(pattern, plan.agents, messages, self.chargeable, toolbox)
+
+    async def load(self, found: Snapshot) -> LoadedRun:
+        await self.check(
+            pattern := await self.pattern(found.run.plan), found.run.plan, found.messages
+        )
+        return LoadedRun(found.run, pattern, Conversation(found.messages), found.entries)
 
     async def attached(self, common: CommonArguments) -> AttachedFiles:
         if not common.files and not common.diff:

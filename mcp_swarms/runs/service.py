@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 from opentelemetry import propagate
 
-from mcp_swarms.catalog.patterns import History
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import Event, MessagePosted, Notice, StatusChanged
@@ -32,7 +31,7 @@ from mcp_swarms.runs.local import LocalExecutor, RunPool
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.planner import Planner
 from mcp_swarms.settings import Settings
-from mcp_swarms.store.records import IdempotencyKey, Outcome, Snapshot, StoredRun
+from mcp_swarms.store.records import History, IdempotencyKey, Outcome, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attach import AttachedFiles
 
@@ -203,8 +202,7 @@ class Runs:
                     "This run has completed. To go on, pass its conversation_id to any pattern."
                 )
             run.plan.limits = self._planner.limits_on_resume(run, resume)
-            pattern = await self._planner.pattern(run.plan)
-            await self._planner.check(pattern, run.plan, found.messages)
+            loaded = await self._planner.load(found)
             cut_short = [f.key for f in Ledger(found.entries).failures if f.over_budget]
             retry = Retry(
                 seq=len(found.entries),
@@ -213,8 +211,8 @@ class Runs:
             )
             run.outcome, run.trace = Outcome(), _trace_context()
             run.generation, run.attempt = run.generation + 1, 0
-            run, added = await store.resume_run(run, [retry])
-            loaded = LoadedRun(run, pattern, Conversation(found.messages), found.entries + added)
+            loaded.run, added = await store.resume_run(run, [retry])
+            loaded.entries += added
             return await self._launch(loaded, held)
 
     async def request_cancel(self, handle: RunHandle) -> None:
@@ -259,7 +257,9 @@ class Runs:
     ) -> RunHandle | None:
         continued = start.common.conversation_id
         async with self._exclusive(continued) as held:
-            history = await self._history(continued) if continued else History()
+            history = History()
+            if continued:
+                history = await (await self._store()).history(current_owner.get(), continued)
             plan = await self._planner.plan(start, history)
             pattern = await self._planner.pattern(plan)
             opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
@@ -285,11 +285,6 @@ class Runs:
                 return None
             run, entries = admitted
             return await self._launch(LoadedRun(run, pattern, conversation, entries), held)
-
-    async def _history(self, conversation_id: str) -> History:
-        store = await self._store()
-        plans = [run.plan for run in await store.runs(current_owner.get(), conversation_id)]
-        return History(plans, await store.whole_conversation(conversation_id))
 
     async def _join(self, request: IdempotencyKey | None) -> RunHandle | None:
         if request is None:

@@ -14,6 +14,7 @@ from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.store import search
 from mcp_swarms.store.records import (
+    History,
     Lease,
     Outcome,
     Plan,
@@ -46,10 +47,13 @@ def conversation(db: sa.Connection, owner: str, conversation_id: str) -> Any:
     )
 
 
-def all_runs(db: sa.Connection, owner: str, conversation_id: str) -> list[StoredRun]:
+def history(db: sa.Connection, owner: str, conversation_id: str) -> History:
+    """Every run's plan and every message, with the attached files."""
     conversation(db, owner, conversation_id)
     query = runs.select().where(runs.c.conversation_id == conversation_id).order_by(runs.c.number)
-    return [_run(row, owner) for row in db.execute(query)]
+    found = _messages(db, conversation_id, sa.true())
+    _add_files(db, conversation_id, found)
+    return History([_run(row, owner).plan for row in db.execute(query)], found)
 
 
 def latest(db: sa.Connection, owner: str, conversation_id: str) -> tuple[int, Status]:
@@ -121,13 +125,6 @@ def queued_for(db: sa.Connection, run: StoredRun) -> float:
     query = sa.select(conversations.c.updated_at).join(runs)
     since = db.scalar(query.where(this_run(run.conversation_id, run.number), ~runs.c.held))
     return time.time() - since if since else 0
-
-
-def whole_conversation(db: sa.Connection, conversation_id: str) -> list[Message]:
-    """Every message, with the files that only a model needs."""
-    posted = _messages(db, conversation_id, sa.true())
-    _add_files(db, conversation_id, posted)
-    return posted
 
 
 def summaries(

@@ -1,5 +1,6 @@
 """What the store holds, as plain records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -32,6 +33,14 @@ class Plan(RunSetup):
     answer_schema: dict[str, Any] | None = None
     #: The flows of a saved team, kept for a later `send_message`.
     team_flows: list[list[str]] | None = None
+
+
+@dataclass
+class History:
+    """The conversation that a run continues."""
+
+    plans: Sequence[Plan] = ()
+    messages: list[Message] = field(default_factory=list)
 
 
 class Outcome(BaseModel):

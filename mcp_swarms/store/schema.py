@@ -1,24 +1,14 @@
 """The tables. A change here needs an additive migration, as old and new processes share a file."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-)
+import sqlalchemy as sa
+from sqlalchemy import Column, Double, Integer, Table, Text
 
 REVISION = "0001"
-metadata = MetaData()
+metadata = sa.MetaData()
 
 
 def _conversation_id(*, primary_key: bool = True) -> Column[str]:
-    parent = ForeignKey("conversations.id", ondelete="CASCADE")
+    parent = sa.ForeignKey("conversations.id", ondelete="CASCADE")
     return Column("conversation_id", Text, parent, primary_key=primary_key, nullable=False)
 
 
@@ -33,8 +23,8 @@ conversations = Table(
     Column("updated_at", Double, nullable=False),
     # The process that wrote last, so that each can tell the others' changes from its own.
     Column("writer", Text, nullable=False),
-    Index("conversations_by_age", "updated_at", "id"),
-    Index("conversations_by_owner", "owner", "updated_at", "id"),
+    sa.Index("conversations_by_age", "updated_at", "id"),
+    sa.Index("conversations_by_owner", "owner", "updated_at", "id"),
 )
 
 runs = Table(
@@ -44,7 +34,7 @@ runs = Table(
     Column("number", Integer, primary_key=True),
     Column("pattern", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("cancel_requested", Boolean, nullable=False),
+    Column("cancel_requested", sa.Boolean, nullable=False),
     Column("plan", Text, nullable=False),
     Column("outcome", Text, nullable=False),
     # Copied from the plan, so that a query can sum it.
@@ -53,15 +43,15 @@ runs = Table(
     Column("generation", Integer, nullable=False),
     Column("attempt", Integer, nullable=False),
     # Whether a worker has it, and how many have had it without finishing or giving it back.
-    Column("held", Boolean, nullable=False),
+    Column("held", sa.Boolean, nullable=False),
     Column("losses", Integer, nullable=False),
-    Index("runs_by_status", "status"),
+    sa.Index("runs_by_status", "status"),
 )
 
 messages = Table(
     "messages",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", sa.BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     _conversation_id(primary_key=False),
     Column("position", Integer, nullable=False),
     Column("run", Integer, nullable=False),
@@ -69,7 +59,7 @@ messages = Table(
     Column("metadata", Text, nullable=False),
     Column("briefing", Text, nullable=False),
     Column("content", Text, nullable=False),
-    Index("messages_in_order", "conversation_id", "position", unique=True),
+    sa.Index("messages_in_order", "conversation_id", "position", unique=True),
 )
 
 entries = Table(
@@ -114,7 +104,7 @@ spending = Table(
     Column("day", Text, primary_key=True),
     Column("owner", Text, nullable=False),
     Column("usd", Double, nullable=False),
-    Index("spending_by_day", "owner", "day"),
+    sa.Index("spending_by_day", "owner", "day"),
 )
 
 cluster = Table(

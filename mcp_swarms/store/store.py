@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.errors import StoreUnavailableError
 from mcp_swarms.settings import Settings
@@ -20,6 +19,7 @@ from mcp_swarms.store.postgres import Postgres
 from mcp_swarms.store.quotas import Admitted, Quotas
 from mcp_swarms.store.records import (
     INTERRUPTED,
+    History,
     IdempotencyKey,
     Lease,
     RunUpdate,
@@ -193,11 +193,8 @@ class Store:
 
         return await self._read(read)
 
-    async def runs(self, owner: str, conversation_id: str) -> list[StoredRun]:
-        return await self._read(lambda db: queries.all_runs(db, owner, conversation_id))
-
-    async def whole_conversation(self, conversation_id: str) -> list[Message]:
-        return await self._read(lambda db: queries.whole_conversation(db, conversation_id))
+    async def history(self, owner: str, conversation_id: str) -> History:
+        return await self._read(lambda db: queries.history(db, owner, conversation_id))
 
     async def ids_starting(self, owner: str, prefix: str, most: int) -> list[str]:
         return await self._read(lambda db: queries.ids_starting(db, owner, prefix, most))

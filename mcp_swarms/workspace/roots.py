@@ -51,7 +51,7 @@ class Roots:
         """The absolute path for a caller's text. It may be missing or forbidden."""
         path = placed(given, self.first)
         # On Windows, even looking up \\host\share would sign in to that host.
-        if not any(within(root, type(path)(path.anchor)) for root in self._given + self.folders):
+        if not any(root.is_relative_to(path.anchor) for root in self._given + self.folders):
             raise self._outside(given)
         return path
 
@@ -60,7 +60,7 @@ class Roots:
         real = _real(path)
         if (root := self.root_of(real)) is None:
             raise self._outside(path)
-        as_named = path.relative_to(root) if within(path, root) else PurePath(path.name)
+        as_named = path.relative_to(root) if path.is_relative_to(root) else PurePath(path.name)
         is_private = self._private and _is_inside(real, self._private)
         if is_private or is_secret(as_named) or is_secret(PurePath(*real.parts[len(root.parts) :])):
             raise UnreadableError(path, SECRET, "Such files are never sent to a model.")
@@ -71,7 +71,7 @@ class Roots:
 
     def name(self, real: Path) -> str:
         """The name to show for a file: relative to the first root, if it is inside it."""
-        shown = real.relative_to(self.first) if within(real, self.first) else real
+        shown = real.relative_to(self.first) if real.is_relative_to(self.first) else real
         return clean(shown.as_posix())
 
     def read(self, path: Path) -> bytes:
@@ -112,11 +112,6 @@ def placed(given: str, start: AnyPath) -> AnyPath:
     return start / text
 
 
-def within(path: PurePath, folder: PurePath) -> bool:
-    """Compare the paths as text, without resolving links. Case is ignored on Windows."""
-    return path.is_relative_to(folder)
-
-
 def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
@@ -126,7 +121,7 @@ def _real(path: Path) -> Path:
 
 
 def _is_inside(real: Path, folder: Path) -> bool:
-    if within(real, folder):
+    if real.is_relative_to(folder):
         return True
     # macOS ignores case, but keeps the case that the caller used.
     start = Path(*real.parts[: len(folder.parts)])

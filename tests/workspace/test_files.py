@@ -8,7 +8,7 @@ import pytest
 
 from mcp_swarms import Agency, Agent, ScriptedModel, file_tools
 from mcp_swarms.settings import Settings, project_folder
-from mcp_swarms.workspace.roots import placed, within
+from mcp_swarms.workspace.roots import placed
 from tests.support.harness import connect, team, write
 from tests.support.standin import Refuse, Say
 
@@ -76,9 +76,9 @@ def test_windows_paths_ignore_case():
     root = PureWindowsPath(r"C:\Work")
     for spelling in (r"c:\work\a.py", "a.py", "file:///C:/Work/a.py"):
         assert placed(spelling, root) == root / "a.py"
-        assert within(placed(spelling, root), root)
+        assert placed(spelling, root).is_relative_to(root)
     for spelling in (r"C:\Workshop\a.py", r"D:\Work\a.py", r"\\host\Work\a.py"):
-        assert not within(placed(spelling, root), root)
+        assert not placed(spelling, root).is_relative_to(root)
 
 
 async def test_a_folder_leaves_things_out_and_says_so(project, swarm, provider):

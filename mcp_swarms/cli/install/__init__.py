@@ -1,5 +1,72 @@
-"""`mcp-swarms install`: adding this server to a client's settings."""
+"""`mcp-swarms install`: adding this server to a client's settings, or printing its entry."""
 
-from mcp_swarms.cli.install.command import install, print_entry
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 
-__all__ = ["install", "print_entry"]
+from mcp_swarms.cli.install.clients import Client, client_named
+from mcp_swarms.cli.install.entry import HOME, NAME, Table, edits, entry_for, merged, table_at
+from mcp_swarms.cli.install.files import SettingsFile
+from mcp_swarms.errors import ConfigurationError
+
+
+def print_entry(
+    name: str, home: Path, roots: Sequence[Path] = (), path: Path | None = None
+) -> None:
+    """Print the entry alone. The file is not read, as it may hold keys or be malformed."""
+    client = client_named(name)
+    print(f"For {path or client.path}:", file=sys.stderr)
+    print(_edited("", client, entry_for(client, home, roots, {})), end="")
+
+
+def install(name: str, home: Path, roots: Sequence[Path] = (), path: Path | None = None) -> None:
+    client = client_named(name)
+    path = path or client.path
+    try:
+        file = SettingsFile(path)
+        old = table_at(_parsed(file.text, client), client.section, NAME)
+        entry = entry_for(client, home, roots, old)
+        text = _edited(file.text, client, entry)
+        backup = file.replace(text) if text != file.text else None
+    except ConfigurationError as error:
+        raise ConfigurationError(
+            f"{path} was left as it is: {error}. Fix that and try again, or add the entry "
+            f"yourself: `mcp-swarms install {name} --print` shows it."
+        ) from None
+    if text == file.text:
+        print(f"{NAME} is already set up in {path}")
+    else:
+        print(f"{'Updated' if old else 'Added'} {NAME} in {path}")
+        if backup:
+            print(f"The earlier file is kept as {backup}")
+        print(f"Restart {client.title} to load it.")
+    if entry.get("required"):
+        print(f"{client.title} waits for this server, and needs it to start (`required = true`).")
+    keys = Path(str(entry["env"][HOME]), ".env")
+    print(f"Provider keys go in {keys}, as lines like ANTHROPIC_API_KEY=...")
+
+
+def _parsed(text: str, client: Client) -> Table:
+    try:
+        return table_at(client.format.parse(text))
+    except ConfigurationError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise ConfigurationError(f"it is not valid {client.format.name} ({error})") from None
+
+
+def _edited(text: str, client: Client, entry: Table) -> str:
+    settings = _parsed(text, client)
+    wanted = merged(settings, client, entry)
+    try:
+        for keys, value in edits(settings, wanted):
+            text = client.format.assign(text, keys, value)
+        result = client.format.parse(text)
+    except ValueError:
+        result = None
+    # TOML has layouts that an editor can get wrong, so the result is read back before it counts.
+    if any(edits(result, wanted)) or any(edits(wanted, result)):
+        raise ConfigurationError(
+            f"its `{client.section}` is laid out in a way that cannot be edited"
+        )
+    return text

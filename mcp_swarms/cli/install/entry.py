@@ -1,12 +1,15 @@
 """Our entry in a client's list of servers, and how it is merged with what the user has there."""
 
+import json
 import os
+import sys
 from collections.abc import Iterator, Sequence
+from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mcp_swarms.cli.install.clients import Client
-from mcp_swarms.cli.install.launch import launch_command
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings import variable
 
@@ -19,7 +22,7 @@ def entry_for(client: Client, home: Path, roots: Sequence[Path], old: Table) -> 
     """The entry to have. Whatever the user added to the `old` one stays."""
     if "url" in old:
         raise ConfigurationError(f"its {NAME} entry points at a URL, and would be lost")
-    command, *args = launch_command()
+    command, *args = _launch_command()
     if isinstance(given := old.get("args"), list) and "serve" in given:
         args += given[given.index("serve") + 1 :]
     # Clients pass on little of the shell's environment, so the home folder is spelled out.
@@ -54,3 +57,27 @@ def edits(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[Sequ
             yield from edits(old.get(key), value, (*keys, key))
     elif repr(old) != repr(new):  # A NaN is not equal to itself.
         yield keys, new
+
+
+def _launch_command() -> list[str]:
+    """Starts this copy of the server, from any folder and with any PATH."""
+    # uvx runs us from its cache, which may be emptied. Starting through uv reinstalls us.
+    if (uv := variable("UV")) and _in_a_cache() and (source := _source()):
+        package = "mcp-swarms[local]" if find_spec("mistralrs") else "mcp-swarms"
+        return [uv, "tool", "run", "--from", f"{package} @ {source}", "mcp-swarms", "serve"]
+    # The path is not resolved, as the link is what selects the virtual environment. -P keeps
+    # modules in the client's working directory from being imported in place of ours.
+    return [sys.executable, "-P", "-m", "mcp_swarms", "serve"]
+
+
+def _in_a_cache() -> bool:
+    return any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents)
+
+
+def _source() -> str | None:
+    """The URL that this copy was installed from, pinned to its commit if it has one."""
+    origin = json.loads(distribution("mcp-swarms").read_text("direct_url.json") or "{}")
+    if vcs := origin.get("vcs_info"):
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    url: str | None = origin.get("url")
+    return url

@@ -20,8 +20,9 @@ class SettingsFile:
             self._data = None
         except OSError as error:
             raise ConfigurationError(f"it cannot be read ({error.strerror})") from None
-        text = decode(self._data or b"")
-        if text is None or _is_guessed(self._data or b"", text):
+        guesses: list[str] = []  # Writing back a wrong guess at a code page would garble the file.
+        text = decode(self._data or b"", guesses.append)
+        if text is None or any(not guess.startswith("utf") for guess in guesses):
             raise ConfigurationError("it is not saved as UTF-8")
         self.text = text
 
@@ -47,13 +48,6 @@ class SettingsFile:
         # Beside the link and not its target, which may be in a published repository of dotfiles.
         names = (Path(f"{self.path}.{number}.bak") for number in itertools.count(1))
         return next(name for name in names if not os.path.lexists(name))
-
-
-def _is_guessed(data: bytes, text: str) -> bool:
-    """Whether `text` rests on a guess at a code page. Writing a wrong guess back garbles it."""
-    return (
-        b"\0" not in data and not text.isascii() and data.decode(errors="ignore").encode() != data
-    )
 
 
 def _write(path: Path, data: bytes, like: Path) -> None:

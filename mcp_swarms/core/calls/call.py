@@ -19,17 +19,7 @@ from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.journal import Answer, Attempt, Charge, Failure, Journal
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.base import (
-    Model,
-    Notify,
-    Reply,
-    Request,
-    Tokens,
-    ToolCall,
-    Turn,
-    Usage,
-    estimate_tokens,
-)
+from mcp_swarms.models.base import Model, Reply, Request, Tokens, Turn, Usage, estimate_tokens
 from mcp_swarms.text import clean, clean_json, scrub, shorten
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
@@ -39,7 +29,7 @@ _LONGEST_RETRY_AFTER = 300
 class _Progress:
     """How far a request got."""
 
-    def __init__(self, listener: Notify | None) -> None:
+    def __init__(self, listener: Callable[[str], None] | None) -> None:
         self.text = ""
         self._listener = listener
         self._sent, self._first_text_at = time.monotonic(), 0.0
@@ -243,5 +233,5 @@ class Call:
 
 
 def _cleaned(reply: Reply) -> Reply:
-    calls = tuple(ToolCall(**clean_json(vars(call))) for call in reply.tool_calls)
+    calls = tuple(replace(call, **clean_json(vars(call))) for call in reply.tool_calls)
     return replace(reply, text=clean(reply.text), tool_calls=calls, echo=clean_json(reply.echo))

@@ -3,14 +3,8 @@
 from pathlib import Path
 
 from mcp_swarms.models.base import Reply, Tokens
-from mcp_swarms.models.clis.program import (
-    SYSTEM_FILE,
-    Launch,
-    Output,
-    Program,
-    ProgramError,
-    objects,
-)
+from mcp_swarms.models.clis import SYSTEM_FILE
+from mcp_swarms.models.clis.program import Launch, Output, Program, ProgramError, objects
 
 _ARGUMENTS = (
     "--print",

@@ -6,15 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_swarms.models.base import Reply, Tokens
-from mcp_swarms.models.clis.program import (
-    SYSTEM_FILE,
-    Escape,
-    Launch,
-    Output,
-    Program,
-    ProgramError,
-    objects,
-)
+from mcp_swarms.models.clis import SYSTEM_FILE
+from mcp_swarms.models.clis.program import Escape, Launch, Output, Program, ProgramError, objects
 from mcp_swarms.settings import variable
 
 _ARGUMENTS = (

@@ -4,15 +4,8 @@ import json
 from pathlib import Path
 
 from mcp_swarms.models.base import Reply, Tokens
-from mcp_swarms.models.clis.program import (
-    SYSTEM_FILE,
-    Escape,
-    Launch,
-    Output,
-    Program,
-    ProgramError,
-    objects,
-)
+from mcp_swarms.models.clis import SYSTEM_FILE
+from mcp_swarms.models.clis.program import Escape, Launch, Output, Program, ProgramError, objects
 from mcp_swarms.settings import variable
 
 _SETTINGS = {

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError, suggest
 from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
-from mcp_swarms.models.clis import errors, process
+from mcp_swarms.models.clis import SYSTEM_FILE, errors, process
 from mcp_swarms.models.clis.claude import Claude
 from mcp_swarms.models.clis.codex import Codex
 from mcp_swarms.models.clis.gemini import Gemini
 from mcp_swarms.models.clis.locate import find
-from mcp_swarms.models.clis.program import SYSTEM_FILE, Output, Program, ProgramError
+from mcp_swarms.models.clis.program import Output, Program, ProgramError
 from mcp_swarms.settings import ModelSettings, Settings
 
 PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), Gemini())}

@@ -12,8 +12,6 @@ from typing import Any, Literal
 from mcp_swarms.models.base import Reply
 
 ProgramName = Literal["claude", "codex", "gemini"]
-#: The system prompt, which is written to the working directory before a program starts.
-SYSTEM_FILE = "system.md"
 
 
 @dataclass(frozen=True)

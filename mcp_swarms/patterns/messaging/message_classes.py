@@ -143,15 +143,6 @@ class SendMessageSwarm(SendMessageBase):
         return await self._aget_completion()
 
 
-class GetResponse(BaseModel):
-    """Get the reply to your latest message to an agent."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    recipient: str = Field(description="Whom you sent it to.")
-    wait: bool = Field(True, description="Wait for the reply. False only checks.")
-
-
 MODES: dict[str, type[SendMessageBase]] = {
     "sync": SendMessage,
     "quick": SendMessageQuick,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from mcp_swarms.core.agent_spec import AgentSpec, agent_named, introductions
 from mcp_swarms.core.run_scope import RunScope, current_scope
@@ -17,7 +17,6 @@ from mcp_swarms.models.base import ToolSpec
 from mcp_swarms.patterns.messaging.message_classes import (
     MODES,
     Delivery,
-    GetResponse,
     SendMessage,
     SendMessageBase,
     Thread,
@@ -28,6 +27,15 @@ from mcp_swarms.schemas import flat_schema
 from mcp_swarms.text import clean, scrub
 from mcp_swarms.threads import in_thread
 from mcp_swarms.validation import validate
+
+
+class GetResponse(BaseModel):
+    """Get the reply to your latest message to an agent."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    recipient: str = Field(description="Whom you sent it to.")
+    wait: bool = Field(True, description="Wait for the reply. False only checks.")
 
 
 def message_tools(

@@ -45,7 +45,8 @@ class SocialAlgorithm(Pattern):
     async def execute(self, run: Run) -> PatternResult:
         run.replay_in_recorded_order()
         scope = AlgorithmScope(run, is_built_in=self.function in BUILT_IN.values())
-        agents = [_as_agent(spec).bound_to(scope) for spec in run.agents]
+        given = (spec if isinstance(spec, Agent) else Agent(**dict(spec)) for spec in run.agents)
+        agents = [agent.bound_to(scope) for agent in given]
         token = current_scope.set(scope)  # For agents that the function holds by other means.
         try:
             value = await in_thread(self.function, agents, run.task, **self.arguments)
@@ -73,9 +74,9 @@ class AlgorithmScope(RunScope):
     async def ask(
         self, agent: AgentSpec, prompt: str, output: OutputSpec | None, sender: AgentSpec | None
     ) -> Any:
-        run, agent = self.run, self._named(agent)
-        name = agent.agent_name
-        sender_name = sender and self._named(sender).agent_name
+        run, name = self.run, agent.agent_name or "Worker"
+        agent = agent.model_copy(update={"agent_name": name})
+        sender_name = sender and (sender.agent_name or "Worker")
         if self._is_built_in:  # It asks each agent one question at a time, in our words.
             key = run.key_of(Question(agent, ()), may_call_tools=True)
         else:  # Not the whole request: what the agent remembers depends on what is in flight.
@@ -89,11 +90,6 @@ class AlgorithmScope(RunScope):
         self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
         message = await run.post_answer(agent, answer)
         return answer.data if output else message.content
-
-    def _named(self, agent: AgentSpec) -> AgentSpec:
-        if agent.agent_name:
-            return agent
-        return agent.model_copy(update={"agent_name": "Worker"})
 
 
 def as_json(value: Any) -> str:
@@ -111,7 +107,3 @@ def _jsonable(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)
-
-
-def _as_agent(spec: AgentSpec) -> Agent:
-    return spec if isinstance(spec, Agent) else Agent(**dict(spec))

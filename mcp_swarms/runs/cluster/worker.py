@@ -9,12 +9,10 @@ from dataclasses import dataclass, field
 from opentelemetry import context, propagate
 
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.journal import Charge, uncharged
 from mcp_swarms.errors import InvalidInputError, StoreError, SupersededError
 from mcp_swarms.models.litellm_model import price_table
 from mcp_swarms.models.registry import Models
-from mcp_swarms.runs.active_run import LoadedRun
 from mcp_swarms.runs.cluster.temporal import Temporal
 from mcp_swarms.runs.local import RunPool
 from mcp_swarms.runs.owner import current_owner
@@ -71,14 +69,12 @@ class Worker:
     async def _execute(self, found: Snapshot) -> bool:
         run = found.run
         try:
-            pattern = await self._planner.pattern(run.plan)
-            await self._planner.check(pattern, run.plan, found.messages)
+            loaded = await self._planner.load(found)
         except InvalidInputError as error:
             problem = f"A worker cannot execute this run. {scrub(str(error))}"
             run.outcome = Outcome(status="failed", stop_reason="error", error=problem)
             await self._store.finish_run(run)
             return True
-        loaded = LoadedRun(run, pattern, Conversation(found.messages), found.entries)
         current_owner.set(run.owner)
         token = context.attach(propagate.extract(run.trace))
         active, finishing = self._pool.start(self._store, loaded, ExitStack())

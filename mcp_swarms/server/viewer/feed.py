@@ -17,7 +17,7 @@ from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.results.result import result_of
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.viewer.page import app_page
+from mcp_swarms.server.viewer import app_page
 from mcp_swarms.server.viewer.parts import Parts
 from mcp_swarms.store.records import Snapshot
 from mcp_swarms.threads import in_thread

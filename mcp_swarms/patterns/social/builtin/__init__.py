@@ -3,26 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcp_swarms.patterns.social.builtin.ballots import consensus, vote
-from mcp_swarms.patterns.social.builtin.panels import collaborative_writing, council, expert_panel
-from mcp_swarms.patterns.social.builtin.sequences import (
-    debate,
-    hierarchical_review,
-    pipeline,
-    research_analysis_synthesis,
-)
+from mcp_swarms.patterns.social.builtin import ballots, panels, sequences
 
-BUILT_IN: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        debate,
-        council,
-        vote,
-        consensus,
-        expert_panel,
-        research_analysis_synthesis,
-        hierarchical_review,
-        collaborative_writing,
-        pipeline,
-    )
-}
+_ALGORITHMS: list[Callable[..., Any]] = [
+    sequences.debate,
+    panels.council,
+    ballots.vote,
+    ballots.consensus,
+    panels.expert_panel,
+    sequences.research_analysis_synthesis,
+    sequences.hierarchical_review,
+    panels.collaborative_writing,
+    sequences.pipeline,
+]
+BUILT_IN = {function.__name__: function for function in _ALGORITHMS}
