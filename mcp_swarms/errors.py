@@ -78,15 +78,23 @@ class ProviderError(SwarmError):
         *,
         retry_after: float | None = None,
         delivered: bool = True,
+        kind: Literal["out_of_credit", "bad_generation"] | None = None,
+        excess_tokens: int | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
         #: False when the request never left this machine, and so cannot have been billed.
         self.delivered = delivered
+        #: No retry cures the first. The second is one invalid reply, which may have been billed.
+        self.kind = kind
+        #: By how much the input plus `max_tokens` is over the account's limit for one request.
+        self.excess_tokens = excess_tokens
 
     @property
     def retryable(self) -> bool:
+        if self.kind or self.excess_tokens:
+            return self.kind == "bad_generation"
         return self.status is None or self.status in (408, 429) or self.status >= 500
 
 

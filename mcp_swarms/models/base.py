@@ -58,6 +58,10 @@ class Reply:
     cut_off: bool = False
     #: Opaque JSON that must go back with this reply in a tool loop, such as signed thinking.
     echo: dict[str, Any] = field(default_factory=dict)
+    #: The bill in USD, if the provider gave it.
+    cost_usd: float | None = None
+    #: Why the model declined, or was stopped for safety. `text` is then not an answer.
+    refusal: str | None = None
 
     @property
     def written(self) -> str:
@@ -114,6 +118,8 @@ class Request:
     stable_parts: int = 0
     #: If set, stream the reply, and pass on all of its text or tool arguments so far.
     listener: Notify | None = None
+    #: Told of the input's tokens, if a stream reports them before it ends.
+    on_usage: Callable[[Tokens], None] | None = None
 
     @property
     def size(self) -> int:
@@ -135,6 +141,15 @@ class Capabilities:
     reasoning_effort: bool = True
     vision: bool = False
     streams: bool = False
+    system_role: bool = True
+    #: Whether a tool's arguments arrive while they are written, and not all at the end.
+    streams_tool_arguments: bool = True
+    #: Whether the provider stops writing, and billing, when a stream is closed.
+    billing_stops_on_close: bool = True
+    #: The most input tokens that one image can be.
+    image_tokens: int = 6_000
+    #: Tokens of reasoning that can be billed on top of a request's `max_tokens`.
+    extra_reasoning_tokens: int = 0
 
 
 #: The name under which programs with a back end of their own import it.
@@ -159,6 +174,14 @@ class Model(Protocol):
 
     def cost(self, tokens: Tokens) -> float | None:
         """The price in USD, or None if it is not known."""
+
+
+@runtime_checkable
+class CountsTokens(Protocol):
+    """A `Model` that may be able to count a request's input before it is sent, for free."""
+
+    async def count_tokens(self, request: Request) -> int | None:
+        """No fewer tokens than will be billed, or None if they cannot be counted."""
 
 
 def estimate_tokens(text: str) -> int:
