@@ -60,6 +60,14 @@ class AgentError(RunFailedError):
         self.key = key
 
 
+class LeftOutError(AgentError):
+    """An agent was not asked, to keep the rest of the budget for the run's last step."""
+
+
+class NoRoomError(Exception):
+    """The budget's refusal of an optional request. Its agent then gets a `LeftOutError`."""
+
+
 class BudgetExceededError(SwarmError, RuntimeError):
     """A library run reached its limit on cost, calls or time."""
 
@@ -120,9 +128,11 @@ class RunStopped(BaseException):
     It is not an `Exception`, so that an algorithm's `except Exception` cannot keep the run alive.
     """
 
-    def __init__(self, limit: Limit | None = None) -> None:
+    def __init__(self, limit: Limit | None = None, needs_usd: float | None = None) -> None:
         super().__init__(f"The run reached {limit}." if limit else "The run is over.")
         self.limit = limit
+        #: About the `max_cost_usd` with which it could go on.
+        self.needs_usd = needs_usd
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,22 +1,28 @@
-"""Limits on cost and calls, checked before a request is sent."""
+"""Limits on cost and calls, checked before each request is sent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import math
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from pydantic import Field
 
-from mcp_swarms.core.calls.usage_estimates import UsageEstimates
+from mcp_swarms.core.calls.input_size import InputSize, InputSizes, most_tokens
+from mcp_swarms.core.journal import Charge, Ledger
 from mcp_swarms.core.limits import MAX_CALLS
-from mcp_swarms.errors import Limit, RunStopped
-from mcp_swarms.models.base import Model, Tokens, Usage
+from mcp_swarms.errors import Limit, NoRoomError, RunStopped
+from mcp_swarms.models.base import Model, Request, Tokens
 from mcp_swarms.validation import Strict
 
 DEFAULT_OUTPUT_TOKENS = 16_000
 LEAST_OUTPUT_TOKENS = 1_000
-# The input is only estimated, and dense text takes more tokens than the estimate says.
-_INPUT_MARGIN = 1.5
+#: A long reply with some reasoning. Room is kept for this, and advice assumes it.
+AMPLE_OUTPUT_TOKENS = 4_000
+_BYTES_PER_TOKEN = 4
+#: A request that a run is going to make, without the replies that will be added to it.
+PlannedCall = tuple[Model, Request]
 
 
 class Limits(Strict):
@@ -29,88 +35,222 @@ class Limits(Strict):
     )
 
 
-@dataclass
+@dataclass(eq=False)
 class Reservation:
+    input_tokens: int
     output_tokens: int
-    usd: float
+    #: The most that the request can cost. None if its model has no price.
+    usd: float | None
+    #: What it is likely to take from the room for the last step, if it writes all that it may.
+    likely_usd: float = 0
 
 
 class Budget:
-    """Reserves the highest possible cost of each request before it is sent."""
+    """Reserves the highest possible cost of each request before it is sent.
 
-    def __init__(self, limits: Limits, spent: Usage, warn: Callable[[str], None]) -> None:
+    What has been counted plus what is reserved never exceeds `max_cost_usd`.
+    """
+
+    def __init__(self, limits: Limits, earlier: Ledger, warn: Callable[[str], None]) -> None:
         self.limits = limits
-        self.reached: Limit | None = None
-        self.estimates = UsageEstimates()
-        self._calls = spent.calls
-        self._spent = spent.cost_usd or 0.0
-        self._held: dict[int, float] = {}
+        self.sizes = InputSizes()
+        self.stopped: RunStopped | None = None
+        self._calls = earlier.usage.calls
+        self._counted, self._reported = earlier.counted_usd, earlier.usage.cost_usd or 0.0
+        self._held: set[Reservation] = set()
+        self._highest_bill: dict[str, float] = {}
+        self._first: Sequence[PlannedCall] = ()
+        self._last: Sequence[PlannedCall] = ()
+        self._reply_tokens = 0
         self._released = asyncio.Event()
         self._closed = False
         self._warn = warn
+
+    @property
+    def reached(self) -> Limit | None:
+        return self.stopped.limit if self.stopped else None
+
+    @property
+    def keeps_room(self) -> bool:
+        return bool(self._last)
+
+    @property
+    def can_finish(self) -> bool:
+        """Whether the run could go to its last step now, which needs a reply to read."""
+        return self._reply_tokens > 0
+
+    @property
+    def unconfirmed_usd(self) -> float:
+        """What is counted for calls with no usage report, beyond their estimated cost."""
+        return self._counted - self._reported
 
     def close(self) -> None:
         """Let no further request start."""
         self._closed = True
 
-    def stop(self, limit: Limit) -> RunStopped:
-        self.reached = self.reached or limit
-        return RunStopped(self.reached)
+    def stop(self, limit: Limit, needs_usd: float | None = None) -> RunStopped:
+        self.stopped = self.stopped or RunStopped(limit, needs_usd and _round_up(needs_usd))
+        return RunStopped(self.stopped.limit, self.stopped.needs_usd)
 
     def check_open(self, reserved: bool = False) -> None:
         # A request that already has its room may still go after another has reached a limit.
-        if self._closed or (self.reached and not reserved):
-            raise RunStopped(self.reached)
+        if self.reached and (self._closed or not reserved):
+            raise self.stop(self.reached)
+        if self._closed:
+            raise RunStopped
 
-    def charge(self, usage: Usage) -> None:
-        self._spent += usage.cost_usd or 0.0
-        self._calls += usage.calls - 1  # One was counted when it was reserved.
+    def charge(self, model: Model, charge: Charge) -> None:
+        self._counted += charge.counted_usd
+        self._reported += charge.usage.cost_usd or 0.0
+        self._calls += charge.usage.calls - 1  # One was counted when it was reserved.
+        if bill := charge.usage.cost_usd:
+            self._highest_bill[model.name] = max(bill, self._highest_bill.get(model.name, 0))
+
+    def note_reply(self, text: str) -> None:
+        """The last step will have to read this."""
+        self._reply_tokens += most_tokens(text)
+
+    async def plan(
+        self, first: Sequence[PlannedCall], last: Sequence[PlannedCall], has_begun: bool
+    ) -> None:
+        """Keep room for `last`. Unless the run `has_begun`, stop it if it could not get there."""
+        self._first, self._last = first, last
+        calls = [*first, *last]
+        worst = (highest_price(m, self.sizes.of(m, r).most, r.max_tokens) or 0 for m, r in calls)
+        if sum(worst) <= self._left:
+            return
+        for model, request in calls:
+            if highest_price(model, 1, 1):
+                await self.sizes.count(model, request)
+        if not has_begun and self._needed(0, LEAST_OUTPUT_TOKENS) > self._left:
+            needs = self._counted + self._needed(AMPLE_OUTPUT_TOKENS, AMPLE_OUTPUT_TOKENS)
+            raise self.stop("max_cost_usd", needs)
 
     @asynccontextmanager
-    async def reserve(self, model: Model, size: int, output: int) -> AsyncIterator[int]:
-        """Hold room for one request of about `size` tokens, and yield its output limit."""
-        reservation = await self._make_room(model, int(size * _INPUT_MARGIN), output)
+    async def reserve(
+        self, model: Model, request: Request, optional: bool
+    ) -> AsyncIterator[Reservation]:
+        """Hold room for one request. An `optional` one may not use the last step's room."""
+        reservation = await self._make_room(model, request, optional and self.keeps_room)
         self._calls += 1
-        if reservation.usd:
-            self._held[id(reservation)] = reservation.usd
+        if reservation.likely_usd:
+            self._held.add(reservation)
         try:
-            yield reservation.output_tokens
+            yield reservation
         finally:
-            self._held.pop(id(reservation), None)
+            self._held.discard(reservation)
             self._released.set()
             self._released = asyncio.Event()
 
-    async def _make_room(self, model: Model, size: int, output: int) -> Reservation:
-        def price(output: int) -> float | None:
-            # Some providers charge extra for what they write to their cache.
-            plain = model.cost(Tokens(size, output))
-            return plain and max(plain, model.cost(Tokens(size, output, cache_written=size)) or 0)
+    def needs_for(self, model: Model, request: Request, output_tokens: int) -> float:
+        """The total with which this request, and then the last step, could be made."""
+        this = highest_price(model, self.sizes.of(model, request).most, output_tokens) or 0
+        return self._counted + this + self._kept()
 
-        worst = price(output)
+    @property
+    def _left(self) -> float:
+        return self.limits.max_cost_usd - self._counted
+
+    async def _make_room(self, model: Model, request: Request, optional: bool) -> Reservation:
+        size = self.sizes.of(model, request)
+        worst = highest_price(model, size.most, request.max_tokens)
         if worst is None:
             self._warn(
-                f"No price is known for {model.name}, so max_cost_usd does not cover it: only "
-                "max_calls and max_execution_time do. The operator can give it input_price and "
-                "output_price in config.toml."
+                f"No price is known for {model.name}, so its cost cannot be reserved, and counts "
+                "only if its provider reports it. max_calls and max_execution_time still hold. "
+                "The operator can give it input_price and output_price in config.toml."
             )
+        elif worst > (self._left - self._held_usd) / max(len(self._first) - len(self._held), 1):
+            await self.sizes.count(model, request)  # The bound would take the others' room.
         while True:
             self.check_open()
             if self._calls >= self.limits.max_calls:
                 raise self.stop("max_calls")
-            room = self.limits.max_cost_usd - self._spent - sum(self._held.values())
-            if not worst or worst <= room:
-                return Reservation(output, worst or 0.0)
+            size = self.sizes.of(model, request) if self._held or worst else size
+            if found := self._fitting(model, size, request.max_tokens, optional):
+                return found
             if not self._held:
                 break
             self._warn("The budget slowed this run: calls waited for room under max_cost_usd.")
             await self._released.wait()
-        for_input = price(0) or 0.0
-        affordable = (room - for_input) / (worst - for_input) * output if room > for_input else 0
-        if affordable < LEAST_OUTPUT_TOKENS:
-            self._warn(
-                f"max_cost_usd={self.limits.max_cost_usd:g} left no room for a call to {model.name}"
-                f", which reserves up to ${worst:.2f} for about {size:,} tokens of input and its "
-                "reply."
+        if worst and (found := self._largest_fitting(model, size, request.max_tokens, optional)):
+            return found
+        ample = min(request.max_tokens, AMPLE_OUTPUT_TOKENS)
+        needs = self.needs_for(model, request, ample) + self._highest_bill.get(model.name, 0)
+        if optional and self.can_finish:
+            raise NoRoomError
+        raise self.stop("max_cost_usd", needs)
+
+    @property
+    def _held_usd(self) -> float:
+        return sum(held.usd or held.likely_usd for held in self._held)
+
+    def _fitting(
+        self, model: Model, size: InputSize, output: int, optional: bool
+    ) -> Reservation | None:
+        worst = highest_price(model, size.most, output)
+        if worst == 0:
+            return Reservation(size.most, output, 0.0)
+        # With no price, the best guide is what the provider has billed for a call so far.
+        likely = highest_price(model, size.likely, output) or self._highest_bill.get(model.name, 0)
+        if (worst or likely) > self._left - self._held_usd:
+            return None
+        if optional:
+            kept = self._kept()
+            likely += self._kept(output * _BYTES_PER_TOKEN) - kept
+            if likely + kept > self._left - sum(held.likely_usd for held in self._held):
+                return None
+        return Reservation(size.most, output, worst, likely)
+
+    def _largest_fitting(
+        self, model: Model, size: InputSize, output: int, optional: bool
+    ) -> Reservation | None:
+        def is_too_large(tokens: int) -> bool:
+            return self._fitting(model, size, tokens, optional) is None
+
+        most = bisect_left(range(output), True, key=is_too_large) - 1
+        return self._fitting(model, size, most, optional) if most >= LEAST_OUTPUT_TOKENS else None
+
+    def _kept(self, more_replies: int = 0) -> float:
+        """The room that the last step needs, to read the replies so far and write its own."""
+        kept, seen = 0.0, {model.name for model, _ in self._first}
+        for model, request in self._last:
+            tokens = self._planned_input(model, request, seen) + self._reply_tokens + more_replies
+            least, ample = (
+                highest_price(model, tokens, min(output, request.max_tokens)) or 0
+                for output in (LEAST_OUTPUT_TOKENS, AMPLE_OUTPUT_TOKENS)
             )
-            raise self.stop("max_cost_usd")
-        return Reservation(int(affordable), room)
+            kept += min(ample, least + self.limits.max_cost_usd / 10)
+        return kept
+
+    def _needed(self, written: int, allowed: int) -> float:
+        """The room for the planned calls, if each is `allowed` and has `written` so many tokens."""
+        spent = needed = 0.0
+        seen: set[str] = set()
+        for at, (model, request) in enumerate([*self._first, *self._last]):
+            is_last, likely = at >= len(self._first), self.sizes.of(model, request).likely
+            replies = min(written, request.max_tokens) * at * is_last
+            tokens = self._planned_input(model, request, seen) + replies * _BYTES_PER_TOKEN
+            reserved = highest_price(model, tokens, min(allowed, request.max_tokens)) or 0
+            needed = max(needed, spent + reserved)
+            spent += highest_price(model, likely + replies, min(written, request.max_tokens)) or 0
+            seen.add(model.name)
+        return needed
+
+    def _planned_input(self, model: Model, request: Request, seen: set[str]) -> int:
+        """A model that was called before will have reported the size of the files by then."""
+        size = self.sizes.of(model, request)
+        return size.likely if model.name in seen else size.most
+
+
+def highest_price(model: Model, input_tokens: int, output_tokens: int) -> float | None:
+    """With any surcharge for writing to the cache, and any reasoning beyond the output limit."""
+    output_tokens += model.traits.extra_reasoning_tokens if output_tokens else 0
+    plain = model.cost(Tokens(input_tokens, output_tokens))
+    written = plain and model.cost(Tokens(input_tokens, output_tokens, cache_written=input_tokens))
+    return plain and max(plain, written or 0)
+
+
+def _round_up(usd: float) -> float:
+    """To the cent, with a tenth more for what a forecast cannot know."""
+    return math.ceil(usd * 110) / 100

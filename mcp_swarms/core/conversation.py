@@ -12,15 +12,16 @@ class Metadata(TypedDict, total=False):
     """The keys that patterns write into a message's `metadata`. They are stored, and public.
 
     A task has `files` (paths) and `recipient`. A reply has `cut_off` if it ended at the output
-    limit, `score` and `bids` in a group chat, and `loop` (from 0) in a round robin. `tool` marks
-    the record of a tool call, and `result` an algorithm's return value. The rest describe messages
-    between agents: `thread` is the [sender, recipient] of a private thread, and `depth` is how many
-    such messages lie between this one and the user's.
+    limit, `model` if a fallback wrote it, `score` and `bids` in a group chat, and `loop` (from 0)
+    in a round robin. `tool` marks the record of a tool call, and `result` an algorithm's return
+    value. The rest describe messages between agents: `thread` is the [sender, recipient] of a
+    private thread, and `depth` is how many such messages lie between this one and the user's.
     """
 
     files: list[str]
     recipient: str
     cut_off: bool
+    model: str
     score: float
     bids: dict[str, float]
     loop: int
@@ -113,6 +114,7 @@ def heading(message: PublicMessage) -> str:
         f"used {about['tool']}" if "tool" in about else "",
         f"files attached: {len(about['files'])}" if "files" in about else "",
         f"bid {about['score']:g}" if "score" in about else "",
+        f"by the fallback {about['model']}" if "model" in about else "",
         "cut off" if about.get("cut_off") else "",
     ]
     aside = ", ".join(filter(None, notes))

@@ -21,18 +21,27 @@ class _Entry(BaseModel):
     key: str = ""
 
 
-class Attempt(_Entry):
-    """A request is about to be sent. Until it is charged, its estimated input counts."""
+class _Cost(_Entry):
+    usage: Usage
+    #: The most that the request can have cost, if `usage` is only an estimate.
+    at_most_usd: float | None = None
+
+    @property
+    def counted_usd(self) -> float:
+        """What counts against the limits on cost."""
+        return max(self.usage.cost_usd or 0.0, self.at_most_usd or 0.0)
+
+
+class Attempt(_Cost):
+    """A request is about to be sent. Until it is charged, `usage` is its estimated input."""
 
     kind: Literal["attempt"] = "attempt"
     agent_name: str
-    usage: Usage
 
 
-class Charge(_Entry):
+class Charge(_Cost):
     kind: Literal["charge"] = "charge"
     attempt: int
-    usage: Usage
 
 
 class Answer(_Entry):
@@ -40,6 +49,8 @@ class Answer(_Entry):
     reply: Reply
     #: The structured output, if any was asked for.
     data: Any = None
+    #: The model that answered, if it was a fallback.
+    fallback: str | None = None
 
     @property
     def text(self) -> str:
@@ -52,6 +63,8 @@ class Failure(_Entry):
     message: str
     #: The budget cut the reply off, so this stops the run.
     over_budget: bool = False
+    #: The call was not made, to keep room for the last step.
+    no_room: bool = False
 
 
 class Value(_Entry):
@@ -190,11 +203,14 @@ class Ledger:
     """What a run has spent and what went wrong, read from its journal."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        charges = {entry.attempt: entry.usage for entry in entries if isinstance(entry, Charge)}
+        charges = {entry.attempt: entry for entry in entries if isinstance(entry, Charge)}
         calls: dict[str, list[Usage]] = {}
+        self.counted_usd = 0.0
         for entry in entries:
             if isinstance(entry, Attempt):
-                calls.setdefault(entry.agent_name, []).append(charges.get(entry.seq, entry.usage))
+                cost = charges.get(entry.seq, entry)
+                calls.setdefault(entry.agent_name, []).append(cost.usage)
+                self.counted_usd += cost.counted_usd
 
         current = by_key(entries).values()
         self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}

@@ -15,7 +15,7 @@ from mcp_swarms.validation import Strict
 @dataclass
 class PatternResult:
     answer: str | None
-    reason: Literal["done", "lull", "max_loops"] = "done"
+    reason: Literal["done", "lull", "max_loops", "max_cost_usd"] = "done"
     #: An algorithm's return value as it is, or what `answer_schema` asked for.
     value: Any = None
 
@@ -29,6 +29,14 @@ class Pattern(Strict):
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         """Everyone whose model may be called."""
         return agents
+
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        """Who is certain to be asked. A run that cannot pay for that stops before it spends."""
+        return ()
+
+    def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        """Who reads the others' replies at the end. The budget keeps room for them."""
+        return ()
 
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
         """Standing instructions, which every agent reads with the task."""

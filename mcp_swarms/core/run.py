@@ -10,22 +10,25 @@ import random
 import secrets
 import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, TypeVar, Unpack
 
 from pydantic import BaseModel, Field
 
 from mcp_swarms.core.agent_spec import AgentSpec
-from mcp_swarms.core.budget import Budget, Limits
+from mcp_swarms.core.budget import Budget, Limits, PlannedCall
+from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.calls.call import Call
 from mcp_swarms.core.calls.history import MainHistory
 from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.request import build_request
 from mcp_swarms.core.conversation import Conversation, Message, Metadata
 from mcp_swarms.core.events import MessagePosted, Observer
 from mcp_swarms.core.journal import Answer, Failure, Journal, Ledger, Posted, Value, by_key, digest
 from mcp_swarms.core.replay import PromptKeys, ReplayOrder
 from mcp_swarms.core.tools import Toolbox
-from mcp_swarms.errors import AgentError
+from mcp_swarms.errors import AgentError, LeftOutError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
@@ -68,7 +71,9 @@ class Run:
         self.toolbox = toolbox
         self.random = random.Random(setup.seed)
         self.started_at = setup.started_at
-        self.budget = Budget(setup.limits, Ledger(journal.entries).usage, self.warn)
+        self.budget = Budget(setup.limits, Ledger(journal.entries), self.warn)
+        self._calls = CallContext(self.budget, journal, models.settings.call_timeout_seconds)
+        self._down: set[str] = set()
         self._observe = observe
         self._unsaved: deque[Message] = deque()
         self._newest = self.opening.index
@@ -120,21 +125,33 @@ class Run:
         key = key or self.key_of(question)
         entry = self.journal.get(key)
         if entry is None:
-            model = await question.agent.backend(self.models)
-            await model.load(lambda notice: None)
-            timeout = self.models.settings.call_timeout_seconds
-            call = Call(question, model, self.budget, self.journal, self.warn, timeout)
-            entry = await call.outcome()
+            entry = await self._call(question)
             entry.key = key
             self.journal.add(entry)
+        if isinstance(entry, Answer) and self.budget.keeps_room and not entry.reply.tool_calls:
+            self.budget.note_reply(entry.text)
         if self._replay_order:
             await self._replay_order.turn(key)
         if isinstance(entry, Failure):
             if entry.over_budget:
                 raise self.budget.stop("max_cost_usd")
-            raise AgentError(question.agent.agent_name, entry.message, key)
+            kind = LeftOutError if entry.no_room else AgentError
+            raise kind(question.agent.agent_name, entry.message, key)
         assert isinstance(entry, Answer)
         return entry
+
+    async def plan(self, first: Sequence[AgentSpec], last: Sequence[AgentSpec]) -> None:
+        """Keep room in the budget for `last`, and stop now if it would not last until then."""
+
+        async def planned(agent: AgentSpec) -> PlannedCall:
+            model = await agent.backend(self.models)
+            question = Question(agent, tuple(self.view(agent.agent_name)))
+            return model, build_request(question, model.traits, lambda note: None)
+
+        has_begun = any(isinstance(entry, Answer) for entry in self.journal.entries)
+        await self.budget.plan(
+            [await planned(a) for a in first], [await planned(a) for a in last], has_begun
+        )
 
     async def remember(self, key: str, step: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON outcome of `step`, which is called only if the journal does not have it."""
@@ -165,8 +182,7 @@ class Run:
     async def post_answer(
         self, agent: AgentSpec, answer: Answer, **metadata: Unpack[Metadata]
     ) -> Message:
-        if answer.reply.cut_off:
-            metadata["cut_off"] = True
+        metadata |= marks_of(answer)
         key = f"{answer.key}/post"
         return await self.post(agent.agent_name, answer.text, key, **metadata)
 
@@ -199,6 +215,24 @@ class Run:
             task.cancel()
         await self.drain()
 
+    async def _call(self, question: Question) -> Answer | Failure:
+        """Ask the agent's model or, while that is down, its fallbacks in turn."""
+        own = await question.agent.backend(self.models)
+        models = [own, *await self.models.fallbacks(own)]
+        models = [model for model in models if model.name not in self._down] or models
+        for model, fallback in zip_longest(models, models[1:]):
+            await model.load(lambda notice: None)
+            call = Call(self._calls, question, model, has_fallback=fallback is not None)
+            outcome = await call.outcome()
+            if isinstance(outcome, Answer):
+                outcome.fallback = None if model is own else model.name
+            elif call.is_down and fallback:
+                self._down.add(model.name)
+                self.warn(f"{fallback.name} was used in place of {model.name}. {outcome.message}")
+                continue
+            break
+        return outcome
+
     def _numbered(self, name: str) -> str:
         self._occurrences[name] += 1
         return f"{name}#{self._occurrences[name]}"
@@ -212,6 +246,14 @@ class Run:
         self._tasks.discard(task)
         if not task.cancelled():
             task.exception()  # When tasks fail together, the run reports the first.
+
+
+def marks_of(answer: Answer) -> Metadata:
+    """What a reader should know about how an answer came about."""
+    marks = Metadata(cut_off=True) if answer.reply.cut_off else Metadata()
+    if answer.fallback:
+        marks["model"] = answer.fallback
+    return marks
 
 
 def result_or_failure(task: asyncio.Task[T]) -> T | AgentError:

@@ -13,6 +13,7 @@ from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec
 from mcp_swarms.core.run import Run
+from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import RunStopped
 from mcp_swarms.threads import wait_for
 
@@ -24,7 +25,7 @@ _WAKE_GAP_SECONDS = 0.01
 
 
 class RunScope:
-    """Sends agents' calls through a run, with its budget and journal. It posts no messages."""
+    """Sends agents' calls through a run, with its budget and journal. It posts no replies."""
 
     def __init__(self, run: Run, key_prefix: str = "") -> None:
         self.run = run
@@ -44,7 +45,9 @@ class RunScope:
             [],
             output and output.spec.name,
         ]
-        answer = await self.run.ask(question, self.run.key(self._key_prefix, *asked))
+        answer = await ask_with_tools(
+            self.run, question, key=self.run.key(self._key_prefix, *asked)
+        )
         return answer.data if output else answer.reply.text
 
     async def branch(self, work: Work[T]) -> T:

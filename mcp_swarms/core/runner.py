@@ -11,7 +11,7 @@ from mcp_swarms.core.attachments import Attachment, check_fits_window, check_vis
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.events import CallsEnded, MessagePosted, Notice, Observer, ignore
-from mcp_swarms.core.journal import Journal, Ledger
+from mcp_swarms.core.journal import Charge, Journal, Ledger, uncharged
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run, RunSetup
 from mcp_swarms.core.tools import Toolbox
@@ -36,6 +36,8 @@ async def preflight(
     pattern.check(agents)
     toolbox.check(agents)
     backends = [await agent.backend(models) for agent in pattern.participants(agents)]
+    for model in backends:
+        await models.fallbacks(model)
     if files := files_in(messages):
         for model in backends:
             await load_details(model)
@@ -53,6 +55,8 @@ async def execute(
     observe: Observer = ignore,
 ) -> PatternResult:
     """Run `pattern` on from the end of `journal`. When this ends, no call is left in flight."""
+    for lost in uncharged(journal.entries):  # They ended with the process that sent them.
+        journal.add(Charge(attempt=lost.seq, usage=lost.usage, at_most_usd=lost.at_most_usd))
     run = Run(setup, conversation, journal, models, toolbox, observe)
     try:
         for agent in pattern.participants(run.agents):
@@ -78,6 +82,7 @@ async def _within_limits(pattern: Pattern, run: Run) -> PatternResult:
         with run_span(pattern.span_name):
             async with deadline:
                 try:
+                    await run.plan(pattern.first_round(run.agents), pattern.last_steps(run.agents))
                     result = await pattern.execute(run)
                 except (Exception, RunStopped):
                     await run.drain()
@@ -91,7 +96,7 @@ async def _within_limits(pattern: Pattern, run: Run) -> PatternResult:
             raise run.budget.stop("max_execution_time") from None
         raise
     if run.budget.reached:  # Even if the pattern caught the stop: its answer is then incomplete.
-        raise RunStopped(run.budget.reached)
+        raise run.budget.stop(run.budget.reached)
     return result
 
 
@@ -154,7 +159,8 @@ def _as_error(stop: RunStopped, limits: Limits) -> BaseException:
     if stop.limit is None:
         return stop
     kind = TimeLimitError if stop.limit == "max_execution_time" else BudgetExceededError
+    needs = f", to about {stop.needs_usd:.2f}" if stop.needs_usd else ""
     return kind(
-        f"The run reached {stop.limit}={getattr(limits, stop.limit):g}. Raise it to get further. "
-        "The messages so far are in this error's `messages`."
+        f"The run reached {stop.limit}={getattr(limits, stop.limit):g}. Raise it to get further"
+        f"{needs}. The messages so far are in this error's `messages`."
     )

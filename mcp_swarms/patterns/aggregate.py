@@ -36,7 +36,13 @@ class Aggregate(Pattern):
     )
 
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
-        return [*agents, aggregator(agents, self.aggregator_model_name)]
+        return [*agents, *self.last_steps(agents)]
+
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return agents
+
+    def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return [aggregator(agents, self.aggregator_model_name)]
 
     async def execute(self, run: Run) -> PatternResult:
         answers = await _answers(run)
@@ -57,12 +63,8 @@ class Aggregate(Pattern):
 async def _answers(run: Run) -> dict[str, str]:
     """What the workers said, posted in their own order as soon as that order allows."""
     shown = [*run.history, run.opening]
-    calls = [
-        run.spawn(
-            ask_with_tools(run, Question(worker, tuple(main_history(worker.agent_name, shown))))
-        )
-        for worker in run.agents
-    ]
+    views = ((worker, tuple(main_history(worker.agent_name, shown))) for worker in run.agents)
+    calls = [run.spawn(ask_with_tools(run, Question(*view, optional=True))) for view in views]
 
     async def post(worker: AgentSpec, call: asyncio.Task[Answer]) -> None:
         if call.done() and not call.cancelled() and not call.exception():

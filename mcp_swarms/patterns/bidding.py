@@ -7,19 +7,23 @@ is kept, so that the agent can still write if those ahead of it fail.
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from mcp_swarms.core.agent_spec import AgentSpec, agent_named, introductions
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec, PartialOutput
-from mcp_swarms.core.run import Run
+from mcp_swarms.core.conversation import Metadata
+from mcp_swarms.core.run import Run, marks_of
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.core.tracing import turn_span
-from mcp_swarms.errors import AgentError, RunFailedError
-from mcp_swarms.models.base import ToolSpec
+from mcp_swarms.errors import AgentError, LeftOutError, RunFailedError
+from mcp_swarms.models.base import Model, Tokens, ToolSpec
 
+Bidding = Literal["auto", "race", "score_first"]
+# A closed stream counts at the most that it can have cost. `auto` lets that take this much.
+_UNCONFIRMED_SHARE = 0.25
 YOUR_BID = "You are {name}. Give your score, then your message."
 YOUR_SCORE = "You are {name}. Give only your score. If it wins, you write your message next."
 YOUR_MESSAGE = "You are {name}, and it is your turn. Write your message, without a score."
@@ -30,7 +34,7 @@ class Bid:
     score: float
     #: None while it is not written.
     message: str | None = None
-    cut_off: bool = False
+    marks: Metadata = field(default_factory=Metadata)
 
 
 def read_score(value: Any) -> float:
@@ -82,7 +86,7 @@ class BiddingRound:
     turn: int
     penalties: Mapping[str, float]
     threshold: float
-    race: bool
+    bidding: Bidding
     #: False asks for JSON instead of a tool call.
     as_tool: bool
 
@@ -102,6 +106,8 @@ class BiddingRound:
         """Who speaks, if anyone, and all the bids. The speaker's has its message."""
         results = await self.run.gather(map(self._bid, self._bidders))
         failures = [result for result in results if isinstance(result, AgentError)]
+        if left_out := next((f for f in failures if isinstance(f, LeftOutError)), None):
+            raise left_out
         if failures and len(failures) == len(results):
             raise RunFailedError(f"Every bid failed. {failures[0]}", failures)
         bids = {name: self._finished[name] for name in self._partials if name in self._finished}
@@ -109,6 +115,8 @@ class BiddingRound:
         for name in ranking(bids, self.penalties, self.threshold):
             try:
                 return name, bids | {name: await self._written(name, bids[name])}
+            except LeftOutError:
+                raise
             except AgentError as error:
                 failed.append(error)
         if failed:
@@ -116,22 +124,33 @@ class BiddingRound:
         return None, bids
 
     async def _bid(self, agent: AgentSpec) -> None:
-        name = agent.agent_name
-        if self.race and not agent.tools:
-            question = replace(self._question(agent, YOUR_BID, BID), partial=self._partials[name])
-        else:
+        name, model = agent.agent_name, await agent.backend(self.run.models)
+        if agent.tools or not self._races(model):
             question = self._question(agent, YOUR_SCORE, SCORE)
+        else:
+            question = self._question(agent, YOUR_BID, BID)
+            # Closing a stream that is billed in full anyway would only lose its exact usage.
+            if model.traits.billing_stops_on_close or not model.cost(Tokens(1, 1)):
+                question = replace(question, partial=self._partials[name])
         with turn_span(name):
             answer = await self.run.ask(question)
-        self._finished[name] = Bid(**answer.data, cut_off=answer.reply.cut_off)
+        self._finished[name] = Bid(**answer.data, marks=marks_of(answer))
         self._drop_losers()
+
+    def _races(self, model: Model) -> bool:
+        if self.bidding != "auto":
+            return self.bidding == "race"
+        traits, budget = model.traits, self.run.budget
+        in_pieces = traits.streams_tool_arguments or traits.form != "tool" or not self.as_tool
+        has_room = budget.unconfirmed_usd < budget.limits.max_cost_usd * _UNCONFIRMED_SHARE
+        return traits.billing_stops_on_close and in_pieces and has_room
 
     async def _written(self, name: str, bid: Bid) -> Bid:
         if bid.message:
             return bid
         question = self._question(agent_named(name, self._bidders), YOUR_MESSAGE)
-        reply = (await ask_with_tools(self.run, question)).reply
-        return Bid(bid.score, reply.text.strip(), reply.cut_off)
+        answer = await ask_with_tools(self.run, question)
+        return Bid(bid.score, answer.reply.text.strip(), marks_of(answer))
 
     def _question(
         self, agent: AgentSpec, closing: str, output: OutputSpec | None = None
@@ -139,7 +158,8 @@ class BiddingRound:
         view = self.run.view(agent.agent_name)
         step = f"{'bid' if output else 'speak'}{self.turn}"
         turns = (*view, instruction(closing.format(name=introductions([agent]))))
-        return Question(agent, turns, step, output=output and replace(output, as_tool=self.as_tool))
+        output = output and replace(output, as_tool=self.as_tool)
+        return Question(agent, turns, step, output=output, optional=self.turn > 0)
 
     def _drop_losers(self) -> None:
         known = {
@@ -150,7 +170,7 @@ class BiddingRound:
         alive = set()
         for name in ranking(known, self.penalties, self.threshold):
             alive.add(name)
-            if known[name].message:
+            if known[name].message or name in self._finished:
                 break
         for name in known.keys() - alive:
             self._partials[name].abort({"score": known[name].score, "message": None})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from pydantic import Field
 
@@ -14,8 +13,8 @@ from mcp_swarms.core.limits import MAX_LOOPS
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tool_loop import ask_with_tools
-from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.patterns.bidding import BiddingRound
+from mcp_swarms.errors import InvalidInputError, LeftOutError
+from mcp_swarms.patterns.bidding import Bidding, BiddingRound
 from mcp_swarms.patterns.synthesis import aggregator, healthy_agents
 
 GROUP_CHAT_BRIEFING = (
@@ -45,10 +44,10 @@ class GroupDiscussion(Pattern):
         1, ge=0, description="How many of the latest turns count as recent. Default 1."
     )
     conclude: bool = Field(False, description="End with a verdict and its dissent. Default false.")
-    bidding: Literal["race", "score_first"] = Field(
-        "race",
-        description="race (default) stops losing bids early; score_first asks for scores alone, "
-        "for providers that bill a whole reply anyway.",
+    bidding: Bidding = Field(
+        "auto",
+        description="race stops losing bids early; score_first asks for scores alone. Default "
+        "auto: whichever costs less at each agent's vendor.",
     )
 
     @property
@@ -64,25 +63,35 @@ class GroupDiscussion(Pattern):
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
         return GROUP_CHAT_BRIEFING.format(agents=introductions(agents))
 
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return agents
+
+    def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return [aggregator(agents)] if self.conclude else []
+
     async def execute(self, run: Run) -> PatternResult:
         speakers: list[str] = []
         result = PatternResult(None, "max_loops")
         while 1 + len(speakers) < self.max_loops:
             recent = speakers[-self.recency_window :] if self.recency_window else []
             penalties = dict.fromkeys(recent, self.recency_penalty)
-            race = self.bidding == "race"
             bidding = BiddingRound(
-                run, len(speakers), penalties, self.threshold, race, self.bids_by_tool
+                run, len(speakers), penalties, self.threshold, self.bidding, self.bids_by_tool
             )
-            name, bids = await bidding.winner()
+            try:
+                name, bids = await bidding.winner()
+            except LeftOutError:
+                run.warn(
+                    "The discussion ended early, to keep room in max_cost_usd for its last step."
+                )
+                result.reason = "max_cost_usd"
+                break
             if name is None:
                 result.reason = "lull"
                 break
             won = bids[name]
             scores = {bidder: bid.score for bidder, bid in bids.items()}
-            metadata = Metadata(score=won.score, bids=scores)
-            if won.cut_off:
-                metadata["cut_off"] = True
+            metadata = Metadata(score=won.score, bids=scores) | won.marks
             posted = await run.post(name, won.message or "", **metadata)
             result.answer = posted.content
             speakers.append(name)

@@ -34,6 +34,9 @@ class RoundRobin(Pattern):
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
         return ROUND_ROBIN_BRIEFING.format(agents=introductions(agents))
 
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return agents
+
     async def execute(self, run: Run) -> PatternResult:
         if self.seed is not None:
             run.random.seed(self.seed)

@@ -30,7 +30,11 @@ def aggregator(agents: Sequence[AgentSpec], model_name: str | None = None) -> Ag
 
 def healthy_agents(run: Run) -> Sequence[AgentSpec]:
     """The agents whose calls have all worked, if any. One failed vendor must not stop it."""
-    failed = {failure.agent_name for failure in Ledger(run.journal.entries).failures}
+    failed = {
+        failure.agent_name
+        for failure in Ledger(run.journal.entries).failures
+        if not failure.no_room
+    }
     return [agent for agent in run.agents if agent.agent_name not in failed] or run.agents
 
 
@@ -45,11 +49,16 @@ class WithAnswerSchema(Pattern):
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return self.pattern.participants(agents)
 
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return self.pattern.first_round(agents)
+
+    def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        inner = self.pattern.last_steps(agents)
+        return [*inner, inner[-1] if inner else aggregator(agents)]
+
     async def execute(self, run: Run) -> PatternResult:
         result = await self.pattern.execute(run)
-        agents = healthy_agents(run)
-        last = self.participants(agents)[-1]
-        writer = last if last.agent_name == AGGREGATOR else aggregator(agents)
+        writer = self.last_steps(healthy_agents(run))[-1]
         turns = (*run.view(AGGREGATOR), instruction(FILL_IN))
         question = Question(writer, turns, output=output_spec_of(self.answer_schema))
         return replace(result, value=(await ask_with_tools(run, question, key="verdict")).data)

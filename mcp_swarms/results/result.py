@@ -101,9 +101,10 @@ def _next_step(snapshot: Snapshot) -> str | None:
         case "stopped":
             limit = run.outcome.stop_reason or ""
             reached = f"{limit}={getattr(run.plan.limits, limit):g}"
-            return (
-                f"It stopped at {reached}. To go on, call resume_run({this}) with a higher {limit}."
-            )
+            step = f"To go on, call resume_run({this}) with a higher {limit}."
+            if usd := run.outcome.needs_usd:
+                step += f" It needs about ${usd:.2f} in total."
+            return f"It stopped at {reached}. {step}"
         case "failed":
             return f"Fix the cause in `failures`, then call resume_run({this}). Replies are kept."
         case _:

@@ -169,7 +169,7 @@ class ActiveRun:
                 status="completed", stop_reason=result.reason, answer=result.answer, data=data
             )
         if isinstance(error, RunStopped) and error.limit:
-            return Outcome(status="stopped", stop_reason=error.limit)
+            return Outcome(status="stopped", stop_reason=error.limit, needs_usd=error.needs_usd)
         if isinstance(error, StoreError):
             self.unsaved = str(error)
             self.emit(StatusChanged())

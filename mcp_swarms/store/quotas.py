@@ -105,7 +105,8 @@ def _until_midnight() -> str:
 def record_spending(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
     """Count entries that have just been stored. A charge replaces its attempt's estimate."""
     place = {"id": run.conversation_id, "run": run.number}
-    usd = sum(e.usage.cost_usd or 0 for e in journal if isinstance(e, Attempt | Charge))
+    usd = sum(e.usage.cost_usd or 0 for e in journal if isinstance(e, Attempt))
+    usd += sum(e.counted_usd for e in journal if isinstance(e, Charge))
     if charged := [entry.attempt for entry in journal if isinstance(entry, Charge)]:
         for body in db.scalars(_ATTEMPTS, place | {"seqs": charged}):
             usd -= json.loads(body)["usage"]["cost_usd"] or 0

@@ -53,6 +53,8 @@ class Outcome(BaseModel):
     #: The failed calls that ended the run, which a resume makes again.
     retry: list[str] = []
     elapsed: float = 0
+    #: For a run that stopped at `max_cost_usd`: about the total with which it could go on.
+    needs_usd: float | None = None
 
 
 INTERRUPTED = Outcome(status="interrupted", stop_reason="interrupted")

@@ -189,3 +189,45 @@ async def test_claude_is_asked_to_cache_all_but_the_closing_instruction(swarm, p
         assert blocks[: len(cached)] == cached
         assert count > len(cached)
         cached = blocks[:count]
+
+
+async def test_by_default_each_agent_bids_in_the_way_that_costs_less_at_its_vendor(swarm, provider):
+    models = {"A": "gpt-5.4", "B": "claude-sonnet-5", "C": "gemini/gemini-3.8-flash"}
+
+    def script(call):
+        if call.agent == "C":
+            return {"score": 0.9} if call.forced else "Mine"
+        return bid(0.7, stalls)
+
+    provider.script = script
+    agents = [team(name, model_name=model)[0] for name, model in models.items()]
+    result = await swarm.call("run_groupchat", task="x", agents=agents, max_loops=2)
+    assert said(result)[1] == ("C", "Mine")
+    assert [call.fields for call in provider.of("C")] == [["score"], []]
+    assert not result["usage_by_agent"]["C"]["estimated"]
+    await until(lambda: all(call.hung_up for name in "AB" for call in provider.of(name)))
+    assert all(len(call.streamed) < 100 for call in provider.calls)
+
+
+async def test_a_stream_that_is_billed_in_full_anyway_is_not_closed(swarm, provider):
+    provider.script = lambda call: bid({"A": 0.9, "B": 0.7, "C": 0.1}[call.agent])
+    usage = (await chat(swarm, "gemini/gemini-3.8-flash", bidding="race"))["usage"]
+    assert not usage["estimated"]
+    assert usage["output_tokens"] == sum(call.output_tokens for call in provider.calls)
+
+
+async def test_auto_stops_racing_before_closed_streams_use_up_the_budget(swarm, provider):
+    def script(call):
+        if "message" in call.fields:
+            return bid(0.9 if call.agent == "A" else 0.1, None if call.agent == "A" else stalls)
+        return {"score": 0.9} if call.forced else "Mine"
+
+    provider.script = script
+    agents = team("A", "B", "C", max_tokens=1000)
+    options = {"recency_penalty": 0, "max_loops": 10, "max_cost_usd": 0.15}
+    result = await swarm.call("run_groupchat", task="x", agents=agents, **options)
+    assert (result["status"], len(result["messages"])) == ("completed", 10)
+    assert [call.forced for call in provider.of("B")][:: len(provider.of("B")) - 1] == [
+        "respond",
+        "bid",
+    ]

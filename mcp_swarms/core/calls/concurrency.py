@@ -42,7 +42,7 @@ class ConcurrencyLimit:
             try:
                 yield
             except ProviderError as error:
-                if error.status == 429:
+                if error.status == 429 and error.retryable:
                     self._refused_at = time.monotonic()
                     self._set(min(self._limit, self._slots.borrowed_tokens - 1))
                 raise

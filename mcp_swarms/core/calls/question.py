@@ -20,5 +20,7 @@ class Question:
     #: False keeps the tools defined, as their earlier calls need, but forbids new calls.
     may_call: bool = True
     output: OutputSpec | None = None
+    #: It fails for want of room, instead of using the room that is kept for the last step.
+    optional: bool = False
     retries: int = DEFAULT_RETRIES
     partial: PartialOutput | None = None

@@ -16,7 +16,9 @@ from mcp_swarms.models.base import Capabilities, Request, Turn
 def build_request(question: Question, traits: Capabilities, warn: Callable[[str], None]) -> Request:
     agent, turns = question.agent, list(question.turns)
     max_tokens = min(agent.max_tokens or DEFAULT_OUTPUT_TOKENS, traits.max_output or 10**9)
-    request = Request(agent.system_prompt, (), max_tokens)
+    request = Request(agent.system_prompt if traits.system_role else "", (), max_tokens)
+    if agent.system_prompt and not traits.system_role:
+        turns.insert(0, Turn("user", (agent.system_prompt,), "pinned"))
     for option in ("temperature", "reasoning_effort"):
         if (value := getattr(agent, option)) is not None:
             if getattr(traits, option):

@@ -18,7 +18,6 @@ _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _RULES = {"type", "properties", "items", "enum", "const", "anyOf", "oneOf", "allOf", *_REFERENCES}
 _LITERALS = ("const", "default", "enum", "examples")
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 # Repairing is slow, and a reply this long that is not JSON was not meant to be.
 _LONGEST_REPAIR = 200_000
 _OPENING = re.compile(r"\s*(```(json)?\s*)?(?=\{)")
@@ -43,7 +42,7 @@ class OutputSpec:
         for call in reply.tool_calls:
             if (found := parse_object(call.arguments)) is not None:
                 return found
-        found = parse_object(_THINKING.sub("", reply.text))
+        found = parse_object(reply.text)
         if found and found.get("name") == self.spec.name:  # A tool call, written out as text.
             inner = found.get("arguments", found.get("parameters"))
             found = inner if isinstance(inner, dict) else found

@@ -42,6 +42,9 @@ class SocialAlgorithm(Pattern):
                 f"{self.name} cannot be called as algorithm(agents, task, **arguments): {error}."
             ) from None
 
+    def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return agents if self.function in BUILT_IN.values() else ()
+
     async def execute(self, run: Run) -> PatternResult:
         run.replay_in_recorded_order()
         scope = AlgorithmScope(run, is_built_in=self.function in BUILT_IN.values())

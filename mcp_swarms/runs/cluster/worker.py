@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from opentelemetry import context, propagate
 
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.core.journal import Charge, uncharged
 from mcp_swarms.errors import InvalidInputError, StoreError, SupersededError
 from mcp_swarms.models.litellm_model import price_table
 from mcp_swarms.models.registry import Models
@@ -79,8 +78,6 @@ class Worker:
         token = context.attach(propagate.extract(run.trace))
         active, finishing = self._pool.start(self._store, loaded, ExitStack())
         context.detach(token)
-        for lost in uncharged(found.entries):  # Calls in flight when the last worker died.
-            active.journal.add(Charge(attempt=lost.seq, usage=lost.usage))
         leaving = asyncio.create_task(self._leaving.wait())
         try:
             await asyncio.wait([finishing, leaving], return_when=asyncio.FIRST_COMPLETED)

@@ -138,6 +138,8 @@ class Parts:
             for failure in result.failures
         )
         ending = _STOP_REASONS.get(result.stop_reason or "")
+        if (result.status, result.stop_reason) == ("completed", "max_cost_usd"):
+            ending = "The discussion ended early, to leave enough of the budget for its last step."
         blocks += [
             _section("traffic", "Who messaged whom", self._traffic()),
             _section("failures", "Failures", failures),

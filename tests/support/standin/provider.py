@@ -9,8 +9,9 @@ from itertools import pairwise
 
 from aiohttp import web
 
+from tests.support.standin import billing
 from tests.support.standin.streams import stream
-from tests.support.standin.wires import WIRES, Say
+from tests.support.standin.wires import WIRES, Say, read_anthropic, read_gemini
 
 KEY = "sk-standin-0123456789abcdef"
 
@@ -43,6 +44,10 @@ class Provider:
         self.script = lambda call: None
         self.calls, self.violations = [], []
         self.in_flight = self.peak = 0
+        #: Count tokens with a real tokenizer, and keep to each call's output limit.
+        self.meters = False
+        #: Whether Anthropic's and Gemini's free counts are served, as a gateway may not.
+        self.counts_tokens = True
         self._gate = asyncio.Event()
 
     @property
@@ -57,6 +62,10 @@ class Provider:
             "GEMINI_API_KEY": KEY,
             "MCP_SWARMS_MODEL": "gpt-5.4",
         }
+
+    @property
+    def bill(self):
+        return sum(map(billing.cost, self.calls))
 
     def of(self, agent):
         return [call for call in self.calls if call.agent == agent]
@@ -83,6 +92,8 @@ class Provider:
 
     async def _handle(self, request):
         path = request.path.replace(":streamGenerateContent", ":generateContent")
+        if path.endswith(("/count_tokens", ":countTokens")) and self.counts_tokens:
+            return _count(path, await request.json())
         wire = next((wire for end, wire in WIRES.items() if path.endswith(end)), None)
         if wire is None:
             return _error(Refuse(404))
@@ -112,6 +123,7 @@ class Provider:
         if inspect.isawaitable(answer):
             answer = await answer
         if isinstance(answer, Refuse):
+            call.refused = True
             return _error(answer)
         if answer is Drop:
             request.transport.abort()
@@ -122,7 +134,8 @@ class Provider:
             while True:
                 await response.write(b" ")
                 await asyncio.sleep(0.1)
-        say = _metered(call, self._as_say(call, answer))
+        say = (billing.metered if self.meters else _metered)(call, self._as_say(call, answer))
+        call.output_tokens = say.output_tokens
         if (call.body.get("stream") or ":stream" in request.path) and not say.ignores_stream:
             return await stream(request, call, say, write(call, say))
         return web.json_response(write(call, say))
@@ -144,6 +157,16 @@ def _metered(call, say):
         input_tokens=say.input_tokens or len(call.system + call.text) // 4 + 1,
         output_tokens=say.output_tokens or len(written) // 4 + 1,
     )
+
+
+def _count(path, body):
+    if path.endswith("/count_tokens"):
+        for message in body["messages"]:
+            if isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
+        return web.json_response({"input_tokens": billing.input_tokens(read_anthropic(body))})
+    call = read_gemini(body.get("generateContentRequest", body))
+    return web.json_response({"totalTokens": billing.input_tokens(call)})
 
 
 def _key(request):

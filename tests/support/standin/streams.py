@@ -1,6 +1,7 @@
 """A finished answer, sent again as each wire format's stream of events."""
 
 import json
+import re
 
 from aiohttp import web
 
@@ -10,7 +11,7 @@ PIECE = 24
 async def stream(request, call, say, whole):
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
-    for piece, event in EVENTS[call.wire](whole):
+    for piece, event in EVENTS[call.wire](whole, call):
         if piece and say.pace and await say.pace(call.streamed):
             return response
         name = f"event: {event['type']}\n" if "type" in event else ""
@@ -25,7 +26,7 @@ def _pieces(text):
     return [text[at : at + PIECE] for at in range(0, len(text or ""), PIECE)]
 
 
-def _chat(whole):
+def _chat(whole, call):
     def chunk(delta, finish=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         return head | {"choices": [choice]}
@@ -45,7 +46,7 @@ def _chat(whole):
         yield "", head | {"choices": [], "usage": whole["usage"]}
 
 
-def _responses(whole):
+def _responses(whole, call):
     yield "", {"type": "response.created", "response": whole | {"output": [], "usage": None}}
     for index, item in enumerate(whole["output"]):
         place = {"output_index": index, "item_id": item["id"], "content_index": 0}
@@ -60,7 +61,9 @@ def _responses(whole):
     yield "", {"type": f"response.{whole['status']}", "response": whole}
 
 
-def _anthropic(whole):
+def _anthropic(whole, call):
+    """It holds back each argument of a tool until it is whole, unless the tool says otherwise."""
+    is_eager = all(tool.get("eager_input_streaming") for tool in call.body.get("tools", ()))
     opening = {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     yield "", {"type": "message_start", "message": whole | opening}
     for index, block in enumerate(whole["content"]):
@@ -68,7 +71,10 @@ def _anthropic(whole):
         empty = block | ({"input": {}} if is_call else {"text": ""})
         yield "", {"type": "content_block_start", "index": index, "content_block": empty}
         kind, field = ("input_json_delta", "partial_json") if is_call else ("text_delta", "text")
-        for piece in _pieces(json.dumps(block["input"]) if is_call else block.get("text")):
+        text = json.dumps(block["input"]) if is_call else block.get("text")
+        for piece in (
+            re.split(r'(?=, "\w+": )', text) if is_call and not is_eager else _pieces(text)
+        ):
             delta = {"type": kind, field: piece}
             yield piece, {"type": "content_block_delta", "index": index, "delta": delta}
         yield "", {"type": "content_block_stop", "index": index}
@@ -77,7 +83,7 @@ def _anthropic(whole):
     yield "", {"type": "message_stop"}
 
 
-def _gemini(whole):
+def _gemini(whole, call):
     """It sends a function call in one piece."""
 
     def chunk(part, **rest):

@@ -28,6 +28,9 @@ class Call:
     key: str = ""
     #: How much of a streamed answer was sent.
     streamed: str = ""
+    refused: bool = False
+    #: The length of the whole answer, once it is known.
+    output_tokens: int | None = None
 
     @property
     def agent(self):
@@ -72,6 +75,8 @@ class Say:
     #: For a stream: awaited before each piece with the text so far. True ends the stream there.
     pace: object = None
     ignores_stream: bool = False
+    #: Ended by a safety filter, with or without some text.
+    blocked: bool = False
 
 
 def _text(content):
@@ -119,6 +124,7 @@ def write_chat(call, say):
     if say.thinking:
         message["reasoning_content"] = SIGNATURE
     finish = "length" if say.cut_off else "tool_calls" if say.calls else "stop"
+    finish = "content_filter" if say.blocked else finish
     usage = {
         "prompt_tokens": say.input_tokens,
         "completion_tokens": say.output_tokens,
@@ -169,13 +175,14 @@ def write_responses(call, say):
         output.append(
             ids | {"type": "function_call", "name": name, "arguments": _arguments(arguments)}
         )
+    reason = "content_filter" if say.blocked else "max_output_tokens" if say.cut_off else None
     return {
         "id": f"resp_{next(_ids)}",
         "object": "response",
         "created_at": 1,
         "model": call.model,
-        "status": "incomplete" if say.cut_off else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
+        "status": "incomplete" if reason else "completed",
+        "incomplete_details": {"reason": reason} if reason else None,
         "output": output,
         "usage": {
             "input_tokens": say.input_tokens,
@@ -189,7 +196,7 @@ def write_responses(call, say):
 
 def read_anthropic(body):
     call = Call("anthropic", body, body["model"], _text(body.get("system")))
-    call.max_tokens, call.temperature = body["max_tokens"], body.get("temperature")
+    call.max_tokens, call.temperature = body.get("max_tokens"), body.get("temperature")
     for message in body["messages"]:
         blocks = message["content"]
         results = [block for block in blocks if block["type"] == "tool_result"]
@@ -211,13 +218,14 @@ def write_anthropic(call, say):
         blocks.append(
             {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
         )
+    finish = "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn"
     return {
         "id": f"msg_{next(_ids)}",
         "type": "message",
         "role": "assistant",
         "model": call.model,
         "content": blocks,
-        "stop_reason": "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn",
+        "stop_reason": "refusal" if say.blocked else finish,
         "usage": {
             "input_tokens": say.input_tokens - say.cached_tokens,
             "cache_read_input_tokens": say.cached_tokens,
@@ -255,7 +263,7 @@ def write_gemini(call, say):
     parts = [{"text": say.text}] * bool(say.text)
     signed = {"thoughtSignature": SIGNATURE} if say.thinking else {}
     parts += [{"functionCall": {"name": name, "args": args}} | signed for name, args in say.calls]
-    finish = "MAX_TOKENS" if say.cut_off else "STOP"
+    finish = "SAFETY" if say.blocked else "MAX_TOKENS" if say.cut_off else "STOP"
     return {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
         "usageMetadata": {

@@ -1,0 +1,186 @@
+"""One request to a provider: its reservation, its time-out, and its charge however it ends."""
+
+import asyncio
+import re
+import time
+from dataclasses import dataclass, field, replace
+
+from mcp_swarms.core.budget import Budget, Reservation, highest_price
+from mcp_swarms.core.calls.concurrency import ConcurrencyLimit
+from mcp_swarms.core.calls.input_size import most_tokens
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.structured_output import PartialOutput
+from mcp_swarms.core.calls.usage_estimates import UsageEstimates
+from mcp_swarms.core.journal import Attempt, Charge, Journal
+from mcp_swarms.core.tracing import call_span, note_text, note_usage
+from mcp_swarms.errors import NoStreamError, ProviderError
+from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimate_tokens
+from mcp_swarms.text import clean, clean_json
+
+# A model whose stream we close is taken to have written no faster than this, seen or unseen, and
+# to have stopped within this long.
+_MOST_TOKENS_PER_SECOND, _SECONDS_TO_STOP = 500, 1
+# The provider may have finished the reply while something between us timed out.
+_TIME_OUTS = (408, 504, 524)
+# Some chat templates open the tag themselves. One that is quoted, or in code, is only mentioned.
+_THINKING = re.compile(
+    r"\A\s*<think>.*?(</think>|\Z)\s*|\A(?:(?!<think>|```).)*?(?<![`'\"])</think>(?![`'\"])\s*",
+    re.DOTALL,
+)
+
+
+@dataclass
+class CallContext:
+    """What the calls of one run share."""
+
+    budget: Budget
+    journal: Journal
+    timeout: float
+    estimates: UsageEstimates = field(default_factory=UsageEstimates)
+    #: By model: a window that a provider's refusal has suggested. Only this run believes it.
+    windows: dict[str, int] = field(default_factory=dict)
+
+
+class Sender:
+    """Sends `request` once."""
+
+    def __init__(
+        self, context: CallContext, model: Model, question: Question, request: Request
+    ) -> None:
+        #: With the output limit that the budget allowed, once it has been sent.
+        self.request = request
+        self._context, self._model, self._question = context, model, question
+        self._name, self._size = question.agent.agent_name, request.size
+        self._partial = question.partial or PartialOutput(lambda: None)
+        self._sent_at = self._first_text_at = 0.0
+        self._text = ""
+        self._early_usage: Tokens | None = None
+
+    async def send(self) -> Reply | None:
+        """The reply, or None if the question's `partial` aborted it. Raises `ProviderError`."""
+        budget, journal = self._context.budget, self._context.journal
+        limit = ConcurrencyLimit.of(self._model)
+        async with budget.reserve(self._model, self.request, self._question.optional) as room:
+            self.request = replace(self.request, max_tokens=room.output_tokens)
+            async with limit.slot():
+                budget.check_open(reserved=True)
+                usage = self._usage(Tokens(self._size), estimated=True)
+                journal.add(
+                    sent := Attempt(agent_name=self._name, usage=usage, at_most_usd=room.usd)
+                )
+                ended: Reply | ProviderError | None = None
+                with call_span(self._model):
+                    try:
+                        await journal.flush()
+                        await limit.stagger()
+                        return (ended := await self._complete())
+                    except ProviderError as error:
+                        ended = error
+                        raise
+                    finally:
+                        usage, at_most = self._cost(ended, room)
+                        journal.add(
+                            charge := Charge(attempt=sent.seq, usage=usage, at_most_usd=at_most)
+                        )
+                        budget.charge(self._model, charge)
+                        note_usage(self._model, usage)
+
+    async def _complete(self) -> Reply | None:
+        request, timeout = self.request, self._context.timeout
+        if request.listener:
+            request = replace(request, listener=self._on_text, on_usage=self._on_usage)
+        self._sent_at = time.monotonic()
+        try:
+            async with asyncio.timeout(timeout) as deadline:
+                self._partial.connect(
+                    lambda: None if deadline.expired() else deadline.reschedule(0)
+                )
+                reply = await self._model.complete(request)
+        except TimeoutError:
+            if self._partial.early_result is not None:
+                return None
+            raise ProviderError(
+                f"{self._model.name} gave no reply within {timeout:g} s. The operator can raise "
+                "MCP_SWARMS_CALL_TIMEOUT_SECONDS."
+            ) from None
+        finally:
+            self._partial.connect(None)
+        self._text = reply.written
+        note_text(request, reply := _cleaned(reply))
+        return reply
+
+    def _on_text(self, text: str) -> None:
+        self._text, self._first_text_at = text, self._first_text_at or time.monotonic()
+        self._partial.feed(text)
+
+    def _on_usage(self, tokens: Tokens) -> None:
+        self._early_usage = tokens
+
+    def _cost(
+        self, ended: Reply | ProviderError | None, room: Reservation
+    ) -> tuple[Usage, float | None]:
+        """The usage and, if that is an estimate, the most that the request can have cost."""
+        if not self._sent_at:
+            return self._usage(Tokens(), calls=0), None
+        if isinstance(ended, ProviderError) and not self._may_be_billed(ended):
+            return self._usage(Tokens(), calls=int(ended.delivered or not ended.status)), None
+        if isinstance(ended, Reply) and (ended.tokens or ended.cost_usd is not None):
+            tokens = ended.tokens or Tokens(self._size, estimate_tokens(self._text))
+            usage = self._usage(tokens, estimated=not ended.tokens)
+            if ended.cost_usd is not None:
+                usage.cost_usd = ended.cost_usd
+            if ended.tokens:
+                self._learn(ended.tokens)
+            return usage, None
+        return self._unreported_cost(ended, room)
+
+    def _unreported_cost(
+        self, ended: Reply | ProviderError | None, room: Reservation
+    ) -> tuple[Usage, float | None]:
+        model, limit, now = self._model, self.request.max_tokens, time.monotonic()
+        silence = 0 if isinstance(ended, Reply) else (self._first_text_at or now) - self._sent_at
+        guess = self._context.estimates.guess(
+            model.name, self._name, self._size, estimate_tokens(self._text), silence
+        )
+        if early := self._early_usage:
+            self._learn(early)
+            guess = replace(early, output=guess.output)
+        is_closed = self.request.listener and not isinstance(ended, NoStreamError)
+        is_over = isinstance(ended, Reply) or (isinstance(ended, ProviderError) and ended.kind)
+        if room.usd and not (is_over or (is_closed and model.traits.billing_stops_on_close)):
+            self._context.journal.warn(
+                f"A call to {model.name} ended before its reply did. The provider may bill the "
+                "whole reply, so the cost counts it at its output limit."
+            )
+            return self._usage(replace(guess, output=limit), estimated=True), room.usd
+        unseen = int((now - self._sent_at + _SECONDS_TO_STOP) * _MOST_TOKENS_PER_SECOND)
+        output = min(limit, most_tokens(self._text) + unseen)
+        at_most = highest_price(model, room.input_tokens, output)
+        if early:
+            at_most = model.cost(replace(early, output=output))
+        return self._usage(replace(guess, output=min(limit, guess.output)), estimated=True), at_most
+
+    def _may_be_billed(self, error: ProviderError) -> bool:
+        is_rejection = error.status not in (None, *_TIME_OUTS) and error.kind != "bad_generation"
+        return error.delivered and not (is_rejection and not self._text and not self._early_usage)
+
+    def _learn(self, tokens: Tokens) -> None:
+        self._context.estimates.learn(self._model.name, self._name, self._size, tokens)
+        self._context.budget.sizes.learn(self._model, self.request, tokens.input)
+
+    def _usage(self, tokens: Tokens, estimated: bool = False, calls: int = 1) -> Usage:
+        return Usage(
+            calls=calls,
+            input_tokens=tokens.input,
+            cached_tokens=tokens.cached,
+            output_tokens=tokens.output,
+            cost_usd=self._model.cost(tokens),
+            estimated=estimated,
+        )
+
+
+def _cleaned(reply: Reply) -> Reply:
+    """Safe to store, and without any thinking that the model wrote into its text."""
+    text = clean(_THINKING.sub("", reply.text) if "think>" in reply.text else reply.text)
+    calls = tuple(replace(call, **clean_json(vars(call))) for call in reply.tool_calls)
+    return replace(reply, text=text, tool_calls=calls, echo=clean_json(reply.echo))

@@ -1,0 +1,109 @@
+"""What to change after a provider has rejected a request."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_swarms.core.budget import LEAST_OUTPUT_TOKENS
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.errors import NoStreamError, ProviderError
+from mcp_swarms.models.base import Capabilities, OutputMode, Request
+
+_NEXT_MODE: dict[OutputMode, OutputMode] = {"tool": "schema", "schema": "prompt"}
+# LiteLLM's own test for a full window misses several providers' wordings.
+_TOO_LONG = re.compile(
+    r"context.?(length|window|size|limit)|too (long|large|many tokens)|maximum.{0,20}(prompt|input)"
+    r"|(input|prompt).{0,40}exceed|reduce the length"
+)
+_OUTPUT_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens")
+_STATED_WINDOW = re.compile(r"context.?(?:length|window|size)\D{0,12}(\d{4,8})")
+_STATED_OUTPUT = re.compile(r"supports at most (\d+) completion|> (\d+), which is the maximum")
+_NO_VISION = re.compile(
+    r"(image|vision|multi.?modal).{0,60}(support|allowed)"
+    r"|(support|not a|unknown variant).{0,40}(image|vision|multi.?modal)"
+)
+_NO_SYSTEM_ROLE = re.compile(
+    r"(system|developer)\W{1,2}(role|message|prompt|instruction).{0,40}(support|allowed|enabled)"
+    r"|support.{0,30}\bsystem\b|roles must alternate user"
+)
+_UNSUPPORTED = re.compile(r"not support|unsupported|n't support|deprecated|not take|unrecognized")
+_ABOUT_A_VALUE = re.compile(r"values?\b|levels?\b|range|between")
+_SMALLEST_WINDOW = _SMALLEST_REPLY = 256
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """Changes to `Capabilities` under which a request may work."""
+
+    changes: dict[str, Any]
+    #: They say what the model cannot do, and not what was wrong with this request.
+    lasting: bool = False
+
+
+_NO_STREAMS = Adjustment({"streams": False, "billing_stops_on_close": False}, lasting=True)
+
+
+def after_rejection(
+    error: ProviderError, question: Question, request: Request, traits: Capabilities
+) -> Adjustment | None:
+    if isinstance(error, NoStreamError):
+        return _NO_STREAMS
+    if error.excess_tokens:
+        fitting = request.max_tokens - error.excess_tokens - 100
+        return Adjustment({"max_output": fitting}) if fitting >= _SMALLEST_REPLY else None
+    said = str(error).lower()
+    mentions_tools = "tool" in said or "function" in said
+    # Routers answer 404 when no host offers tools, and some local servers answer 500.
+    is_about_tools = error.status in (404, 500, 501) and mentions_tools and request.tools
+    if error.kind or not (error.status in (400, 413, 422) or is_about_tools):
+        return None
+    unsupported = bool(_UNSUPPORTED.search(said))
+    if request.listener and "stream" in said.replace("upstream", ""):
+        return _NO_STREAMS
+    if request.system and _NO_SYSTEM_ROLE.search(said):
+        return Adjustment({"system_role": False}, lasting=True)
+    if _NO_VISION.search(said) and any(turn.images for turn in request.turns):
+        return Adjustment({"vision": False})  # It may be these images that it cannot read.
+    if request.temperature is not None and "temperature" in said:
+        clashes = "thinking" in said or "reasoning" in said
+        return Adjustment({"temperature": False}, unsupported and not clashes)
+    clashes = bool(request.reasoning_effort and re.search("reasoning|thinking|effort", said))
+    if clashes and request.tool_choice in ("auto", "none"):  # Else the forced tool is the cause.
+        any_value = not _ABOUT_A_VALUE.search(said) and f"{request.reasoning_effort}" not in said
+        return Adjustment(
+            {"reasoning_effort": False}, unsupported and any_value and not mentions_tools
+        )
+    if stated := _STATED_OUTPUT.search(said):
+        return Adjustment({"max_output": int(stated[1] or stated[2])}, lasting=True)
+    if not clashes and _OUTPUT_LIMIT.search(said) and request.max_tokens > LEAST_OUTPUT_TOKENS:
+        return _less_output(request)
+    if error.status == 413 or _TOO_LONG.search(said):
+        return _less_room(said, request, traits)
+    if clashes and not mentions_tools:
+        return Adjustment({"reasoning_effort": False})
+    if question.output:
+        # A complaint about the schema may be about this caller's own.
+        about_mode = mentions_tools or "response_format" in said
+        return next_output_mode(traits, about_mode and not clashes and "invalid schema" not in said)
+    if request.tools and mentions_tools and not any(turn.call for turn in request.turns):
+        return Adjustment({"tools": False})  # It may be these tools that it cannot take.
+    return None
+
+
+def next_output_mode(traits: Capabilities, lasting: bool) -> Adjustment | None:
+    mode = _NEXT_MODE.get(traits.form)
+    return Adjustment({"form": mode}, lasting) if mode else None
+
+
+def _less_output(request: Request) -> Adjustment:
+    return Adjustment({"max_output": max(request.max_tokens // 2, LEAST_OUTPUT_TOKENS)})
+
+
+def _less_room(said: str, request: Request, traits: Capabilities) -> Adjustment:
+    stated = _STATED_WINDOW.search(said)
+    if stated and int(stated[1]) < (traits.window or 10**9):
+        return Adjustment({"window": int(stated[1])}, lasting=True)
+    if request.max_tokens > max(4 * request.size, LEAST_OUTPUT_TOKENS):
+        return _less_output(request)  # It is the output that fills a shared window.
+    smaller = min(request.size * 9 // 10, traits.window or 10**9)
+    return Adjustment({"window": max(smaller, _SMALLEST_WINDOW)})
