@@ -4,32 +4,31 @@ The environment wins over `.env`, which wins over `config.toml`. Both files live
 folder: the working directory may be an untrusted repository, so nothing is read from it.
 """
 
-import io
+import logging
 import os
 import re
 import sys
 import tempfile
 import tomllib
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from mcp_swarms.decoding import pasting_hint, read_text
+from mcp_swarms.environment import BACKSLASHES, ESCAPED_PATH, UNFILLED, Assignment, export_keys
+from mcp_swarms.environment import PREFIX as PREFIX
+from mcp_swarms.environment import variable as variable
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.text import key_variables, own_secrets, unquoted
+from mcp_swarms.typos import check_names, number_problem, whole_number_fields
 from mcp_swarms.validation import Strict, validate
 
-PREFIX = "MCP_SWARMS_"
-# What a client passes for an optional setting that its user left empty.
-_UNFILLED = re.compile(r"\s*(\$\{[^}]*\})?\s*")
-_PROVIDER_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN|API_BASE|BASE_URL)$")
-# In double quotes, the \t of "C:\temp" is a tab.
-_ESCAPED_PATH = re.compile(r'^[^#\n]*"[A-Za-z]:\\(?!\\)', re.MULTILINE)
-_BACKSLASHES = "put a Windows path in single quotes, in which backslashes stay as they are."
+_TABLES = {"models", "cli_paths", "mcp_servers"}
+_NUMBER_IN_TOML = re.compile(r"""(?m)^[ \t]*(\w+)[ \t]*=[ \t]*["']?(\d[\d.,]*)["']?[ \t]*(#.*)?$""")
 
 
 class ModelSettings(Strict):
@@ -47,6 +46,19 @@ class ModelSettings(Strict):
     extra_body: dict[str, Any] = Field({}, description="Fields to add to each request's body.")
     vendor: str | None = Field(None, description="Whose profile applies. Default: its provider's.")
     profile: dict[str, Any] = Field({}, description="Changes to that profile.")
+
+    @field_validator("fallback", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        names = [given] if isinstance(given, str) else given
+        if isinstance(names, list) and not all(str(name).strip() for name in names):
+            raise ValueError("a name is blank")
+        return names
+
+    @property
+    def is_alias(self) -> bool:
+        """Whether the operator has chosen where its requests go."""
+        return bool(self.model or self.base_url or self.api_key_env)
 
     @model_validator(mode="after")
     def _both_prices(self) -> Self:
@@ -121,29 +133,21 @@ class Settings(Strict):
     mcp_servers: dict[str, ServerSettings] = Field({}, description="Tools for agents.")
 
     _over_http: bool = PrivateAttr(False)
+    _warnings: list[str] = PrivateAttr([])
 
     @classmethod
-    def load(cls) -> Self:
-        home = _home()
-        export_keys(home)
-        config = home / "config.toml"
-        stored = _read_config(config) | {"home": home}
-        given = {
-            name: value
-            for name in cls.model_fields.keys() - {"home", "models", "cli_paths", "mcp_servers"}
-            if (value := variable(PREFIX + name.upper()))
-        }
-        try:
-            validate(cls, stored)
-        except InvalidInputError as error:
-            raise ConfigurationError(f"In {config}: {error}") from None
-        try:
-            settings = validate(cls, stored | given)
-        except InvalidInputError as error:
-            named = re.sub(r"`(\w+)`", lambda field: PREFIX + field[1].upper(), str(error))
-            raise ConfigurationError(named) from None
+    def load(cls) -> "Settings":
+        in_file = export_keys(home := _home())
+        if _home() != home:  # That `.env` names another home folder.
+            in_file = export_keys(home := _home())
+        stored = _read_config(home / "config.toml", home)
+        names = cls.model_fields.keys() - _TABLES
+        settings = _with_variables(stored, names - {"home"}, in_file)
         for tables in (settings.models, settings.mcp_servers):
             key_variables.update(filter(None, (table.api_key_env for table in tables.values())))
+        settings._warnings = check_names(names, in_file, key_variables)
+        for warning in settings.warnings:
+            _warn_once(warning)
         own_secrets.update(token.get_secret_value() for token in settings.tokens.values())
         return settings
 
@@ -153,7 +157,7 @@ class Settings(Strict):
         parts = given.split(os.pathsep) if isinstance(given, str) else given
         if not isinstance(parts, list):
             return given
-        return [unquoted(str(part)) for part in parts if not _UNFILLED.fullmatch(str(part))]
+        return [unquoted(str(part)) for part in parts if not UNFILLED.fullmatch(str(part))]
 
     @field_validator("allowed_models", "allowed_hosts", "allowed_origins", mode="before")
     @classmethod
@@ -195,6 +199,15 @@ class Settings(Strict):
         copy._over_http = True
         return copy
 
+    def without_fallbacks(self) -> Self:
+        tables = {name: t.model_copy(update={"fallback": []}) for name, t in self.models.items()}
+        return self.model_copy(update={"models": tables})
+
+    @property
+    def warnings(self) -> list[str]:
+        """Variables that look like settings, and are not used."""
+        return self._warnings
+
     @property
     def over_http(self) -> bool:
         return self._over_http
@@ -217,31 +230,9 @@ class Settings(Strict):
         return f"in {self.home / '.env'}, or in the `env` of this server's entry in your client"
 
 
-def variable(name: str) -> str | None:
-    """An environment variable, or None if it is blank or an unfilled placeholder."""
-    value = unquoted(os.environ.get(name, ""))
-    return None if _UNFILLED.fullmatch(value) else value
-
-
-def export_keys(home: Path) -> None:
-    """Put `.env` into the environment, where LiteLLM looks, and unquote the keys."""
-    path = home / ".env"
-    stored: dict[str, str] = {}
-    for line in parse_stream(io.StringIO(read_text(path))):
-        text = line.original.string
-        number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-        if line.error or (line.key and line.value is None):
-            raise ConfigurationError(f"{path}, line {number}: write it as NAME=value.")
-        if _ESCAPED_PATH.search(text):
-            raise ConfigurationError(f"{path}, line {number}: {_BACKSLASHES}")
-        if line.key and line.value:
-            stored[line.key] = line.value
-    os.environ.update({name: value for name, value in stored.items() if not variable(name)})
-    for name in filter(_PROVIDER_VARIABLE.search, list(os.environ)):
-        if value := variable(name):
-            os.environ[name] = value
-        else:
-            os.environ.pop(name, None)
+@cache
+def _warn_once(warning: str) -> None:  # A command loads the settings more than once.
+    logging.getLogger(__name__).warning("%s", warning)
 
 
 def _home() -> Path:
@@ -250,17 +241,49 @@ def _home() -> Path:
     return user_data_path("mcp-swarms", appauthor=False)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    if escaped := _ESCAPED_PATH.search(text):
-        line = text.count("\n", 0, escaped.start())
-        raise ConfigurationError(f"{path}, line {line + 1}: {_BACKSLASHES}")
+def _with_variables(
+    stored: dict[str, Any], names: set[str], in_file: dict[str, Assignment]
+) -> Settings:
+    def label(name: str) -> str:
+        full = PREFIX + name.upper()
+        line = in_file.get(full)
+        return f"{line.place}: {full}" if line and unquoted(line.value) == variable(full) else full
+
+    given = {name: value for name in names if (value := variable(PREFIX + name.upper()))}
+    for name, value in given.items():
+        if problem := number_problem(value, name in whole_number_fields(Settings)):
+            raise ConfigurationError(f"{label(name)}: {problem}")
     try:
-        return tomllib.loads(text)
+        return validate(Settings, stored | given)
+    except InvalidInputError as error:
+        named = re.sub(r"`(\w+)`", lambda field: label(field[1]), str(error))
+        raise ConfigurationError(named) from None
+
+
+def _read_config(path: Path, home: Path) -> dict[str, Any]:
+    text = read_text(path)
+
+    def refusal(found: re.Match[str], problem: str) -> ConfigurationError:
+        line = text.count("\n", 0, found.start()) + 1
+        return ConfigurationError(f"{path}, line {line}: {problem}")
+
+    if escaped := ESCAPED_PATH.search(text):
+        raise refusal(escaped, BACKSLASHES)
+    fields = Settings.model_fields.keys() | ModelSettings.model_fields.keys()
+    whole = whole_number_fields(Settings, ModelSettings)
+    for number in _NUMBER_IN_TOML.finditer(text):
+        if number[1] in fields and (problem := number_problem(number[2], number[1] in whole)):
+            raise refusal(number, problem)
+    try:
+        stored = tomllib.loads(text) | {"home": home}
+        validate(Settings, stored)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         hint = pasting_hint(text, int(place[1]) - 1) if place else ""
         raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
+    except InvalidInputError as error:
+        raise ConfigurationError(f"In {path}: {error}") from None
+    return stored
 
 
 # A project may be inside one of these folders, but may not be the folder itself.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,18 @@ from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.patterns.messaging.pattern import check_flows
 from mcp_swarms.text import scrub, shorten
+from mcp_swarms.typos import number_problem, whole_number_fields
 from mcp_swarms.validation import Strict, explain, problems_of
 
 Location = tuple[int | str, ...]
-_ACCIDENTAL_COMMENT = re.compile(r"(?m)^[ -]*(system_prompt|description): +[^\s\"'|>#].* #\S")
+# In prose, only a # after two spaces is taken for a comment. In a name, "#2" and "# 2" are not.
+_HASH_IN_NAME = re.compile(r"[ \t]+#([^\s#]| \d)")
+_HASH_IN_PROSE = re.compile(rf"[ \t]#|{_HASH_IN_NAME.pattern}")
+_HASH_IN = {
+    "system_prompt": _HASH_IN_PROSE,
+    "description": _HASH_IN_PROSE,
+    "agent_name": _HASH_IN_NAME,
+}
 _SYNTAX = 'Indent with spaces, never a tab, and put text that holds ": " in quotes.'
 
 
@@ -61,9 +70,8 @@ def read_team(path: Path) -> Team:
         raise problem(line, "remove the control character.") from None
     except (ValueError, LookupError, RecursionError) as error:  # From a tag such as !!float.
         raise ConfigurationError(f"{path} has a value that cannot be read: {error}.") from None
-    if cut := _ACCIDENTAL_COMMENT.search(text):
-        line = text.count("\n", 0, cut.start())
-        raise problem(line, "put this text in quotes, or all after # would be a comment.")
+    for line, mistake in _misread_values(root, text, set()):
+        raise problem(line, mistake)
     if root is None or not isinstance(values, dict):
         raise problem(0, "a team needs `agents:`, followed by a list of them.")
     location: Location = ("agents",)
@@ -78,6 +86,39 @@ def read_team(path: Path) -> Team:
     except InvalidInputError as error:
         raise problem(_line_of(root, location), str(error)) from None
     return team
+
+
+def _misread_values(node: yaml.Node | None, text: str, seen: set[int]) -> Iterator[tuple[int, str]]:
+    """The line and the remedy for each value that is valid YAML, but not what was typed."""
+    if not isinstance(node, yaml.CollectionNode) or id(node) in seen:  # An alias may be a cycle.
+        return
+    seen.add(id(node))
+    for item in node.value:
+        key, value = item if isinstance(node, yaml.MappingNode) else (None, item)
+        yield from _misread_values(value, text, seen)
+        if not isinstance(key, yaml.ScalarNode) or not isinstance(value, yaml.ScalarNode):
+            continue
+        line = value.end_mark.line
+        if key.value in _HASH_IN and not value.style and _loses_text(key, value, text):
+            yield line, "put this text in quotes, or all after # would be a comment."
+        elif node.flow_style and not text[key.end_mark.index :].lstrip().startswith(":"):
+            yield line, "put this text in quotes, or it would end at the comma."
+        elif key.value in whole_number_fields(AgentSpec) and (
+            remedy := number_problem(value.value, is_whole=True)
+        ):
+            yield line, remedy
+
+
+def _loses_text(key: yaml.ScalarNode, value: yaml.ScalarNode, text: str) -> bool:
+    """Whether a comment next to this unquoted value may be a part of it."""
+    before, after = text[key.end_mark.index : value.start_mark.index], text[value.end_mark.index :]
+    # A Markdown heading on a line of its own, indented like the rest of the text.
+    heading = re.compile(rf"\s*\n {{{key.start_mark.column + 1},}}#")
+    return bool(
+        _HASH_IN[key.value].match(after)
+        or heading.match(before.removeprefix(":"))
+        or (key.value == "system_prompt" and heading.match(after))
+    )
 
 
 def _line_of(node: yaml.Node, location: Location) -> int:

@@ -104,6 +104,12 @@ async def test_accents_match_however_they_are_composed(swarm, home):
         ("description: F", "```yaml\ndescription: F", 1, "Remove the ```"),
         ("description: F", "description:\u00a0F", 2, "no-break"),
         ("Für Größeres", "Fix #12 first", 1, "would be a comment"),
+        ("description:\nflows", "system_prompt: You are the # 1 reviewer.\nflows", 10, "comment"),
+        ("description:\nflows", "system_prompt: Go\n      on #2\nflows", 11, "comment"),
+        ("description:\nflows", "system_prompt:\n      # Role\n      Go\nflows", 12, "comment"),
+        ("agent_name: 007", "agent_name: Agent #7", 8, "would be a comment"),
+        ("flows:", "  - {system_prompt: Be brief, be kind}\nflows:", 11, "end at the comma"),
+        ("temperature: 0.5", "max_tokens: 4.000", 7, "as in 4000"),
         (SAVED, "", 1, "needs `agents:`"),
     ],
 )
