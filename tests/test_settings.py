@@ -5,6 +5,7 @@ import pytest
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings import Settings
 from tests.support.harness import connect
+from tests.support.standin import Refuse
 
 CONFIG = '# Größe\nwait_seconds = 10\nmax_cost_usd = 3\n[models."café"]\nmodel = "gpt-5.4"\n'
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -108,3 +109,57 @@ def test_quotes_around_a_value_are_not_part_of_it(home):
     assert os.environ["XAI_API_KEY"] == "xai-key"
     assert settings.readable == [home / "a", home / "b"]
     assert set(map(str, settings.cli_paths.values())) == {"C:\\temp"}
+
+
+async def test_a_key_is_corrected_and_removed_with_no_restart(home, provider):
+    del os.environ["OPENAI_API_KEY"]
+    (home / ".env").write_text("OPENAI_API_KEY=wrong")
+    provider.script = lambda call: Refuse(401) if call.key == "wrong" else None
+    async with connect() as swarm:
+        failed = await swarm.failed("send_message", message="Go")
+        (home / ".env").write_text("openai_api_key=right")
+        assert (await swarm.again("resume_run", failed))["status"] == "completed"
+        (home / ".env").write_text("")
+        assert "needs OPENAI_API_KEY" in await swarm.refused("send_message", message="Go")
+        os.environ["OPENAI_API_KEY"] = "real"
+        (home / ".env").write_text("OPENAI_API_KEY=loses")
+        await swarm.call("send_message", message="Go")
+    assert [call.key for call in provider.calls] == ["wrong", "right", "real"]
+
+
+@pytest.mark.parametrize("in_file", [True, False])
+async def test_a_setting_in_lower_case_is_in_force(home, in_file):
+    (home / ".env").write_text("mcp_swarms_max_cost_usd=1" if in_file else "")
+    os.environ.update({} if in_file else {"mcp_swarms_max_cost_usd": "1"})
+    async with connect() as swarm:
+        assert "limit of 1." in await swarm.refused("aggregate", task="x", max_cost_usd=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "words"),
+    [
+        (".env", "MCP_SWARMS_MAX_COST=1", "nearest is MCP_SWARMS_MAX_COST_USD"),
+        (".env", "MCP_SWARM_MAX_COST_USD=1", "nearest is MCP_SWARMS_MAX_COST_USD"),
+        (".env", "max_cost_usd=1", "nearest is MCP_SWARMS_MAX_COST_USD"),
+        (".env", "MCP_SWARMS_COLOUR=red", "is not a setting"),
+        (".env", "MCP_SWARMS_MAX_COST_USD=1,5", "Use a point"),
+        (".env", "MCP_SWARMS_MAX_COST_USD=lots", "valid number"),
+        (".env", "MCP_SWARMS_MAX_ACTIVE_RUNS=1.000", "as in 1000"),
+        (".env", "MCP_SWARMS_ROOTS=/srv/Team # 2", "in quotes"),
+        ("config.toml", "max_cost_usd = 1,5", "Use a point"),
+        ("config.toml", "max_output_tokens = 4.000", "as in 4000"),
+    ],
+)
+def test_what_would_be_ignored_or_misread_is_refused_with_its_line(home, name, line, words):
+    (home / name).write_text(f"# Mine\n{line}\n")
+    with pytest.raises(ConfigurationError, match=f"{name}, line 2: .*{words}"):
+        Settings.load()
+
+
+def test_other_programs_variables_and_real_comments_are_accepted(home):
+    os.environ["MCP_SWARMS_SERVICE_PORT"] = "8000"
+    (home / "config.toml").write_text('models.a.api_key_env = "MCP_SWARMS_GATEWAY"')
+    (home / ".env").write_text("MCP_SWARMS_GATEWAY=a#b # mine\nXAI_API_KEY=x #work")
+    (warning,) = Settings.load().warnings
+    assert "MCP_SWARMS_SERVICE_PORT is not a setting" in warning
+    assert (os.environ["MCP_SWARMS_GATEWAY"], os.environ["XAI_API_KEY"]) == ("a#b", "x")

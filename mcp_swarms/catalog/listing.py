@@ -1,26 +1,22 @@
 """The result of `get_catalog`: the models, teams, algorithms, modes and tools usable now."""
 
-import re
-from contextlib import suppress
-from datetime import date
-from itertools import chain, zip_longest
 from typing import Any
 
 from pydantic import BaseModel
 
 from mcp_swarms.catalog.agent_tools import tool_names
+from mcp_swarms.catalog.hosted_models import hosted_models, interleave
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams
 from mcp_swarms.errors import InvalidInputError, ProviderError
 from mcp_swarms.models import litellm_model
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.ollama import ollama_models
-from mcp_swarms.models.providers import PROVIDERS, Provider, default_models, provider_of
+from mcp_swarms.models.providers import default_models, provider_of
 from mcp_swarms.models.registry import Models
 from mcp_swarms.threads import in_thread
 
 MOST_MODELS = 30
-_SPECIALISED = re.compile(r"audio|realtime|search|tts|image|robotics|lyria|ft:|container|-20\d\d")
 _SAMPLE_TOKENS = 1000  # Few enough to stay below the higher prices for long prompts.
 
 
@@ -35,6 +31,8 @@ class TeamInfo(BaseModel):
     name: str
     description: str
     agents: list[str]
+    #: The model of each agent, in the same order. Empty while there is no default model.
+    models: list[str] = []
 
 
 class AlgorithmInfo(BaseModel):
@@ -47,6 +45,8 @@ class AlgorithmInfo(BaseModel):
 class Listing(BaseModel):
     default_model: str | None = None
     models: list[ModelInfo] = []
+    #: Those models that are called through OpenRouter, because their vendor has no key.
+    through_openrouter: list[str] = []
     teams: list[TeamInfo] = []
     algorithms: list[AlgorithmInfo] = []
     modes: list[str] = []
@@ -60,10 +60,10 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
 
     found = Listing()
     try:
-        found.default_model = models.default_name()
+        found.default_model = await models.default()
     except InvalidInputError as error:
         found.warnings.append(str(error))
-    featured = [found.default_model or "", *models.settings.models, *default_models()]
+    featured = [found.default_model or "", *models.settings.models, *models.defaults()]
     # A configured program that is missing is described too, so that its problem is shown.
     featured += [*models.installed_clis(), *(f"cli/{name}" for name in models.settings.cli_paths)]
     try:
@@ -72,15 +72,16 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
         served = []
         if not any(featured) or "ollama" in query.casefold():  # Most people do not run one.
             found.warnings.append(str(error))
-    hosted_models = await in_thread(_listed_models, bool(query)) if default_models() else []
-    others = _interleave([served, hosted_models])
-    names = [n for n in dict.fromkeys(featured + others) if n and matches(_keywords(n))]
+    hosted = await in_thread(hosted_models, bool(query)) if default_models() else []
+    others = interleave([served, hosted])
+    names = [n for n in dict.fromkeys(featured + others) if n and matches(_keywords(n, models))]
     names = list(filter(models.settings.offers, names))
     for name in names[:MOST_MODELS]:
         try:
             found.models.append(await _describe(name, models))
         except InvalidInputError as error:
             found.warnings.append(str(error))
+    found.through_openrouter = [m.name for m in found.models if models.rerouted(m.name)]
     if more := len(names[MOST_MODELS:]):
         found.warnings.append(f"{more} more models are usable. Narrow `query` to see them.")
     algorithms, modes = await plugins.algorithms(), await plugins.modes()
@@ -88,7 +89,7 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
     found.algorithms = [a for a in described if matches("algorithms", a.name, a.description)]
     teams = await in_thread(Teams.read, models.settings.home)
     found.teams = [
-        TeamInfo(name=name, description=t.description, agents=[a.agent_name for a in t.agents])
+        await _describe_team(name, teams, models, found.default_model)
         for name, t in teams.usable.items()
         if matches("teams", name, t.description)
     ]
@@ -96,6 +97,15 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
     found.modes = [mode for mode in modes.items if matches("modes", mode)]
     found.warnings += [*teams.problems.values(), *algorithms.problems, *modes.problems]
     return found
+
+
+async def _describe_team(name: str, teams: Teams, models: Models, default: str | None) -> TeamInfo:
+    team = teams.usable[name]
+    agents = [agent.agent_name for agent in team.agents]
+    info = TeamInfo(name=name, description=team.description, agents=agents)
+    if default or all(agent.model_name for agent in team.agents):  # Else a warning says why.
+        info.models = [agent.model_name or "" for agent in await teams.line_up(name, models)]
+    return info
 
 
 async def _describe(name: str, models: Models) -> ModelInfo:
@@ -116,37 +126,6 @@ async def _describe(name: str, models: Models) -> ModelInfo:
     )
 
 
-def _keywords(name: str) -> str:
+def _keywords(name: str, models: Models) -> str:
     provider = provider_of(name)
-    return f"models {provider.name if provider else ''} {name}"
-
-
-def _listed_models(specialised: bool) -> list[str]:
-    """Chat models of the providers with a key, interleaved so that a short list has each."""
-    return _interleave([_models_of(p, specialised) for p in PROVIDERS if p.has_key])
-
-
-def _interleave(lists: list[list[str]]) -> list[str]:
-    return [name for name in chain.from_iterable(zip_longest(*lists)) if name]
-
-
-def _models_of(provider: Provider, specialised: bool) -> list[str]:
-    names = [
-        name
-        for name, info in list(litellm_model.price_table().items())
-        if info.get("litellm_provider") == provider.name
-        and info.get("mode") in ("chat", "responses")
-        and provider_of(name) is provider
-        and ("/" in name) == ("/" in provider.default_model)
-        and not is_retired(info)
-        and (specialised or not _SPECIALISED.search(name))
-    ]
-    # The provider's main family first, and within it the newest versions.
-    main = provider.families[:1]
-    return sorted(names, key=lambda n: (n.rpartition("/")[2].startswith(main), n), reverse=True)
-
-
-def is_retired(info: dict[str, Any]) -> bool:
-    with suppress(KeyError, ValueError):
-        return date.fromisoformat(info["deprecation_date"]) <= date.today()
-    return False
+    return f"models {provider.name if provider else ''} {name} {models.rerouted(name) or ''}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from mcp_swarms.core.agent_spec import MAX_NAME_LENGTH, AgentSpec, unique_name
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, suggest
-from mcp_swarms.models.providers import provider_of
+from mcp_swarms.models.providers import vendor_of
 from mcp_swarms.models.registry import Models
 
 if TYPE_CHECKING:
@@ -81,14 +81,31 @@ class Teams:
             raise InvalidInputError(f"Unknown team {name[:80]!r}. {suggest(name, self.usable)}")
         return self.usable[name]
 
+    async def line_up(self, name: str, models: Models) -> list[AgentSpec]:
+        """The team's agents, each with the model that it gets if the caller names none."""
+        agents = self.named(name).agents
+        if name in self.built_in:
+            return assign_models(agents, (await vendors(models))[: len(agents)])
+        return [await with_model(agent, models) for agent in agents]
 
-def vendors(models: Models) -> list[str]:
-    """The default model, and one of each other provider that has a key."""
-    default_model = models.default_name()
-    provider = provider_of(default_model)
-    if provider is None:  # Whoever chose a local model or a gateway wants their text to stay there.
-        return [default_model]
-    return [default_model, *(n for n in models.defaults() if provider_of(n) is not provider)]
+
+async def with_model(agent: AgentSpec, models: Models) -> AgentSpec:
+    name = (agent.model_name or "").strip() or await models.default()
+    return agent.model_copy(update={"model_name": name})
+
+
+async def vendors(models: Models) -> list[str]:
+    """The default model, and the default of each other vendor that a key reaches.
+
+    With one vendor that is one model: its weaker models would make a panel worse.
+    """
+    default = await models.default()
+    if vendor_of(default) is None or models.is_alias(default):
+        return [default]  # Whoever chose a local model or a gateway wants their text to stay there.
+    by_vendor: dict[str | None, str] = {}
+    for name in (default, *models.defaults()):
+        by_vendor.setdefault(vendor_of(name), name)
+    return list(by_vendor.values())
 
 
 def assign_models(roles: Sequence[AgentSpec], model_names: Sequence[str]) -> list[AgentSpec]:

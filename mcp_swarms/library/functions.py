@@ -108,7 +108,12 @@ def _checked(agent: object, task: object) -> Iterator[None]:
 
 
 def _default_aggregator(first: Agent) -> str | None:
-    shared_models()  # Keys may be in the home folder.
-    provider = provider_of(PREFERRED_AGGREGATOR)
+    models = shared_models()
+    models.refresh()  # Keys may be in the home folder.
     # A test on a scripted model must not reach a paid one because a key happens to be set.
-    return PREFERRED_AGGREGATOR if provider and provider.has_key and not first.model else None
+    if first.model or PREFERRED_AGGREGATOR not in models.defaults():
+        return None
+    # Text that was kept on a local model or a gateway is not sent to OpenRouter unasked.
+    name = first.model_name or models.settings.model
+    is_private = name and (provider_of(name) is None or models.is_alias(name))
+    return None if is_private and models.rerouted(PREFERRED_AGGREGATOR) else PREFERRED_AGGREGATOR

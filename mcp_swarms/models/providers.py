@@ -1,5 +1,6 @@
 """The providers that we know without importing LiteLLM, which takes seconds."""
 
+import re
 from dataclasses import dataclass
 
 from mcp_swarms.settings import variable
@@ -34,6 +35,15 @@ PROVIDERS = (
     Provider("groq", ("GROQ_API_KEY",), "groq/openai/gpt-oss-120b"),
     Provider("openrouter", ("OPENROUTER_API_KEY",), "openrouter/deepseek/deepseek-v4-pro"),
 )
+#: What OpenRouter calls the vendors whose models it serves.
+_AT_OPENROUTER = {
+    "anthropic": "anthropic",
+    "openai": "openai",
+    "gemini": "google",
+    "xai": "x-ai",
+    "deepseek": "deepseek",
+    "mistral": "mistralai",
+}
 
 
 def provider_of(model_name: str) -> Provider | None:
@@ -47,3 +57,31 @@ def provider_of(model_name: str) -> Provider | None:
 def default_models() -> list[str]:
     """One model for each provider that has a key."""
     return [provider.default_model for provider in PROVIDERS if provider.has_key]
+
+
+def openrouter_route(model_name: str) -> str | None:
+    """The model's name at OpenRouter, if that has a key and the model's own vendor has none."""
+    provider = provider_of(model_name)
+    if not provider or provider.name not in _AT_OPENROUTER:
+        return None
+    if provider.has_key or not variable("OPENROUTER_API_KEY"):
+        return None
+    model = model_name.removeprefix(f"{provider.name}/")
+    if "/" in model or model.endswith("-latest"):  # Only the vendor knows what these stand for.
+        return None
+    if provider.name == "anthropic":  # claude-haiku-4-5-20251001 is claude-haiku-4.5 there.
+        model = re.sub(r"(?<=-\d)-(?=\d\b)", ".", re.sub(r"-\d{8}$", "", model))
+    return f"openrouter/{_AT_OPENROUTER[provider.name]}/{model}"
+
+
+def routed_defaults() -> list[str]:
+    """The default model of each vendor that only OpenRouter can reach."""
+    return [p.default_model for p in PROVIDERS if openrouter_route(p.default_model)]
+
+
+def vendor_of(model_name: str) -> str | None:
+    """Whose model this is, even if OpenRouter serves it."""
+    if model_name.startswith("openrouter/"):
+        return model_name.split("/")[1]
+    provider = provider_of(model_name)
+    return _AT_OPENROUTER.get(provider.name, provider.name) if provider else None

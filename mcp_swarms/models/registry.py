@@ -4,19 +4,29 @@ import re
 from contextlib import suppress
 from importlib.util import find_spec
 
-from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.environment import Assignment, export_keys, refresh_keys
+from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError
 from mcp_swarms.models import litellm_model
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
-from mcp_swarms.models.providers import PROVIDERS, default_models, provider_of
-from mcp_swarms.settings import ModelSettings, Settings, export_keys, variable
+from mcp_swarms.models.ollama import ollama_models
+from mcp_swarms.models.providers import (
+    PROVIDERS,
+    default_models,
+    openrouter_route,
+    provider_of,
+    routed_defaults,
+)
+from mcp_swarms.models.routed import RoutedModel
+from mcp_swarms.settings import ModelSettings, Settings, variable
 from mcp_swarms.text import shorten
 from mcp_swarms.threads import in_thread
 
 # LiteLLM reads a URL in a name as the place to send the key, and puts names into URL paths.
 _NAME = re.compile(r"(?!.*(//|\.\.))\w[\w.:@+/-]{0,199}(?<!/)", re.ASCII)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_MOST_LISTED = 20
 
 
 class Models:
@@ -25,29 +35,49 @@ class Models:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._opened: dict[str, Model] = {}
+        self._keys: dict[str, Assignment] = {}
 
-    def default_name(self) -> str:
-        if self.settings.model:
-            return self.settings.model
-        export_keys(self.settings.home)  # A key that was just added works without a restart.
-        if names := self.defaults():
-            return names[0]
+    def refresh(self) -> None:
+        """Use what `.env` holds now, so that a key can be changed without a restart."""
+        if (keys := refresh_keys(self.settings.home)) != self._keys:
+            self._keys = keys
+            # The keys decide where a name is sent. A model that is loaded in memory needs none.
+            self._opened = {n: m for n, m in self._opened.items() if isinstance(m, EmbeddedModel)}
+
+    async def default(self) -> str:
+        """The model of an agent that names none. If there is none, the error lists the options."""
+        self.refresh()
+        if name := self.settings.model or next(iter(self.defaults()), None):
+            return name
+        keyless = ", ".join([*await self._installed_in_ollama(), *self.installed_clis()])
+        installed = f" Installed here, and usable in `models` with no key: {keyless}."
         if self.settings.allowed_models is not None:
-            raise ConfigurationError(
+            problem = (
                 "No default model is allowed here. Name one of "
                 f"{', '.join(self.settings.allowed_models)}, or set MCP_SWARMS_MODEL."
             )
-        keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
-        clis = ", ".join(self.installed_clis())
-        raise ConfigurationError(
-            f"No model is set up. Set one of {keys} {self.settings.where_keys_go}. Or set "
-            "MCP_SWARMS_MODEL to a model that needs no key, such as ollama/<model>."
-            + (f" Installed here, and usable in `models` with no key: {clis}." if clis else "")
-        )
+        else:
+            keys = ", ".join(provider.keys[0] for provider in PROVIDERS)
+            problem = (
+                f"No model is set up. Set one of {keys} {self.settings.where_keys_go}. Or set "
+                "MCP_SWARMS_MODEL to a model that needs no key, such as ollama/<model>."
+            )
+        raise ConfigurationError(problem + (installed if keyless else ""))
 
     def defaults(self) -> list[str]:
-        """One allowed model for each provider that has a key."""
-        return list(filter(self.settings.offers, default_models()))
+        """One allowed model for each provider that has a key, then those OpenRouter reaches."""
+        return list(filter(self.settings.offers, default_models() + routed_defaults()))
+
+    def is_alias(self, name: str) -> bool:
+        return name in self.settings.models and self.settings.models[name].is_alias
+
+    def rerouted(self, name: str) -> str | None:
+        """The name at OpenRouter, if the model is called through it for want of its own key."""
+        table = self.settings.models.get(name)
+        # Headers and the like were written for the vendor, and may hold secrets.
+        if table and (table.is_alias or table.headers or table.extra_body or table.profile):
+            return None
+        return openrouter_route(name)
 
     def installed_clis(self) -> list[str]:
         """The `cli/` models that a call may name now. Only a call shows if they are logged in."""
@@ -59,15 +89,37 @@ class Models:
 
     async def get(self, name: str | None) -> Model:
         """The back end for `name`. It refuses a name that cannot work, and spends nothing."""
-        name = name or self.default_name()
+        name = name or await self.default()
+        self.refresh()
         if name not in self._opened:
-            self._opened.setdefault(name, await self._open(name))
+            model = await self._open(name)
+            self._opened.setdefault(name, model)
         return self._opened[name]
+
+    async def fallbacks(self, model: Model) -> list[Model]:
+        """The models to try when `model` is down, in order. Their own fallbacks do not count."""
+        table, found = self.settings.models.get(model.name), []
+        for name in dict.fromkeys(table.fallback if table else ()):
+            try:
+                if name != model.name:
+                    found.append(await self.get(name))
+            except InvalidInputError as error:
+                raise ConfigurationError(
+                    f"The fallback {name} of [models.{_toml_key(model.name)}] in config.toml "
+                    f"cannot be used. {error}"
+                ) from None
+        return found
 
     async def described(self, name: str | None) -> Model:
         """Like `get`, with its price known, and its capabilities unless that takes a download."""
         await load_details(model := await self.get(name))
         return model
+
+    async def _installed_in_ollama(self) -> list[str]:
+        try:
+            return list(filter(self.settings.offers, await ollama_models()))[:_MOST_LISTED]
+        except ProviderError:  # Most people run none. `doctor` and `get_catalog` say why.
+            return []
 
     async def _open(self, name: str) -> Model:
         facts = self.settings.models.get(name, ModelSettings())
@@ -86,8 +138,11 @@ class Models:
         if target.startswith("cli/"):
             return CliModel(name, target, facts, self.settings)
         route, missing = await _route(target, facts)
+        if through := self.rerouted(name):
+            return RoutedModel(name, through, facts, route)
         if missing:
-            usable = ", ".join([*self.defaults(), *self.installed_clis()])
+            hosted = self.defaults() or await self._installed_in_ollama()
+            usable = ", ".join([*hosted, *self.installed_clis()])
             raise ConfigurationError(
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")
@@ -116,6 +171,10 @@ async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
     if facts.api_key_env:
         return route, None if variable(facts.api_key_env) else facts.api_key_env
     return route, None if facts.base_url else missing
+
+
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else f'"{name}"'
 
 
 def _embedded(name: str, repository: str, facts: ModelSettings) -> Model:

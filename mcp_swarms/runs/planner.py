@@ -7,7 +7,7 @@ from functools import cached_property
 from mcp_swarms.catalog.agent_tools import NamedTools, roots_of
 from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, vendors
+from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, with_model
 from mcp_swarms.core.agent_spec import AgentSpec, named_agents
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.calls.structured_output import output_spec_of
@@ -54,7 +54,7 @@ class Planner:
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
             limits=self._updated_limits(limits, common.model_dump(exclude_unset=True)),
-            agents=[self._with_model_and_tools(agent, common.tools) for agent in agents],
+            agents=[await self._with_model_and_tools(agent, common.tools) for agent in agents],
             answer_schema=common.answer_schema,
             team_flows=team_flows,
         )
@@ -114,10 +114,7 @@ class Planner:
         team = teams.named(common.team)
         if common.models:
             return assign_models(team.agents, common.models), team.flows
-        if common.team in teams.built_in:
-            models = vendors(self.models)
-            return assign_models(team.agents, models[: len(team.agents)]), team.flows
-        return team.agents, team.flows
+        return await teams.line_up(common.team, self.models), team.flows
 
     async def _agents(self, start: StartArguments) -> Sequence[AgentSpec]:
         agents, models = start.common.agents, start.common.models
@@ -133,11 +130,11 @@ class Planner:
             raise InvalidInputError("`models` is empty. Name at least one, or leave it out.")
         return await start.entry.default_team(start.options, self.plugins)
 
-    def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
+    async def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
         # Stored now, so that a resume or a follow-up keeps it if the default changes.
-        name = (agent.model_name or "").strip() or self.models.default_name()
+        agent = await with_model(agent, self.models)
         tools = list(dict.fromkeys([*agent.tools, *tools]))
-        return agent.model_copy(update={"model_name": name, "tools": tools})
+        return agent.model_copy(update={"tools": tools})
 
 
 class PricedModels(Models):

@@ -9,7 +9,7 @@ import mcp_types as types
 from mcp import MCPError
 from pydantic import BaseModel
 
-from mcp_swarms.catalog.listing import Listing, ModelInfo
+from mcp_swarms.catalog.listing import Listing, ModelInfo, TeamInfo
 from mcp_swarms.errors import InvalidInputError, SwarmError
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import result_text
@@ -63,8 +63,12 @@ def catalog_response(listing: Listing) -> types.CallToolResult:
     if left_out:
         listing.warnings.append(f"{left_out} entries are left out. Narrow `query` to see them.")
     sections = {
-        "Models": [f"`{model.name}`: {_price_and_window(model)}" for model in listing.models],
-        "Teams": [f"`{t.name}` ({', '.join(t.agents)}): {t.description}" for t in listing.teams],
+        "Models": [
+            f"`{model.name}`: {_price_and_window(model)}"
+            + ("; through OpenRouter" if model.name in listing.through_openrouter else "")
+            for model in listing.models
+        ],
+        "Teams": [f"`{t.name}` ({_members(t)}): {t.description}" for t in listing.teams],
         "Algorithms": [
             f"`{a.name}`: {a.description} Roles: {a.roles}."
             + (f" Arguments: {json.dumps(a.arguments, ensure_ascii=False)}" if a.arguments else "")
@@ -79,6 +83,11 @@ def catalog_response(listing: Listing) -> types.CallToolResult:
         if items:
             blocks.append(f"## {title}\n\n" + "\n".join(f"- {item}" for item in items))
     return _response(listing, "\n\n".join(blocks))
+
+
+def _members(team: TeamInfo) -> str:
+    pairs = [f"{agent} on {model}" for agent, model in zip(team.agents, team.models, strict=False)]
+    return ", ".join(pairs or team.agents)
 
 
 def _price_and_window(model: ModelInfo) -> str:
