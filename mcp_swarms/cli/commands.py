@@ -16,7 +16,13 @@ import typer
 from mcp_swarms import gc_tuning
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.cli.telemetry import export_telemetry
-from mcp_swarms.errors import InvalidInputError, SwarmError
+from mcp_swarms.errors import (
+    ConversationNotFoundError,
+    InvalidInputError,
+    LimitReachedError,
+    RunActiveError,
+    SwarmError,
+)
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable, scrub
@@ -28,6 +34,9 @@ _COMMAND_FOR = {
     "list_conversations": "`mcp-swarms list`",
     "cancel_run": "`mcp-swarms cancel`",
 }
+# Only these errors name tools, and they do so after anything that they quote from the user.
+_NAMING_TOOLS = (ConversationNotFoundError, LimitReachedError, RunActiveError)
+_TOOL_NAME = re.compile(rf"""\b({"|".join(_COMMAND_FOR)})\b(?=[^'"]*$)""")
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, as `list` shows it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with nothing cut.")]
@@ -166,8 +175,23 @@ def delete(conversation_id: Id) -> None:
 
 
 @app.command()
-def doctor() -> None:
+def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Test each model with paid calls, for under a cent.")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option("--model", "-m", help="With --live: only this model. Repeatable."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live: do not ask.")] = False,
+) -> None:
     """Check the keys, models, store, roots and teams. Exits 1 if something needs fixing."""
+    if live:
+        from mcp_swarms.cli.live_check import run_live_checks
+
+        raise typer.Exit(asyncio.run(run_live_checks(model or [], yes)))
+    if model:
+        raise InvalidInputError("--model chooses what --live tests. Add --live.")
     from mcp_swarms.cli.doctor import run_checks
 
     raise typer.Exit(asyncio.run(run_checks()))
@@ -248,6 +272,8 @@ def main() -> None:
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:
-        message = re.sub("|".join(_COMMAND_FOR), lambda tool: _COMMAND_FOR[tool[0]], str(error))
+        message = str(error)
+        if isinstance(error, _NAMING_TOOLS):
+            message = _TOOL_NAME.sub(lambda tool: _COMMAND_FOR[tool[0]], message)
         print(printable(scrub(message)), file=sys.stderr)
         sys.exit(REFUSED if isinstance(error, InvalidInputError) else FAILED)
