@@ -220,7 +220,7 @@ class Budget:
                 highest_price(model, tokens, min(output, request.max_tokens)) or 0
                 for output in (LEAST_OUTPUT_TOKENS, AMPLE_OUTPUT_TOKENS)
             )
-            kept += min(ample, least + self.limits.max_cost_usd / 10)
+            kept += min(ample, least + self.limits.max_cost_usd / 20)
         return kept
 
     def _needed(self, written: int, allowed: int) -> float:

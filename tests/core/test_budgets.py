@@ -15,14 +15,15 @@ def greedy(call):
 async def test_cost_is_never_exceeded_even_if_every_call_uses_its_whole_limit(swarm, provider):
     provider.script = greedy
     result = await swarm.call("aggregate", task="Go", agents=team(*"ABCDEF"), max_cost_usd=0.6)
-    assert (result["status"], result["stop_reason"]) == ("stopped", "max_cost_usd")
-    assert result["answer"] is None
+    assert (result["status"], result["answer"]) == ("completed", "Aggregator at length")
     assert 0.58 < result["usage"]["cost_usd"] <= 0.6
     assert sum(call.max_tokens for call in provider.calls) * OUTPUT_PRICE <= 0.6
-    assert [call.max_tokens == 16_000 for call in provider.calls] == [True, True, False]
-    assert len(result["messages"]) == 4
+    assert provider.calls[0].max_tokens == 16_000
+    left_out = [failure["agent_name"] for failure in result["failures"]]
+    assert sorted(roles(result)[1:-1] + left_out) == list("ABCDEF")
+    assert all("for the last step" in failure["message"] for failure in result["failures"])
+    assert f"no answer came from {left_out[0]}" in provider.calls[-1].last
     assert "budget slowed" in result["warnings"][0]
-    assert "resume_run" in result["next_step"]
 
 
 async def test_a_small_budget_only_slows_a_cheap_run(swarm, provider):
@@ -120,7 +121,7 @@ async def test_the_operators_ceiling_lowers_the_default_and_binds_resumes(provid
     os.environ["MCP_SWARMS_MAX_COST_USD"] = "0.3"
     provider.script = greedy
     async with connect() as swarm:
-        result = await swarm.call("aggregate", task="Go")
+        result = await swarm.call("run_roundrobin", task="Go")
         assert result["usage"]["cost_usd"] <= 0.3
         id = result["conversation_id"]
         assert "limit of 0.3" in await swarm.refused(

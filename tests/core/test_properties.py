@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.calls.attempt import cleaned
 from mcp_swarms.core.calls.history import instruction, main_history
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.request import build_request
@@ -51,7 +52,10 @@ def test_a_bid_is_read_however_it_is_wrapped(score, message, wrapping, reverse, 
         if as_call
         else Reply(wrapping.format(text))
     )
-    assert BID.read(BID.find(reply)) == {"score": min(max(score, 0), 1), "message": message.strip()}
+    assert BID.read(BID.find(cleaned(reply))) == {
+        "score": min(max(score, 0), 1),
+        "message": message.strip(),
+    }
 
 
 @given(st.text("{}[]\":, scoremagNaInfity0.19\\'") | st.text())

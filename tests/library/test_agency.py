@@ -137,3 +137,25 @@ def test_a_handoff_lasts():
     desk, expert = agent("Desk", send("Expert")), agent("Expert", "Solved", "Welcome")
     agency = Agency([desk, [desk, expert]], send_message_tool_class=swarms.SendMessageSwarm)
     assert [agency.get_completion(text) for text in ("Help", "Thanks")] == ["Solved", "Welcome"]
+
+
+def test_an_agent_inside_a_message_class_has_its_tools():
+    def look_up() -> str:
+        return "42"
+
+    clerk = Agent(
+        model=ScriptedModel([ScriptedModel.call("look_up"), "It is 42"]),
+        agent_name="Clerk",
+        tools=[look_up],
+    )
+
+    class Informed(SendMessageQuick):
+        def run(self):
+            return self._get_completion(clerk.run(self.message))
+
+    ceo, dev = agent("CEO", send("Dev", message="Which?"), "Done"), agent("Dev", "Ok")
+    assert (
+        Agency([ceo, [ceo, dev]], send_message_tool_class=Informed).get_completion("Go") == "Done"
+    )
+    assert last_seen(clerk) == "42"
+    assert "It is 42" in last_seen(dev)

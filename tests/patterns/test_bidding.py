@@ -156,8 +156,10 @@ async def test_a_server_that_cannot_stream_is_asked_plainly(swarm, provider, ans
     result = await chat(swarm)
     assert (roles(result), result["failures"]) == (["User", "A"], [])
     provider.calls.clear()
-    await chat(swarm)
+    await chat(swarm, bidding="race")
     assert len(provider.calls) == 3
+    await chat(swarm)
+    assert [call.forced for call in provider.calls[3:]] == ["bid"] * 3 + [None]
 
 
 def test_a_cut_stream_counts_as_cached_only_where_the_provider_has_shown_a_cache():

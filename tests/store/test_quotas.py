@@ -1,6 +1,7 @@
 """Each caller's limits on active runs and on daily spend."""
 
 import asyncio
+import json
 import os
 import re
 import time
@@ -124,7 +125,7 @@ async def test_runs_that_start_together_cannot_overspend(database, provider):
 
 
 @on_both
-async def test_spending_is_what_the_results_report(database, home, provider):
+async def test_spending_is_the_most_that_the_calls_can_have_cost(database, home, provider):
     (home / "config.toml").unlink()
     answers = {"B": lambda: Refuse(401), "C": provider.held}
     provider.script = lambda call: answers.get(call.agent, lambda: None)()
@@ -133,7 +134,12 @@ async def test_spending_is_what_the_results_report(database, home, provider):
         started = await swarm.call("aggregate", task="Go " * 500, agents=agents, wait_seconds=0)
         await until(lambda: provider.of("C"))
         result = await swarm.again("cancel_run", started)
-    assert 0 < spent() == pytest.approx(result["usage"]["cost_usd"], abs=1e-6)
+    entries = [
+        json.loads(body) for (body,) in sql("SELECT body FROM entries WHERE kind = 'charge'")
+    ]
+    most = sum(entry["at_most_usd"] or entry["usage"]["cost_usd"] for entry in entries)
+    assert spent() == pytest.approx(most, abs=1e-6)
+    assert 0.16 < result["usage"]["cost_usd"] <= most  # C's reply is counted at its limit.
 
 
 @on_both

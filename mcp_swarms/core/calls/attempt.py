@@ -106,7 +106,7 @@ class Sender:
         finally:
             self._partial.connect(None)
         self._text = reply.written
-        note_text(request, reply := _cleaned(reply))
+        note_text(request, reply := cleaned(reply))
         return reply
 
     def _on_text(self, text: str) -> None:
@@ -179,7 +179,7 @@ class Sender:
         )
 
 
-def _cleaned(reply: Reply) -> Reply:
+def cleaned(reply: Reply) -> Reply:
     """Safe to store, and without any thinking that the model wrote into its text."""
     text = clean(_THINKING.sub("", reply.text) if "think>" in reply.text else reply.text)
     calls = tuple(replace(call, **clean_json(vars(call))) for call in reply.tool_calls)

@@ -27,6 +27,7 @@ _NO_SYSTEM_ROLE = re.compile(
     r"|support.{0,30}\bsystem\b|roles must alternate user"
 )
 _UNSUPPORTED = re.compile(r"not support|unsupported|n't support|deprecated|not take|unrecognized")
+_NO_MODE = re.compile(r"tool.?choice|(tools|response_format)\W+(is|are) not supported|support tool")
 _ABOUT_A_VALUE = re.compile(r"values?\b|levels?\b|range|between")
 _SMALLEST_WINDOW = _SMALLEST_REPLY = 256
 
@@ -82,9 +83,8 @@ def after_rejection(
     if clashes and not mentions_tools:
         return Adjustment({"reasoning_effort": False})
     if question.output:
-        # A complaint about the schema may be about this caller's own.
-        about_mode = mentions_tools or "response_format" in said
-        return next_output_mode(traits, about_mode and not clashes and "invalid schema" not in said)
+        about_mode = not question.output.is_callers or _NO_MODE.search(said)
+        return next_output_mode(traits, lasting=bool(about_mode) and not clashes)
     if request.tools and mentions_tools and not any(turn.call for turn in request.turns):
         return Adjustment({"tools": False})  # It may be these tools that it cannot take.
     return None

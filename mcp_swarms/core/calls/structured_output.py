@@ -35,6 +35,8 @@ class OutputSpec:
     corrections: int = 0
     #: False asks for JSON straight away, even of a model that could be made to call a tool.
     as_tool: bool = True
+    #: A provider that rejects a caller's schema may accept every other.
+    is_callers: bool = False
 
     def find(self, reply: Reply) -> dict[str, Any] | None:
         """The object in `reply`, or None if the model did not give one."""
@@ -104,7 +106,9 @@ def output_spec_of(schema: dict[str, Any]) -> OutputSpec:
         return value
 
     parameters = schema if is_object else _wrapped(schema)
-    return OutputSpec(ToolSpec("answer", "Give the answer.", parameters), read, _CORRECTIONS)
+    return OutputSpec(
+        ToolSpec("answer", "Give the answer.", parameters), read, _CORRECTIONS, is_callers=True
+    )
 
 
 def _wrapped(schema: dict[str, Any]) -> dict[str, Any]:

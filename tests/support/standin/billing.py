@@ -44,7 +44,8 @@ def metered(call, say):
     output = say.output_tokens or tokens(written, call.wire) + 1
     if output > call.max_tokens:
         say = replace(say, text=say.text[: len(say.text) * call.max_tokens // output], cut_off=True)
-    return replace(say, input_tokens=input_tokens(call), output_tokens=min(output, call.max_tokens))
+    size, output = input_tokens(call), min(output, call.max_tokens)
+    return replace(say, input_tokens=size, output_tokens=output, cache_written=size * _caches(call))
 
 
 def cost(call):
@@ -53,10 +54,15 @@ def cost(call):
     short, threshold, long = PRICES[call.model]
     size = input_tokens(call)
     read, write = short if size <= threshold else long
-    if "cache_control" in json.dumps(call.body):
+    if _caches(call):
         read *= _CACHE_WRITE
     # If the caller left before the script had answered, the model went on to its limit.
     output = call.max_tokens if call.output_tokens is None else call.output_tokens
     if call.hung_up and call.body.get("stream") and call.wire != "gemini":
         output = tokens(call.streamed, call.wire)
     return (size * read + output * write) / 1e6
+
+
+def _caches(call):
+    """The worst case: all of a marked request is written to the cache, and none is read."""
+    return "cache_control" in json.dumps(call.body)

@@ -71,6 +71,7 @@ class Say:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
+    cache_written: int = 0
     reports_usage: bool = True
     #: For a stream: awaited before each piece with the text so far. True ends the stream there.
     pace: object = None
@@ -227,7 +228,8 @@ def write_anthropic(call, say):
         "content": blocks,
         "stop_reason": "refusal" if say.blocked else finish,
         "usage": {
-            "input_tokens": say.input_tokens - say.cached_tokens,
+            "input_tokens": say.input_tokens - say.cached_tokens - say.cache_written,
+            "cache_creation_input_tokens": say.cache_written,
             "cache_read_input_tokens": say.cached_tokens,
             "output_tokens": say.output_tokens,
         },
