@@ -2,27 +2,37 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKENS?|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"""(API_?KEY|SECRET|PASSWORD|MCP_SWARMS_TOKENS|AWS_BEARER_TOKEN_BEDROCK
+    | (SECRET|ACCESS|PRIVATE|MASTER|ADMIN|AUTH|SIGNING|ENCRYPTION)_?KEY
+    | (API|AUTH|ACCESS|BEARER|REFRESH|SESSION|HF|GH|GITHUB)_?TOKEN)$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Such a variable may as well hold a column's name or a path, so its value decides.
+_MAYBE_SECRET_VARIABLE = re.compile(r"(?<!PUBLIC_)(?<!^GPG_)(KEY|TOKENS?)$", re.IGNORECASE)
+_WORD = re.compile(r"([A-Z]?[a-z]{1,15}([A-Z][a-z]{2,15}|At|By|I[dD]|Of|To)*|[A-Z]{1,15})?\d{0,4}")
 # Providers quote keys in part, and some take them in the URL.
 _KEY_SHAPED = re.compile(r"\b(sk-[\w*.-]{8,}|AIza[\w-]{20,})|(?<=[?&]key=)[^\s&'\"]+")
 _REDACTED = "[redacted]"
+# A shorter key is a placeholder such as "lm-studio", which can occur in normal text.
+_SHORTEST_KEY = 16
 _QUOTES = ('""', "''", "``", "“”", "‘’")
 
 #: Variables that hold a key although their names do not say so.
 key_variables: set[str] = set()
 #: Secrets that are not a variable's whole value.
 own_secrets: set[str] = set()
-_last_search: tuple[object, list[str]] = None, []
+_last_search: tuple[object, dict[str, str]] = None, {}
 
 
 def clean(text: str) -> str:
-    """Replace NUL and lone surrogates, which databases and JSON reject, and our own keys."""
-    # A short key is a placeholder such as "lm-studio", which can occur in normal text.
-    return _hide_keys(_UNSTORABLE.sub("\ufffd", text), shortest=16)
+    """Replace NUL and lone surrogates, which databases and JSON reject, and credentials."""
+    return _hide_keys(_UNSTORABLE.sub("\ufffd", text), _SHORTEST_KEY)
 
 
 def clean_json(value: Any) -> Any:
@@ -34,6 +44,13 @@ def clean_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [clean_json(item) for item in value]
     return value
+
+
+def redaction_warnings(where: str, value: Any) -> list[str]:
+    """What to tell the user if `clean` hides credentials in this text or JSON value."""
+    keys = [(key, what) for key, what in _keys().items() if len(key) >= _SHORTEST_KEY]
+    found = dict.fromkeys(what for text in _strings(value) for key, what in keys if key in text)
+    return [f"{where} holds {what}, which was replaced by {_REDACTED}." for what in found]
 
 
 def scrub(message: str) -> str:
@@ -59,24 +76,45 @@ def unquoted(text: str) -> str:
     return text[1:-1].strip() if is_quoted else text
 
 
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
 def _hide_keys(text: str, shortest: int) -> str:
     if len(text) < shortest:
         return text
-    for key in (*_keys(), *own_secrets):
+    for key in _keys():
         if len(key) >= shortest:
             text = text.replace(key, _REDACTED)
     return text
 
 
-def _keys() -> list[str]:
-    """The keys in the environment, which is searched again only when it has changed."""
+def _keys() -> dict[str, str]:
+    """Each credential, and how to name it. They are searched for again only after a change."""
     global _last_search
     # The dictionary behind `os.environ` is a hundred times faster to compare than to decode.
     environment = getattr(os.environ, "_data", os.environ)
     searched, keys = _last_search
-    if searched != (environment, key_variables):
-        searched = environment.copy(), key_variables.copy()
-        names = [n for n in list(os.environ) if n in key_variables or _SECRET_VARIABLE.search(n)]
-        keys = [os.environ.get(name, "").strip() for name in names]
+    if searched != (environment, key_variables, own_secrets):
+        searched = environment.copy(), key_variables.copy(), own_secrets.copy()
+        keys = dict.fromkeys(own_secrets, "one of this server's secrets")
+        for name in list(os.environ):
+            if _is_credential(name, value := os.environ.get(name, "").strip()):
+                keys[value] = f"the value of {name}"
+        # Longest first, since one key may be the start of another.
+        keys = dict(sorted(keys.items(), key=lambda item: -len(item[0])))
         _last_search = searched, keys
     return keys
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if name in key_variables or _SECRET_VARIABLE.search(name):
+        return True
+    if not _MAYBE_SECRET_VARIABLE.search(name):
+        return False
+    is_words = all(map(_WORD.fullmatch, re.split(r"[\W_]+", value)))
+    return value.startswith("sk-") or not is_words

@@ -1,5 +1,6 @@
 """The description of an agent, and the rules for a group of them."""
 
+import logging
 import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeVar
@@ -10,7 +11,7 @@ from mcp_swarms.core.limits import MAX_AGENTS, MAX_PROMPT_CHARACTERS
 from mcp_swarms.errors import AgentNotFoundError, InvalidInputError, suggest
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.registry import Models
-from mcp_swarms.text import clean
+from mcp_swarms.text import clean, redaction_warnings
 from mcp_swarms.validation import Strict
 
 USER, SYSTEM, AGGREGATOR = "User", "System", "Aggregator"
@@ -31,7 +32,14 @@ def _not_blank(text: str) -> str:
     return text
 
 
-Prompt = Annotated[str, AfterValidator(_within_limit), AfterValidator(clean)]
+def _cleaned(text: str) -> str:
+    # For the library. The server has cleaned its arguments already, and warns in the result.
+    for warning in redaction_warnings("A task or prompt", text):
+        logging.getLogger("mcp_swarms").warning("%s", warning)
+    return clean(text)
+
+
+Prompt = Annotated[str, AfterValidator(_within_limit), AfterValidator(_cleaned)]
 Task = Annotated[Prompt, AfterValidator(_not_blank)]
 
 

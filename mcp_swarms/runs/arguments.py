@@ -14,9 +14,12 @@ from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.schemas import flat_schema
-from mcp_swarms.text import clean_json
+from mcp_swarms.text import clean_json, redaction_warnings
 from mcp_swarms.validation import Strict, Validated, validate
 
+_EMPTY: tuple[Any, ...] = (None, "", "null", [], {})
+#: For these, an empty list means "none".
+_MAY_BE_EMPTY = ("flows", "tools")
 WAIT_SECONDS: Any = Field(
     None, ge=0, le=600, description="Then return `running`, 0-600. Default 45."
 )
@@ -75,6 +78,7 @@ class StartArguments:
     task: str
     common: CommonArguments
     options: dict[str, Any]
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, entry: PatternEntry, arguments: Mapping[str, Any]) -> "StartArguments":
@@ -91,6 +95,7 @@ class StartArguments:
                 **{name: common[name] for name in common.keys() & CommonArguments.model_fields}
             ),
             given.model_dump(include=set(entry.options.model_fields)),
+            tuple(w for n, v in arguments.items() for w in redaction_warnings(f"`{n}`", v)),
         )
 
 
@@ -118,7 +123,7 @@ def read(model: type[Validated], arguments: Mapping[str, Any]) -> Validated:
 
 
 def _coerced(value: Any, schema: dict[str, Any]) -> Any:
-    """Null and "" mean unset, and a list or an object may come as JSON in a string."""
+    """Empty fields are unset, and a list or an object may come as JSON in a string."""
     kind = schema.get("type")
     if isinstance(value, str) and kind in ("array", "object"):
         try:
@@ -129,9 +134,13 @@ def _coerced(value: Any, schema: dict[str, Any]) -> Any:
     if isinstance(value, list) and "items" in schema:
         return [_coerced(item, schema["items"]) for item in value]
     if isinstance(value, dict) and (known := schema.get("properties")):
-        return {
-            name: _coerced(item, known.get(name, {}))
+        fields = {
+            name: item if item in _EMPTY else _coerced(item, known.get(name, {}))
             for name, item in value.items()
-            if name not in known or item not in (None, "")
         }
+        return {n: item for n, item in fields.items() if n not in known or not _is_unset(n, item)}
     return value
+
+
+def _is_unset(name: str, value: Any) -> bool:
+    return value in _EMPTY and not (value == [] and name in _MAY_BE_EMPTY)

@@ -19,7 +19,6 @@ CASES = [
     ("aggregate", {"task": "Go", "agents": [{"system_prompt": LONG}]}, "limit is 1,000,000"),
     ("aggregate", {"task": "Go", "agents": [{}] * 257}, "at most 256"),
     ("aggregate", {"task": "Go", "models": ["gpt-5.4"] * 257}, "at most 256"),
-    ("aggregate", {"task": "Go", "agents": []}, "at least one agent"),
     ("aggregate", {"task": "Go", "agents": "[{"}, "valid list"),
     ("aggregate", {"task": "Go", "agents": team("A", "a")}, "Duplicate agent name 'a'"),
     ("aggregate", {"task": "Go", "agents": team("aggregator")}, "reserved"),
@@ -96,3 +95,23 @@ async def test_a_blank_or_unfilled_key_is_unset_until_one_is_added(home, provide
         (home / ".env").write_text("OPENAI_API_KEY=sk-added-later")
         await swarm.call("aggregate", task="Go")
     assert {call.key for call in provider.calls} == {"sk-added-later"}
+
+
+@pytest.mark.parametrize("empty", [None, "", "null", [], {}, "[]", "{}"], ids=repr)
+async def test_every_empty_value_means_unset(swarm, empty):
+    unset = dict.fromkeys(("agents", "models", "answer_schema", "files"), empty)
+    nested = {"agent_name": "A"}
+    if empty not in ("[]", "{}"):  # For a text, these are its value.
+        unset |= dict.fromkeys(("team", "diff", "conversation_id", "max_calls"), empty)
+        nested |= dict.fromkeys(("model_name", "temperature", "reasoning_effort"), empty)
+    plain = await swarm.call("aggregate", task="Go")
+    result = await swarm.call("aggregate", task="Go", **unset)
+    assert (roles(result), result["usage"]["calls"]) == (roles(plain), plain["usage"]["calls"])
+    result = await swarm.call("aggregate", task="Go", agents=[nested | {"tools": empty}])
+    assert result["agents"] == [plain["agents"][0] | {"agent_name": "A"}]
+
+
+@pytest.mark.parametrize(("flows", "may_send"), [([], False), ("[]", False), ("null", True)])
+async def test_an_empty_list_of_flows_keeps_its_meaning(swarm, provider, flows, may_send):
+    await swarm.call("send_message", message="Go", agents=team("A", "B"), flows=flows)
+    assert bool(provider.calls[0].body.get("tools")) == may_send
