@@ -1,9 +1,10 @@
 """Files that are read once and stored with a conversation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model, Turn
 
@@ -21,6 +22,11 @@ class Attachment:
     def is_image(self) -> bool:
         return self.media_type.startswith("image/")
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return len(self.content) * 3 // 4 if self.is_image else len(self.content.encode())
+
     @cached_property
     def turn(self) -> Turn:
         if self.is_image:
@@ -30,9 +36,27 @@ class Attachment:
         return Turn("user", (f"[File: {self.path}]\n{text}\n[End of {self.path}]",), "pinned")
 
 
+class ToolText(str):
+    """A tool's result for the model, with warnings about it for the user."""
+
+    warnings: Sequence[str] = ()
+
+
 def numbered(text: str) -> str:
     lines = text.removesuffix("\n").split("\n")
     return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, 1))
+
+
+def check_conversation_limits(files: Collection[Attachment]) -> None:
+    """Refuse a follow-up that would leave its conversation with too many files or bytes."""
+    size = sum(file.size for file in files)
+    if len(files) > MAX_FILES or size > MAX_FILE_BYTES:
+        raise InvalidInputError(
+            f"With its earlier files, this conversation would hold {len(files):,} files and "
+            f"{size / 10**6:.1f} MB. That is over the limit of {MAX_FILES} files and "
+            f"{MAX_FILE_BYTES // 10**6} MB. Start a new conversation, or let the agents look "
+            'things up with tools: ["files"].'
+        )
 
 
 def check_fits_window(files: Iterable[Attachment], models: Sequence[Model]) -> None:

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from opentelemetry import propagate
 
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.attachments import check_conversation_limits
+from mcp_swarms.core.conversation import Conversation, files_in
 from mcp_swarms.core.events import Event, MessagePosted, Notice, StatusChanged
 from mcp_swarms.core.journal import Journal, Ledger, Retry, digest, uncharged
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
@@ -264,9 +265,11 @@ class Runs:
             pattern = await self._planner.pattern(plan)
             opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
             conversation = Conversation([*history.messages, opening.message])
+            if continued and opening.message.files:
+                check_conversation_limits(files_in(conversation.messages).values())
             await self._planner.check(pattern, plan, conversation.messages)
             journal = Journal([opening])
-            for warning in attached.warnings:
+            for warning in (*start.warnings, *attached.warnings):
                 journal.warn(warning)
             store = await self._store()
             conversation_id, number = continued or secrets.token_hex(6), len(history.plans) + 1

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from mcp_swarms.core.attachments import numbered
+from mcp_swarms.core.attachments import ToolText, numbered
 from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
@@ -12,7 +12,7 @@ from mcp_swarms.workspace.file_types import attachment
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 from mcp_swarms.workspace.walk import FileWalker, is_folder, is_glob
 
-_MAX_NAMES, _MAX_MATCHES = 300, 100
+_MAX_NAMES, _MAX_MATCHES, _MAX_NOTES = 300, 100, 8
 
 
 def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., str]]:
@@ -44,23 +44,28 @@ class FileTools:
         notes: list[str] = []
         lines = numbered(self._text(self._roots.locate(path), notes)).split("\n")
         piece: list[str] = []
-        room = MAX_RESULT_CHARACTERS - 100 - len(heading := _heading(notes))
+        room = MAX_RESULT_CHARACTERS - 100 - len(_heading(notes))
         for number, line in enumerate(lines[max(first_line, 1) - 1 :], max(first_line, 1)):
             if (room := room - len(line) - 1) < 0 and piece:
                 piece.append(f"[More from first_line={number}, of {len(lines)}.]")
                 break
             piece.append(line)
-        return heading + ("\n".join(piece) or f"It has only {len(lines)} lines.")
+        text = "\n".join(piece) or f"It has only {len(lines)} lines."
+        return _with_warnings(_heading(notes) + text, notes)
 
     def list_files(self, path: str = ".") -> str:
         """List the files under a folder, or those that match a glob such as src/**/*.py."""
-        return _first(_MAX_NAMES, map(self._roots.name, self._files(path)))
+        notes: list[str] = []
+        found = _first(_MAX_NAMES, map(self._roots.name, self._files(path, notes)))
+        return _with_warnings(found, notes)
 
     def search_files(self, text: str, path: str = ".") -> str:
         """Find the lines that hold this exact text, in any case, in a file, folder or glob."""
         notes: list[str] = []
-        found = _first(_MAX_MATCHES, self._matches(text.casefold(), self._files(path), notes))
-        return _heading(notes) + found
+        about_ignores: list[str] = []
+        matches = self._matches(text.casefold(), self._files(path, about_ignores), notes)
+        found = _first(_MAX_MATCHES, matches)
+        return _with_warnings(_heading(notes) + found, about_ignores + notes)
 
     def _matches(self, wanted: str, files: Iterable[Path], notes: list[str]) -> Iterator[str]:
         for file in files:
@@ -72,10 +77,10 @@ class FileTools:
                 if wanted in line.casefold():
                     yield f"{self._roots.name(file)}:{number}: {shorten(line, 200)}"
 
-    def _files(self, given: str) -> Iterable[Path]:
+    def _files(self, given: str, notes: list[str]) -> Iterable[Path]:
         path = self._roots.locate(given)
         if is_folder(path) or is_glob(path):
-            return FileWalker(self._roots).find(path)
+            return FileWalker(self._roots, notes).find(path)
         self._roots.read(path)  # A named file that cannot be read is an error, not an empty result.
         return [path]
 
@@ -86,9 +91,16 @@ class FileTools:
         return file.content
 
 
+def _with_warnings(text: str, notes: list[str]) -> ToolText:
+    result = ToolText(text)
+    more = [f"{len(notes) - _MAX_NOTES} more warnings about files are not shown."]
+    result.warnings = notes[:_MAX_NOTES] + more * (len(notes) > _MAX_NOTES)
+    return result
+
+
 def _heading(notes: list[str]) -> str:
     """Warnings, such as a guessed encoding. They go first, so that the transcript shows them."""
-    return f"[{listed(notes)}]\n" if notes else ""
+    return f"[{listed(notes, _MAX_NOTES)}]\n" if notes else ""
 
 
 def _first(limit: int, lines: Iterable[str]) -> str:

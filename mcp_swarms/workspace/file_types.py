@@ -9,7 +9,7 @@ from collections.abc import Callable
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode, guess_warning
-from mcp_swarms.text import clean, shorten
+from mcp_swarms.text import clean, redaction_warnings, shorten
 from mcp_swarms.workspace.roots import SECRET, UnreadableError, listed
 from mcp_swarms.workspace.secrets import holds_private_key
 
@@ -34,6 +34,8 @@ def attachment(name: str, data: bytes, warn: Callable[[str], None]) -> Attachmen
         kind, text = TEXT, _plain_text(name, data, warn)
     if holds_private_key(text):
         raise UnreadableError(name, SECRET, "It has a private key, so it is never sent to a model.")
+    for warning in redaction_warnings(name, text):
+        warn(warning)
     return Attachment(name, kind, clean(text))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 from urllib.parse import unquote
 
-from mcp_swarms.core.limits import MAX_FILE_BYTES
+from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_PATH_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import clean, shorten, unquoted
 from mcp_swarms.workspace.secrets import is_secret
@@ -99,6 +99,11 @@ class Roots:
 
 def placed(given: str, start: AnyPath) -> AnyPath:
     """Parse a path as people paste it: in quotes, with `~`, or as a file:// address."""
+    if len(given) > MAX_PATH_CHARACTERS:
+        raise InvalidInputError(
+            f"{given[:80]!r}… is over the limit of {MAX_PATH_CHARACTERS:,} characters for a "
+            "path. Name a file, folder or glob, and put any text in `task`."
+        )
     text = unquoted(given)
     if text.lower().startswith("file://"):
         text = unquote(text[len("file://") :].removeprefix("localhost"))

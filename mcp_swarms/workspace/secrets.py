@@ -9,12 +9,23 @@ _NAME = re.compile(
     | .*\.(pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)
     | id_(rsa|dsa|ecdsa|ed25519)[^.]*
     | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)
-    | \.?(credentials|secrets?)\.(json|ya?ml|toml) | \.?credentials
+    | (.*[._-])?(credentials|secrets)(\..*)?\.(json|ya?ml|toml) | \.?credentials
+    | \.?secret(\..*)?\.(json|ya?ml|toml) | client_secret.*\.json
     | \.?mcp\.json | \.claude\.json | claude_desktop_config\.json""",
     re.VERBOSE,
 )
-_TEMPLATE = re.compile(r"\.env[._-](example|sample|template|dist)")
+_TEMPLATE = re.compile(
+    r"\.env[._-](example|sample|template|dist)"
+    r"|(?!\.env).*\.(example|sample|template|dist|schema)\.(json|ya?ml|toml)"
+)
 _BACKUP = re.compile(r"(~|\.(bak|backup|old|orig|save|swp|txt)|[. ])+$")
+# What file managers, browsers, editors and people add to the name of a copy or a variant.
+_COPY_MARK = re.compile(
+    r"""^copy\ (\(\d+\)\ )?of\ | ^\#|\#$ | ~ | \ ?\([^()]*\) | \ -\ \w+
+    | (?<=.)[._ -](copy|copie|copia|kopie|kopia|bak|backup|old|orig|new|save|sw[op]|tmp|v?\d+
+        |prod|production|staging|dev|development|local)\d*(?![^\W_])""",
+    re.VERBOSE,
+)
 # Part of the key must follow, so that code which only mentions the header can be read.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY( BLOCK)?-----.{0,300}?[A-Za-z0-9+/]{40}"
@@ -24,10 +35,16 @@ _PRIVATE_KEY = re.compile(
 
 
 def is_secret(path: PurePath) -> bool:
-    name = _BACKUP.sub("", path.name.lower())
-    if _FOLDERS.intersection(part.lower() for part in path.parts):
+    if any(_FOLDERS & _spellings(part) for part in path.parts if "." in part):
         return True
-    return bool(_NAME.fullmatch(name) and not _TEMPLATE.fullmatch(name))
+    names = _spellings(path.name)
+    return any(_NAME.fullmatch(name) and not _TEMPLATE.fullmatch(name) for name in names)
+
+
+def _spellings(name: str) -> set[str]:
+    """The name in lower case, and the names of what it may be a copy of."""
+    name = name.lower()
+    return {_BACKUP.sub("", each) for each in (name, _COPY_MARK.sub("", name))}
 
 
 def holds_private_key(text: str) -> bool:

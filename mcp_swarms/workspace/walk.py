@@ -4,20 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mcp_swarms.decoding import decode, guess_warning
+from mcp_swarms.core.limits import MAX_GLOB_CHARACTERS, MAX_GLOB_PARTS
 from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.workspace.ignores import Ignores
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-Rules = list[tuple[Path, "GitIgnoreSpec"]]
 Glob = tuple[str, ...]
 EVERYTHING: Glob = ("**",)
 LOCK_FILE = "is a lock file that was not named"
@@ -30,16 +24,18 @@ _MAX_ENTRIES = 200_000
 class FileWalker:
     """Finds files, follows git's ignore rules, and records what it skips."""
 
-    def __init__(self, roots: Roots) -> None:
+    def __init__(self, roots: Roots, notes: list[str] | None = None) -> None:
+        """Warnings about the ignore rules are added to `notes`."""
         self.roots = roots
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self._guesses: dict[str, str] = {}
+        self._notes = [] if notes is None else notes
+        self._ignores = Ignores(roots, self._notes.append)
         self._entries = 0
 
     @property
     def warnings(self) -> list[str]:
         skipped = [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
-        return skipped + [guess_warning(*guess) for guess in self._guesses.items()]
+        return skipped + self._notes
 
     def leave_out(self, name: str, reason: str) -> None:
         self._left_out[reason][name] = None
@@ -49,20 +45,21 @@ class FileWalker:
         if is_folder(path):
             yield from self._from(path, EVERYTHING)
             return
+        if len(str(path)) > MAX_GLOB_CHARACTERS:
+            raise InvalidInputError(
+                f"A glob may have at most {MAX_GLOB_CHARACTERS:,} characters, with its folder. "
+                "Give several shorter ones."
+            )
         for expanded in _expand_braces(str(path)):
             glob = Path(expanded)
             # A folder may have brackets in its name.
             start = next((p for p in glob.parents if not is_glob(p)), glob)
-            yield from self._from(start, glob.parts[len(start.parts) :])
+            yield from self._from(start, _simplified(glob.parts[len(start.parts) :]))
 
     def _from(self, start: Path, glob: Glob) -> Iterator[Path]:
-        folder = self.roots.allow(start)
-        above = [p for p in reversed(folder.parents) if self.roots.root_of(p)]
-        rules = [rule for parent in above for rule in self._rules_in(parent)]
-        yield from self._walk(folder, {glob}, rules)
+        yield from self._walk(self.roots.allow(start), {glob})
 
-    def _walk(self, folder: Path, globs: set[Glob], rules: Rules) -> Iterator[Path]:
-        rules = rules + self._rules_in(folder)
+    def _walk(self, folder: Path, globs: set[Glob]) -> Iterator[Path]:
         for path in self._entries_of(folder):
             rest, is_dir = _remaining_globs(path.name, globs), is_folder(path)
             wanted = any(rest) if is_dir else bool({(), EVERYTHING} & rest)
@@ -70,7 +67,7 @@ class FileWalker:
                 continue
             name = self.roots.name(path) + "/" * is_dir
             try:
-                if _is_ignored(path, is_dir, rules):
+                if self._ignores.is_ignored(path, is_dir):
                     raise UnreadableError(name, "is in .gitignore")
                 real = self.roots.allow(path)
                 if not is_dir:
@@ -78,7 +75,8 @@ class FileWalker:
                 elif real != path:
                     raise UnreadableError(name, "is a link to a folder")
                 else:
-                    yield from self._walk(path, rest - {()}, rules)
+                    self._ignores.enter(path)
+                    yield from self._walk(path, rest - {()})
             except UnreadableError as error:
                 self.leave_out(name, error.reason)
 
@@ -94,24 +92,6 @@ class FileWalker:
             raise InvalidInputError(f"That covers over {_MAX_ENTRIES:,} files. Narrow the path.")
         return entries
 
-    def _rules_in(self, folder: Path) -> Rules:
-        from pathspec import GitIgnoreSpec
-
-        files, local = {}, folder / ".git/info/exclude"
-        with suppress(OSError):  # Only its patterns are used, so models see nothing from .git.
-            if local.resolve() == local and local.is_file():
-                files[local] = local.read_bytes()
-        with suppress(UnreadableError):
-            files[folder / ".gitignore"] = self.roots.read(folder / ".gitignore")
-        lines = []
-        for path, data in files.items():
-            text = decode(data, partial(self._guesses.__setitem__, self.roots.name(path)))
-            for line in (text or "").splitlines():
-                with suppress(ValueError, re.error):  # Git also skips a malformed pattern.
-                    GitIgnoreSpec.from_lines([line])
-                    lines.append(line)
-        return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
-
 
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
@@ -126,12 +106,15 @@ def is_glob(path: Path) -> bool:
     return bool(_WILDCARD.search(str(path))) and not os.path.lexists(path)
 
 
-def _is_ignored(path: Path, is_dir: bool, rules: Rules) -> bool:
-    for base, spec in reversed(rules):
-        ignored = spec.check_file(path.relative_to(base).as_posix() + "/" * is_dir).include
-        if ignored is not None:
-            return ignored
-    return False
+def _simplified(parts: Glob) -> Glob:
+    """`parts` with one ** for each run of them, which matches the same."""
+    glob = tuple(p for at, p in enumerate(parts) if parts[at : at + 2] != EVERYTHING * 2)
+    if len(glob) > MAX_GLOB_PARTS:
+        raise InvalidInputError(
+            f"A glob may have at most {MAX_GLOB_PARTS} parts from its first wildcard on. "
+            "One ** covers any depth."
+        )
+    return glob
 
 
 def _remaining_globs(name: str, globs: set[Glob]) -> set[Glob]:

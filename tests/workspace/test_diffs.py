@@ -1,23 +1,7 @@
 import os
-import subprocess
-
-import pytest
 
 from tests.support.harness import connect, team, write
 from tests.workspace.test_files import PRIVATE_KEY
-
-
-@pytest.fixture
-def git(project):
-    def git(*arguments):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        done = subprocess.run(["git", *who, *arguments], cwd=project, capture_output=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.decode().strip()
-
-    os.environ["HOME"] = str(project.parent)
-    git("init", "-b", "main")
-    return git
 
 
 def commit(git, project, files):
@@ -72,7 +56,7 @@ async def test_secrets_and_files_outside_the_root_stay_out(git, project, provide
     async with connect() as swarm:
         text, result = await shown(swarm, provider, "working")
     assert ("+FINE" in text, "LEAK" in text, "PRIVATE" in text) == (True, False, False)
-    assert "Left out (each may hold secrets): .env, k, gone, new.pem." in result["warnings"]
+    assert "Left out (each may hold secrets): .env, gone, k, new.pem." in result["warnings"]
     assert result["warnings"][-1].endswith("Changed files outside it: 1.")
 
 
@@ -139,3 +123,26 @@ async def test_a_repository_below_the_root(git, project, provider):
         await swarm.call("send_message", **options, repository=project.name)
     assert "+++ b/my project/a.py" in provider.calls[0].text
     assert "[File: my project/b.py]" in provider.calls[0].text
+
+
+async def test_an_old_change_inside_a_key_that_is_gone_stays_out(git, project, swarm, provider):
+    key = PRIVATE_KEY + "\nmore" * 30
+    commit(git, project, {"deploy": key, "a.py": "", "b.py": "x" * 99})
+    commit(git, project, {"deploy": f"{key}\nLEAK", "a.py": "FINE", "b.py": "y"})
+    git("rm", "deploy")
+    git("commit", "-m", "Remove")
+    text, result = await shown(swarm, provider, "HEAD~2..HEAD~1")
+    assert ("+FINE" in text, "LEAK" in text, "more" in text) == (True, False, False)
+    assert result["warnings"] == ["Left out (each may hold secrets): deploy."]
+
+
+async def test_untracked_copies_and_credentials_stay_out(git, project, swarm, provider):
+    commit(git, project, {"a.py": ""})
+    write(
+        project, dict.fromkeys((".env copy", "credentials (1).json", "secrets.prod.yaml"), "LEAK")
+    )
+    os.environ["OTHER_API_KEY"] = "LEAK-0123456789abcdef"
+    write(project, {"a.py": "key = LEAK-0123456789abcdef"})
+    text, result = await shown(swarm, provider, "working")
+    assert ("+key = [redacted]" in text, "LEAK" in text) == (True, False)
+    assert result["warnings"][-1].startswith("The diff of a.py holds the value of OTHER_API_KEY")

@@ -2,13 +2,16 @@ import base64
 import json
 import os
 import sys
+import time
 from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from mcp_swarms import Agency, Agent, ScriptedModel, file_tools
+from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.settings import Settings, project_folder
 from mcp_swarms.workspace.roots import placed
+from mcp_swarms.workspace.secrets import is_secret
 from tests.support.harness import connect, team, write
 from tests.support.standin import Refuse, Say
 
@@ -264,3 +267,71 @@ async def test_a_guessed_encoding_is_reported(project, swarm):
     for result in (read_file("src/a.py"), search_files("größe", "src")):
         assert result.startswith(f"[src/a.py {warning}")
         assert result.endswith("# Größe")
+
+
+POLISH = "imię;miasto\n" + "Łukasz Wiśniewski;Łódź\nMałgorzata Dąbrowska;Gdańsk\n" * 100
+
+
+async def test_polish_names_in_cp1250_are_right_and_the_guess_is_named(project, swarm, provider):
+    write(project, {"names.csv": POLISH.encode("cp1250")})
+    (warning,) = (await ask(swarm, "names.csv"))["warnings"]
+    assert "read as cp1250" in warning
+    assert "201| Małgorzata Dąbrowska;Gdańsk" in provider.calls[0].text
+    assert file_tools(project)[0]("names.csv").warnings == [warning]
+
+
+async def test_only_credentials_are_replaced_and_the_user_is_told(project, swarm, provider):
+    key = "q7Zp2Lx9Vb4Nw8Rk3Ty6"
+    os.environ.update(PARTITION_KEY="customer_account_id", SHOP_KEY=key)
+    write(project, {"a.sql": "customer_account_id", "b.py": key})
+    result = await ask(swarm, ".", message=f"Is {key} or customer_account_id used?")
+    assert provider.calls[0].text.count("customer_account_id") == 2
+    assert key not in provider.calls[0].text
+    assert result["warnings"] == [
+        f"{where} holds the value of SHOP_KEY, which was replaced by [redacted]."
+        for where in ("`message`", "b.py")
+    ]
+
+
+def test_copies_and_variants_of_secret_files_are_secret():
+    secret = [
+        *(".env copy", ".env copy 2", ".env (1)", "Copy of .env", "#.env#", "prod copy.env"),
+        *("credentials (1).json", "credentials(2).json", "credentials - Copy (2).json"),
+        *("credentials_old.json", "credentials.json.2026-01-02", "aws-credentials.json"),
+        *("secrets.prod.yaml", "secrets-prod.yml", "prod.secrets.toml", ".secrets.yaml.swp"),
+        *("client_secret_1.apps.json", "server.pem.1", ".npmrc copy", "mcp - Kopie.json"),
+        *("terraform.tfstate.1700000000.backup", ".aws copy/config", ".ssh.bak/config"),
+    ]
+    ordinary = [
+        *(".env.example", "secrets.example.yaml", "credentials.schema.json", "secrets.py"),
+        *("id_rsa.pub", "secret-scanning.yml", "notes (1).json", ".github/ci.yml", "env.py"),
+    ]
+    assert [name for name in secret + ordinary if is_secret(Path(name))] == secret
+
+
+async def test_the_limits_hold_for_a_whole_conversation(project, swarm, provider):
+    write(project, {f"{folder}/{n}": "" for folder in "abc" for n in range(400)})
+    first = await ask(swarm, "a")
+    this = {"conversation_id": first["conversation_id"], "message": "More"}
+    for folder in "bc":
+        assert "hold 800 files" in await swarm.refused("send_message", **this, files=folder)
+    write(project, {"a/0": "changed", "big": "x" * 20_000_000})
+    await swarm.call("send_message", **this, files="a")
+    assert "401 files and 20.0 MB" in await swarm.refused("send_message", **this, files="big")
+    assert len(provider.calls) == 2
+
+
+def test_a_costly_glob_gets_a_quick_answer_or_a_quick_refusal(project):
+    write(project, {f"a/b/c/d/{n}/x.py": "" for n in range(200)})
+    list_files, started = file_tools(project)[1], time.process_time()
+    assert list_files("**/" * 300 + "x.py").count("x.py") == 200
+    assert list_files("**/" + "*?" * 200) == "Nothing was found."
+    for glob, limit in {
+        "**/" * 700: "2,000 characters",
+        "**/*/" * 100: "32 parts",
+        "{a,b}" * 100: "64 choices",
+        "**/" * 300_000: "8,192 characters",
+    }.items():
+        with pytest.raises(InvalidInputError, match=limit):
+            list_files(glob)
+    assert time.process_time() - started < 5

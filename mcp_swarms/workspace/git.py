@@ -1,0 +1,130 @@
+"""Running git. The repository may be untrusted, so no program that it configures is run."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mcp_swarms.core.limits import MAX_FILE_BYTES
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.text import scrub, shorten
+
+_SAFE_CONFIG = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "core.quotePath": "false",
+}
+_SAFE_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+# These say where the operator's own settings are. GIT_DIR and others would point git elsewhere.
+_KEPT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_TIMEOUT_SECONDS = 30
+_BLOB_HEADER_BYTES = 100
+
+
+class GitError(InvalidInputError):
+    """Git gave no answer. The message is only the cause: the caller adds the remedy."""
+
+
+class Git:
+    """Runs git in one folder of a checkout, within 30 seconds and 20 MB of output a command.
+
+    A command that compares files must also be given --no-ext-diff and --no-textconv.
+
+    Example:
+        tracked = Git(folder).names("ls-files", "-z")
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._program = folder, _program()
+        self._config = dict(_SAFE_CONFIG)
+        self.version = tuple(int(number) for number in re.findall(rb"\d+", self("version"))[:2])
+        if self.version < (2, 31):  # These ignore the settings that turn programs off.
+            raise GitError("it needs git 2.31 or newer")
+        self.top = Path(os.fsdecode(self("rev-parse", "--show-toplevel")).strip("\n")).resolve()
+        if not folder.is_relative_to(self.top):
+            raise GitError("the repository has its files elsewhere")
+        for key in self.names("config", "--list", "--name-only", "-z"):
+            if key.startswith("filter."):
+                self._config[key] = "false" if key.endswith(".required") else ""
+
+    def __call__(self, *arguments: str, stdin: bytes = b"", may_fail: bool = False) -> bytes:
+        with tempfile.TemporaryFile() as output:
+            try:
+                done = subprocess.run(
+                    [self._program, "--no-pager", *arguments],
+                    cwd=self.folder,
+                    env=self._environment(),
+                    input=stdin,
+                    stdout=output,
+                    stderr=subprocess.PIPE,
+                    timeout=_TIMEOUT_SECONDS,
+                )
+            except (OSError, subprocess.TimeoutExpired) as error:
+                cause = getattr(error, "strerror", f"it took over {_TIMEOUT_SECONDS} s")
+                raise GitError(cause) from None
+            if done.returncode and not may_fail:
+                said = shorten(scrub(done.stderr.decode(errors="replace")), 300)
+                raise GitError(said.removeprefix("fatal: ").rstrip("."))
+            if output.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+                raise GitError(f"git's output is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+            output.seek(0)
+            return output.read()
+
+    def names(self, *arguments: str) -> list[str]:
+        """The fields that a command prints with -z."""
+        return [os.fsdecode(name) for name in self(*arguments).split(b"\0") if name]
+
+    def blobs(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Each id with its content. It omits what is not a stored file within the size limit."""
+        listing = self("cat-file", "--batch-check", stdin=_lines(ids)).decode()
+        batches: list[dict[str, int]] = []
+        room = 0
+        for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listing):
+            if (needed := int(size) + _BLOB_HEADER_BYTES) > MAX_FILE_BYTES:
+                continue
+            if needed > room:
+                batches.append({})
+                room = MAX_FILE_BYTES
+            batches[-1][blob], room = int(size), room - needed
+        for batch in batches:
+            output, end = self("cat-file", "--batch", stdin=_lines(batch)), -1
+            for blob, size in batch.items():
+                start = output.index(b"\n", end + 1) + 1
+                end = start + size
+                yield blob, output[start:end]
+
+    def _environment(self) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name in _KEPT_VARIABLES or not name.startswith("GIT_")
+        }
+        for number, (key, value) in enumerate(self._config.items()):
+            kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return kept | _SAFE_ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(self._config))}
+
+
+def is_checkout(folder: Path) -> bool:
+    """Whether a checkout starts here. In a worktree or a submodule, `.git` is a file."""
+    return any(map(os.path.isfile, (folder / ".git", folder / ".git/HEAD")))
+
+
+def _lines(items: Iterable[str]) -> bytes:
+    return "".join(f"{item}\n" for item in items).encode()
+
+
+def _program() -> str:
+    # Windows would look in the working directory first.
+    folders = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
+    name = "git.exe" if os.name == "nt" else "git"
+    if not (found := next(filter(None, (shutil.which(Path(f, name)) for f in folders)), None)):
+        raise GitError("it needs git on the server's PATH")
+    return str(found)
