@@ -2,8 +2,9 @@
 
 import json
 
-from mcp_swarms.core.conversation import heading
+from mcp_swarms.core.conversation import PublicMessage, heading
 from mcp_swarms.models.base import Usage
+from mcp_swarms.results.escaping import block, fenced, inline
 from mcp_swarms.results.result import Result, Row
 
 
@@ -14,22 +15,30 @@ def result_text(result: Result) -> str:
         blocks.append(f"**Next:** {result.next_step}")
     if result.answer is not None:
         mark = " (shortened)" if result.answer_truncated else ""
-        blocks.append(f"## Answer{mark}\n\n{result.answer}")
+        blocks.append(f"## Answer{mark}\n\n{block(result.answer)}")
     blocks += _extra_sections(result)
     if result.messages:
         blocks.append("## Messages")
     for row in result.messages:
         is_answer = result.answer and row.content and _repeats(row, result.answer)
-        text = "(The answer above.)" if is_answer else row.content
+        text = "(The answer above.)" if is_answer else block(row.content)
         mark = " (shortened)" if row.truncated and not is_answer else ""
-        blocks.append(f"### {row.index}. {heading(row)}{mark}\n\n{text}")
+        blocks.append(f"### {row.index}. {inline(heading(row))}{mark}\n\n{text}")
     return "\n\n".join(blocks)
 
 
 def transcript(title: str, result: Result) -> str:
-    blocks = [f"# {title}", _status(result)]
-    blocks += [f"## {heading(row)}\n\n{row.content}" for row in result.messages]
+    blocks = [f"# {inline(title)}", _status(result)]
+    blocks += map(message_section, result.messages)
     return "\n\n".join(blocks + _extra_sections(result)) + "\n"
+
+
+def message_section(message: PublicMessage) -> str:
+    return f"## {inline(heading(message))}\n\n{block(message.content)}"
+
+
+def data_section(data: object) -> str:
+    return f"## Data\n\n{fenced(json.dumps(data, ensure_ascii=False), 'json')}"
 
 
 def spending(usage: Usage) -> str:
@@ -60,17 +69,17 @@ def _status(result: Result) -> str:
     ]
     if len(result.usage_by_agent) > 1:
         lines += [f"{name}: {spending(usage)}" for name, usage in result.usage_by_agent.items()]
-    return "\n".join(f"{'  ' * (at > 3)}- {line}" for at, line in enumerate(lines))
+    return "\n".join(f"{'  ' * (at > 3)}- {inline(line)}" for at, line in enumerate(lines))
 
 
 def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
-        blocks.append(f"## Data\n\n```json\n{json.dumps(result.data, ensure_ascii=False)}\n```")
+        blocks.append(data_section(result.data))
     failures = [str(failure) for failure in result.failures]
     for title, items in (("Failures", failures), ("Warnings", result.warnings)):
         if items:
-            blocks.append(f"## {title}\n\n" + "\n".join(f"- {item}" for item in items))
+            blocks.append(f"## {title}\n\n" + "\n".join(f"- {inline(item)}" for item in items))
     return blocks
 
 

@@ -15,11 +15,15 @@ from mcp_swarms.text import shorten
 MAX_CHARACTERS = 11_800
 ROWS_PER_PAGE = 100
 _SHORTEST_MESSAGE = 200
-_LIST_CHARACTERS = 1_500
+_LIST_BYTES = 1_500
+_ITEM_BYTES = 600
 
 
 def fit_to_limit(result: Result) -> Result:
-    """Shorten a result to the limit. The answer is kept first, then replies, but no tool rows."""
+    """Shorten a result to the limit. The answer is kept first, then replies, but no tool rows.
+
+    `data` is neither cut nor counted.
+    """
     if _fits(result):
         return result
     rows = [row for row in result.messages if "tool" not in row.meta]
@@ -91,7 +95,11 @@ def json_size(value: Any) -> int:
 def _fits(result: Result) -> bool:
     if sum(len(row.content) for row in result.messages) > MAX_CHARACTERS:
         return False
-    return max(json_size(result.model_dump()), len(result_text(result))) <= MAX_CHARACTERS
+    counted = result.model_copy(update={"data": None})
+    return (
+        json_size(counted.model_dump()) <= MAX_CHARACTERS
+        and len(result_text(counted).encode(errors="replace")) <= MAX_CHARACTERS
+    )
 
 
 def _max_fitting(limit: int, build: Callable[[int], Result]) -> int:
@@ -103,7 +111,9 @@ def _max_fitting(limit: int, build: Callable[[int], Result]) -> int:
 
 
 def _start_of(row: Row, length: int) -> Row:
-    metadata = {key: value for key, value in row.metadata.items() if json_size(value) <= 600}
+    metadata = {
+        key: value for key, value in row.metadata.items() if json_size(value) <= _ITEM_BYTES
+    }
     is_cut = len(row.content) > length
     return row.model_copy(
         update={"content": row.content[:length], "truncated": is_cut, "metadata": metadata}
@@ -112,12 +122,12 @@ def _start_of(row: Row, length: int) -> Row:
 
 def _with_short_lists(result: Result) -> Result:
     """Shorten the lists that grow with the number of agents."""
-    failures = [f.model_copy(update={"message": shorten(f.message, 600)}) for f in result.failures]
+    failures = [f.model_copy(update={"message": _short(f.message)}) for f in result.failures]
     lists: dict[str, list[Any]] = {
         "agents": result.agents,
         "usage_by_agent": list(result.usage_by_agent.items()),
         "failures": failures,
-        "warnings": [shorten(warning, 600) for warning in result.warnings],
+        "warnings": [_short(warning) for warning in result.warnings],
     }
     kept = {name: _head(items) for name, items in lists.items()}
     cuts = [f"{len(kept[n])} of {len(items)} {n}" for n, items in lists.items() if kept[n] != items]
@@ -126,11 +136,16 @@ def _with_short_lists(result: Result) -> Result:
     return result.model_copy(update=kept | {"usage_by_agent": dict(kept["usage_by_agent"])})
 
 
+def _short(text: str) -> str:
+    start = text.encode(errors="replace")[:_ITEM_BYTES].decode(errors="ignore")
+    return shorten(text, len(start))
+
+
 def _head(items: list[Any]) -> list[Any]:
     size = 0
     for count, item in enumerate(items):
-        size += len(json.dumps(item, default=dict, ensure_ascii=False))
-        if count and size > _LIST_CHARACTERS:
+        size += len(json.dumps(item, default=dict, ensure_ascii=False).encode(errors="replace"))
+        if count and size > _LIST_BYTES:
             return items[:count]
     return list(items)
 

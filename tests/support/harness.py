@@ -49,8 +49,11 @@ class Swarm:
 
     async def raw(self, tool, **arguments):
         result = await self.client.call_tool(tool, arguments)
-        assert len(result.content[0].text) < RESULT_CAP
-        assert len(json.dumps(result.structured_content, ensure_ascii=False).encode()) < RESULT_CAP
+        text, structured = result.content[0].text, dict(result.structured_content or {})
+        if (data := structured.pop("data", None)) is not None:  # It is extra to the cap.
+            text = text.replace(json.dumps(data, ensure_ascii=False), "", 1)
+        assert len(text.encode()) < RESULT_CAP
+        assert len(json.dumps(structured, ensure_ascii=False).encode()) < RESULT_CAP
         return result
 
     async def call(self, tool, **arguments):
