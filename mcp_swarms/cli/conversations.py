@@ -20,7 +20,6 @@ from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import printable
 
 T = TypeVar("T")
 
@@ -77,9 +76,9 @@ def show(conversation_id: str, as_json: bool, html: bool) -> None:
     elif html:
         from mcp_swarms.server.viewer import standalone_page
 
-        print(printable(standalone_page(title, result)))
+        Display().verbatim(standalone_page(title, result))
     else:
-        print(printable(transcript(title, result)), end="")
+        Display().verbatim(transcript(title, result).removesuffix("\n"))
 
 
 def cancel(conversation_id: str) -> None:

@@ -8,10 +8,10 @@ from pydantic_core import to_jsonable_python
 from rich.status import Status
 from rich.text import Text
 
-from mcp_swarms.core.conversation import Message, heading
+from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
 from mcp_swarms.library.display import Display
-from mcp_swarms.results.markdown import spending, state
+from mcp_swarms.results.markdown import data_section, message_section, spending, state
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
@@ -52,17 +52,19 @@ async def watch(
     result = result_of(await runs.snapshot(handle))
     if as_json:
         print_json(result.model_copy(update={"messages": []}) if final else result)
-    elif result.data is not None:
+    elif result.data is not None and (final or out.console.is_terminal):
         print_json(result.data)
+    elif result.data is not None:
+        out.verbatim(data_section(result.data))
     elif final and result.answer:
-        out.line(result.answer)
+        out.verbatim(result.answer)
     _print_summary(result, err)
     return EXIT_CODES.get(result.status, 1)
 
 
 def print_json(value: object) -> None:
     # Escaped to ASCII, it is safe in a terminal and in any code page.
-    print(json.dumps(to_jsonable_python(value), indent=2))
+    Display().verbatim(json.dumps(to_jsonable_python(value), indent=2))
 
 
 async def _tick(runs: Runs, handle: RunHandle, status: Status) -> None:
@@ -77,7 +79,7 @@ def _show(message: Message, display: Display) -> None:
     if display.console.is_terminal:
         display.message(message)
     else:
-        display.line(f"## {heading(message)}\n\n{message.content.strip()}\n")
+        display.verbatim(f"{message_section(message)}\n")
 
 
 def _print_summary(result: Result, display: Display) -> None:

@@ -3,6 +3,7 @@
 import sys
 import threading
 
+from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
 
@@ -24,8 +25,12 @@ def piped_text(*, optional: bool = False) -> str:
     if not first:
         print("Nothing came on stdin in time. To wait for it, give - as the task.", file=sys.stderr)
         return ""
+    if len(data := first[0] + sys.stdin.buffer.read(MAX_FILE_BYTES)) > MAX_FILE_BYTES:
+        raise InvalidInputError(
+            f"What was piped in is over the limit of {MAX_FILE_BYTES // 10**6} MB. Send less."
+        )
     text = decode(
-        first[0] + stream.read(),
+        data,
         lambda encoding: print(guess_warning("The piped text", encoding), file=sys.stderr),
     )
     if text is None:

@@ -1,5 +1,6 @@
 """Printing messages in a terminal. Markup and control characters in them have no effect."""
 
+import os
 from itertools import cycle
 
 from rich.console import Console
@@ -13,9 +14,18 @@ from mcp_swarms.text import printable
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has left, as `head` does. Rich would exit here, in the middle of a run."""
+        self.quiet = True
+        # Python flushes the stream again at exit.
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 class Display:
     def __init__(self, *, stderr: bool = False) -> None:
-        self.console = Console(highlight=False, stderr=stderr)
+        self.console = _Console(highlight=False, stderr=stderr)
         self._unused = cycle(_COLOURS)
         self._colours = dict.fromkeys((USER, SYSTEM), "dim")
 
@@ -28,3 +38,10 @@ class Display:
 
     def line(self, text: str, style: str = "") -> None:
         self.console.print(Text(printable(text), style), soft_wrap=True)
+
+    def verbatim(self, text: str) -> None:
+        """Print a document for another program to read. Unlike `line`, this keeps tabs."""
+        try:
+            print(printable(text), file=self.console.file, flush=True)
+        except BrokenPipeError:
+            self.console.on_broken_pipe()

@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 
 from mcp_swarms.cli import main
+from tests.results.test_markdown import HOSTILE, sections
 from tests.support.harness import COMMAND, roles, team, until, write
 from tests.support.standin import Refuse
 from tests.support.standin.provider import KEY
@@ -120,6 +121,41 @@ async def test_ctrl_c_cancels_and_keeps_what_was_said(swarm, provider):
             process.kill()
     assert (process.returncode, out) == (130, "## User\n\nx\n\n## B\n\nB says #1\n\n")
     assert " cancelled: 2 calls" in err
+
+
+def test_piped_output_keeps_each_reply_its_speakers(cli, provider):
+    reply = f"{HOSTILE}\n\tindented"
+    provider.script = lambda call: {"x": "<b>"} if "x" in call.fields else reply
+    schema = {"type": "object", "properties": {"x": {"type": "string"}}}
+    args = json.dumps(json.loads(PAIR) | {"answer_schema": schema})
+    _, out, err = cli("run", "roundrobin", "Go", "--args", args)
+    assert sections(out) == ["User", "A", "B", "Data"]
+    assert "a < b\n\tindented\n```" in out
+    assert sections(cli("show", err.split()[0])[1]) == ["Go", "User", "A", "B", "Data"]
+
+
+def test_piped_text_has_a_limit(cli):
+    code, _, err = cli("run", "send_message", stdin=b"x" * 20_000_001)
+    assert (code, "limit of 20 MB" in err) == (2, True)
+
+
+@pytest.mark.slow
+async def test_a_run_finishes_when_its_reader_leaves(swarm, provider):
+    provider.script = lambda call: provider.held() if call.agent == "A" else None
+    command = [*COMMAND, "run", "roundrobin", "x", "--args", PAIR]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True) as process:
+        try:
+            assert process.stdout.readline() == "## User\n"
+            process.stdout.close()
+            await until(lambda: provider.calls)
+            provider.release()
+            assert process.wait(timeout=60) == 0
+            (summary,) = process.stderr.readlines()
+        finally:
+            process.kill()
+    assert " completed: 2 calls" in summary
+    assert (await swarm.stored())[0]["status"] == "completed"
 
 
 def test_doctor_accepts_a_good_set_up(cli, project, provider):
