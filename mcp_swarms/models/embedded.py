@@ -1,6 +1,7 @@
 """Hugging Face models, run inside this process by mistralrs."""
 
 import asyncio
+import atexit
 import io
 import json
 import os
@@ -32,7 +33,10 @@ class EmbeddedModel:
         self._repository = repository
         self._settings = settings
         self._runner: Any = None
+        self._loading = threading.Lock()
+        #: Held by the one thread that is inside the engine.
         self._busy = threading.Lock()
+        self._is_exiting = False
 
     def cost(self, tokens: Tokens) -> float:
         return 0.0
@@ -50,7 +54,7 @@ class EmbeddedModel:
         os.environ.setdefault("RUST_LOG", "error")
         from mistralrs import Runner, Which
 
-        with self._busy:
+        with self._loading:
             if self._runner is not None:
                 return
             try:
@@ -58,7 +62,9 @@ class EmbeddedModel:
                 notify(f"Loading {self._repository}")
                 config = json.loads((folder / "config.json").read_bytes())
                 which: Any = Which.Plain(model_id=str(folder))
-                runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none")
+                atexit.register(self._leave_engine)
+                with self._busy:
+                    runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none")
             except Exception as error:  # Neither library has a common base for its errors.
                 raise ConfigurationError(
                     f"Cannot load {self.name}: {shorten(scrub(str(error)), 300)} Check the "
@@ -73,6 +79,15 @@ class EmbeddedModel:
                 streams=True,
             )
             self._runner = runner
+
+    def _leave_engine(self) -> None:
+        """Wait until no thread is in the engine, and let none enter.
+
+        If one comes back from it while Python shuts down, the process aborts.
+        """
+        if not self._is_exiting:
+            self._is_exiting = True
+            self._busy.acquire()
 
     async def complete(self, request: Request) -> Reply:
         abandoned, loop = threading.Event(), asyncio.get_running_loop()
@@ -97,8 +112,10 @@ class EmbeddedModel:
         grammar = None
         if request.response_schema:
             grammar = json.dumps(_bounded(request.response_schema.parameters, request.max_tokens))
-        pieces = []
+        pieces: list[str] = []
         with self._busy:
+            if abandoned.is_set() or self._is_exiting:
+                return Reply("")
             for chunk in self._runner.send_chat_completion_request(
                 ChatCompletionRequest(
                     model="default",
@@ -116,7 +133,7 @@ class EmbeddedModel:
                     tokens = Tokens(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
                     cut_off = chunk.choices[0].finish_reason == "length"
                     return Reply("".join(pieces), tokens=tokens, cut_off=cut_off)
-                if abandoned.is_set():
+                if abandoned.is_set() or self._is_exiting:
                     break
                 listener("".join(pieces))
         return Reply("".join(pieces))
@@ -156,7 +173,10 @@ def _download(repository: str, notify: Notify) -> Path:
 
         def update(self, n: float | None = 1) -> None:
             super().update(n)
-            if self.unit == "B" and self.total and time.monotonic() - Progress.reported > 1:
+            # The total grows as files are started, and the small ones come first.
+            if self.unit != "B" or not self.total or not 1e6 <= self.n <= self.total:
+                return
+            if time.monotonic() - Progress.reported > 1:
                 Progress.reported = time.monotonic()
                 notify(f"Downloading {repository}: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB")
 
