@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mcp_swarms.core.attachments import ToolText
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import parse_object
@@ -109,4 +110,8 @@ class _ToolRunner:
         if (arguments := parse_object(call.arguments.strip() or "{}")) is None:
             raise InvalidInputError("The arguments must be a JSON object.")
         with tool_span(call.name):
-            return await by_name[call.name].use(arguments, key)
+            text = await by_name[call.name].use(arguments, key)
+        if isinstance(text, ToolText):
+            for warning in text.warnings:
+                self.run.warn(warning)
+        return text

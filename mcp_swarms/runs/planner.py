@@ -126,8 +126,6 @@ class Planner:
             return one_per_model([name.strip() for name in models])
         if agents is not None:
             return agents
-        if models is not None:
-            raise InvalidInputError("`models` is empty. Name at least one, or leave it out.")
         return await start.entry.default_team(start.options, self.plugins)
 
     async def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from mcp_swarms.catalog.listing import Listing, ModelInfo, TeamInfo
 from mcp_swarms.errors import InvalidInputError, SwarmError
+from mcp_swarms.results.escaping import inline
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import result_text
 from mcp_swarms.results.result import Result
@@ -20,7 +21,7 @@ from mcp_swarms.server.viewer.feed import result_meta
 
 
 def error_response(reason: str) -> types.CallToolResult:
-    text = types.TextContent(text=reason[:MAX_CHARACTERS])
+    text = types.TextContent(text=reason.encode()[:MAX_CHARACTERS].decode(errors="ignore"))
     return types.CallToolResult(content=[text], is_error=True)
 
 
@@ -46,7 +47,7 @@ def page_response(page: Result) -> types.CallToolResult:
 
 def index_response(index: Index) -> types.CallToolResult:
     lines = [
-        f"- `{c.conversation_id}` {c.title} ({c.pattern}, {c.status}, {c.updated_at})"
+        f"- `{c.conversation_id}` {inline(c.title)} ({c.pattern}, {c.status}, {c.updated_at})"
         for c in index.conversations
     ]
     if index.next_cursor:

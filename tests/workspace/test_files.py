@@ -335,3 +335,11 @@ def test_a_costly_glob_gets_a_quick_answer_or_a_quick_refusal(project):
         with pytest.raises(InvalidInputError, match=limit):
             list_files(glob)
     assert time.process_time() - started < 5
+
+
+async def test_a_guess_inside_a_file_tool_reaches_the_user(project, swarm, provider):
+    write(project, {"names.csv": POLISH.encode("cp1250")})
+    read = Say(calls=[("read_file", {"path": "names.csv"})])
+    provider.script = lambda call: None if call.results else read
+    (warning,) = (await ask(swarm, tools=["files"]))["warnings"]
+    assert warning.startswith("names.csv is not UTF-8. It was read as cp1250")
