@@ -8,6 +8,8 @@ from mcp_swarms.core.runner import shared_models
 from tests.support.databases import new_cluster, worker
 from tests.support.fake_clis import path_without_clis
 from tests.support.harness import connect
+from tests.support.network_guard import only_loopback
+from tests.support.raw_provider import raw_provider
 from tests.support.standin import Provider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,13 +35,29 @@ def standin(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def home(standin, tmp_path):
+def network_guard(request, monkeypatch):
+    if any(map(request.node.get_closest_marker, ("embedded", "outside"))):
+        yield
+        return
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):  # A proxy on loopback would lead past the guard.
+            monkeypatch.delenv(name)
+    with only_loopback():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(network_guard, standin, tmp_path):
     before = dict(os.environ)
     home = tmp_path / "home"
     home.mkdir()
+    # Loading an OpenRouter model may ask for its price, even in a test that makes no call.
+    os.environ["OPENROUTER_API_BASE"] = f"{standin.url}/openrouter/v1"
     os.environ.update(standin.environment, MCP_SWARMS_HOME=str(home))
     shared_models.cache_clear()
     yield home
+    # These are set once for the process, and keep LiteLLM from downloading.
+    before |= {n: v for n, v in os.environ.items() if n.startswith(("LITELLM_", "TIKTOKEN_"))}
     os.environ.clear()
     os.environ.update(before)
 
@@ -50,6 +68,12 @@ def provider(standin):
     yield standin
     standin.release()
     assert not standin.violations
+
+
+@pytest.fixture
+async def raw():
+    async with raw_provider() as provider:
+        yield provider
 
 
 @pytest.fixture
