@@ -1,29 +1,32 @@
 """Requests and replies in the chat-completions format, which LiteLLM speaks for every provider."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
+from mcp_swarms.models.profiles import Profile
 
-# Providers sign their reasoning, and reject a tool loop that does not return it unchanged.
-_ECHOED = (
-    "tool_calls",
-    "thinking_blocks",
-    "reasoning_content",
-    "reasoning_items",
-    "provider_specific_fields",
-)
+_TICKS_PER_USD = 10**10
 
 
-def parameters(request: Request, *, mark_cache: bool) -> dict[str, Any]:
+def parameters(request: Request, profile: Profile) -> dict[str, Any]:
+    rows = messages(request, mark_cache=profile.mark_cache)
+    if request.tools and profile.reasoning_in_every_turn:
+        for row in rows:
+            if row["role"] == "assistant":  # Earlier answers are stored without their reasoning.
+                row.setdefault("reasoning_content", " ")
     given: dict[str, Any] = {
-        "messages": messages(request, mark_cache=mark_cache),
+        "messages": rows,
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "reasoning_effort": request.reasoning_effort,
     }
     if request.tools:
         given["tools"] = [{"type": "function", "function": vars(t).copy()} for t in request.tools]
+        if request.listener and profile.tool_streaming == "on_request":
+            for tool in given["tools"]:
+                tool["eager_input_streaming"] = True
         if request.tool_choice == "none":
             given["tool_choice"] = "none"
         elif request.tool_choice != "auto":
@@ -69,42 +72,68 @@ def _message(turn: Turn, as_blocks: bool) -> dict[str, Any]:
     return message | turn.reply.echo if turn.reply else message
 
 
-def reply(response: dict[str, Any]) -> Reply:
+def reply(response: dict[str, Any], profile: Profile) -> Reply:
     choice: dict[str, Any] = next(iter(response.get("choices") or []), {})
     message = choice.get("message") or {}
     calls = tuple(
         ToolCall(call["id"], call["function"]["name"] or "", call["function"]["arguments"] or "")
         for call in message.get("tool_calls") or []
     )
-    refusal = (message.get("provider_specific_fields") or {}).get("refusal")
+    usage, fields = response.get("usage") or {}, _fields(message)
+    echoed = ("tool_calls", *profile.echo) if calls else ()
     return Reply(
-        text=message.get("content") or refusal or "",
+        text=message.get("content") or "",
         tool_calls=calls,
-        tokens=_tokens(response.get("usage") or {}),
+        tokens=_tokens(usage),
         cut_off=choice.get("finish_reason") == "length",
-        echo={name: message[name] for name in _ECHOED if calls and message.get(name)},
+        echo={name: fields[name] for name in echoed if fields.get(name)},
+        cost_usd=_cost(usage, profile),
+        refusal=_explanation(fields) or _safety_stop(choice, profile),
     )
 
 
 class Stream:
     """Puts a streamed reply together. Only structured output is streamed, so `echo` is empty."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, profile: Profile) -> None:
         self._request = request
+        self._profile = profile
         self._reply = Reply()
         self._calls: dict[int, ToolCall] = {}
+        self._explanation = self._declined = ""
+        self._on_usage = request.on_usage
 
     def add(self, chunk: Any) -> None:
         if usage := getattr(chunk, "usage", None):
             self._reply = replace(self._reply, tokens=_tokens(usage.model_dump()))
         for choice in chunk.choices[:1]:
-            text = self._reply.text + (choice.delta.content or "")
-            cut_off = self._reply.cut_off or choice.finish_reason == "length"
-            self._reply = replace(self._reply, text=text, cut_off=cut_off)
-            for piece in choice.delta.tool_calls or ():
+            delta, reason = choice.delta, choice.finish_reason
+            self._reply = replace(
+                self._reply,
+                text=self._reply.text + (delta.content or ""),
+                cut_off=self._reply.cut_off or reason == "length",
+                refusal=self._reply.refusal
+                or _safety_stop({"finish_reason": reason}, self._profile),
+            )
+            self._explanation += _explanation(_fields(dict(delta)))
+            for piece in delta.tool_calls or ():
                 call = self._calls.get(piece.index) or ToolCall("", piece.function.name or "", "")
                 arguments = call.arguments + (piece.function.arguments or "")
                 self._calls[piece.index] = replace(call, arguments=arguments)
+
+    def add_original(self, chunk: Any) -> None:
+        """Take the bill, early usage and a refusal from a chunk that no client has rewritten."""
+        for choice in (getattr(chunk, "choices", None) or ())[:1]:
+            self._declined += getattr(getattr(choice, "delta", None), "refusal", None) or ""
+        usage = chunk.get("usage") if isinstance(chunk, dict) else getattr(chunk, "usage", None)
+        if not usage:
+            return
+        usage = usage if isinstance(usage, dict) else usage.model_dump(warnings=False)
+        if (cost := _cost(usage, self._profile)) is not None:
+            self._reply = replace(self._reply, cost_usd=cost)
+        if self._on_usage and (tokens := _tokens(usage)):
+            on_usage, self._on_usage = self._on_usage, None
+            on_usage(tokens)
 
     @property
     def so_far(self) -> str:
@@ -115,15 +144,60 @@ class Stream:
 
     @property
     def reply(self) -> Reply:
-        return replace(self._reply, tool_calls=tuple(self._calls.values()))
+        refusal = self._declined or self._explanation or self._reply.refusal
+        return replace(self._reply, tool_calls=tuple(self._calls.values()), refusal=refusal)
+
+
+def _fields(message: dict[str, Any]) -> dict[str, Any]:
+    """A message's fields, with those that LiteLLM has moved one level down."""
+    moved: dict[str, Any] = message.get("provider_specific_fields") or {}
+    return moved | {name: value for name, value in message.items() if value}
+
+
+def _explanation(fields: dict[str, Any]) -> str:
+    """The provider's reason for a refusal, if this is one."""
+    details = fields.get("stop_details") or {}
+    explained = details.get("explanation") if details.get("type") == "refusal" else None
+    return str(fields.get("refusal") or explained or "")
+
+
+def _safety_stop(choice: dict[str, Any], profile: Profile) -> str | None:
+    for reason in (_fields(choice).get("native_finish_reason"), choice.get("finish_reason")):
+        if reason in profile.refusal_reasons:
+            return f"The provider blocked the reply ({reason})."
+    return None
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens | None:
-    if not usage.get("prompt_tokens"):  # LiteLLM fills in zeros where a provider rows nothing.
+    if not (read := usage.get("prompt_tokens")):  # LiteLLM fills in zeros for missing usage.
         return None
+    details = usage.get("prompt_tokens_details") or {}
+    written = usage.get("completion_tokens") or 0
+    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    # xAI leaves reasoning out of `completion_tokens`, which shows in the total.
+    if usage.get("total_tokens") == read + written + reasoning:
+        written += reasoning
     return Tokens(
-        input=usage["prompt_tokens"],
-        output=usage.get("completion_tokens") or 0,
-        cached=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-        cache_written=usage.get("cache_creation_input_tokens") or 0,
+        input=read,
+        output=written,
+        cached=details.get("cached_tokens") or 0,
+        cache_written=details.get("cache_write_tokens")
+        or usage.get("cache_creation_input_tokens")
+        or 0,
     )
+
+
+def _cost(usage: dict[str, Any], profile: Profile) -> float | None:
+    if profile.cost_field == "none":
+        return None
+    if profile.cost_field == "cost_in_usd_ticks" and _is_amount(usage.get("cost_in_usd_ticks")):
+        return float(usage["cost_in_usd_ticks"] / _TICKS_PER_USD)
+    amounts = [usage.get("cost")]  # LiteLLM also turns ticks into this.
+    if usage.get("is_byok"):  # With the user's own key at the vendor, `cost` is only the fee.
+        amounts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    known = [float(amount or 0) for amount in amounts if _is_amount(amount)]
+    return sum(known) if len(known) == len(amounts) else None
+
+
+def _is_amount(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf

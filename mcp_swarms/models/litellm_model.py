@@ -1,35 +1,38 @@
 """Models behind LiteLLM. This is the only module that imports it, and it does so on first use."""
 
+import asyncio
 import json
-import math
+import logging
 import os
-import re
 import threading
-import time
 import warnings
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from mcp_swarms import gc_tuning
 from mcp_swarms.errors import InvalidInputError, NoStreamError, ProviderError
-from mcp_swarms.models import chat_format, price_cache
+from mcp_swarms.models import chat_format, openrouter, price_cache, token_counts
 from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
-from mcp_swarms.models.providers import default_models, provider_of
+from mcp_swarms.models.network import bypass_proxy_where_due
+from mcp_swarms.models.ollama import ollama_address, ollama_facts
+from mcp_swarms.models.ollama_context import OllamaContext
+from mcp_swarms.models.profiles import bare_name, profile_for
+from mcp_swarms.models.provider_errors import ErrorReader, usable_models
+from mcp_swarms.models.providers import provider_of
+from mcp_swarms.models.rates import Rates, cost_at
 from mcp_swarms.settings import ModelSettings, variable
-from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
+
+log = logging.getLogger(__name__)
 
 # These find credentials in profiles and roles as well as in variables.
 _AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
-_LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
-_JSON_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
-_NEVER_CONNECTED = re.compile(r"ClientConnector|ConnectionRefused|gaierror|ConnectTimeout")
-_DISCONNECTED = re.compile(
-    r"Disconnect|ReadError|RemoteProtocol|Payload|Connect(ion)?(Reset)?Error"
-)
+_LOOPBACK = ("http://localhost", "http://127.0.0.1")
 _A_DAY = 86_400
 _importing = threading.Lock()
 
@@ -44,8 +47,10 @@ def _prepared_litellm() -> Any:
     # No search for .env files, no downloads and no printing.
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_LOG", "ERROR")
+    bypass_proxy_where_due(_LOOPBACK)  # Some of its clients read the variables only once.
     warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")
     with gc_tuning.frozen_gc() if gc_tuning.owns_process() else nullcontext():
         import litellm
@@ -74,7 +79,8 @@ def look_up(name: str) -> tuple[str, str | None]:
         model, provider, key, _ = litellm.get_llm_provider(name)
     except litellm.BadRequestError:
         raise InvalidInputError(
-            f"No provider is known for the model {name}. Write it as provider/model. {_usable()}"
+            f"No provider is known for the model {name}. Write it as provider/model. "
+            + usable_models()
         ) from None
     needed = litellm.validate_environment(name)
     ready = key or needed["keys_in_environment"] or provider.startswith(_AMBIENT_CREDENTIALS)
@@ -86,47 +92,108 @@ class LiteLLMModel:
 
     def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
         self.name = name
-        self.provider = facts.base_url or route.partition("/")[0]
-        self.traits = Capabilities()
         self._route = route
+        self._prefix, _, self._model = route.partition("/")
         self._facts = facts
+        self.provider = facts.base_url or self._prefix
+        self.profile = profile_for(name, route, facts)
+        self.traits = self._capabilities({})
+        provider = provider_of(route)
+        key_name = facts.api_key_env or (provider.keys[0] if provider else "its key")
+        self._errors = ErrorReader(name, self.profile, key_name, tuple(facts.headers.values()))
+        self._tiers: tuple[Rates, ...] = ()
+        if facts.input_price is not None and facts.output_price is not None:
+            plain = facts.input_price / 1e6
+            written = plain * self.profile.cache_write_factor
+            self._tiers = (Rates(plain, facts.output_price / 1e6, plain, written),)
         self._priced_as: str | None = None
         self._listed_price = price_cache.cached(self._ask_price)
-        self._loaded = False
+        self._ollama: OllamaContext | None = None
+        self._described = self._loaded = False
+
+    async def describe(self) -> None:
+        """Read the price and capabilities in LiteLLM's table. Unlike `load`, it asks no server."""
+        if not self._described:
+            await in_thread(self._read_table)
+            self._described = True
 
     async def load(self, notify: Notify) -> None:
-        if not self._loaded:
-            await in_thread(self._read_table)
-            self._loaded = True
+        variables = [name for name in os.environ if name.endswith(("_API_BASE", "_BASE_URL"))]
+        addresses = [self._facts.base_url, *map(variable, variables), *_LOOPBACK]
+        bypass_proxy_where_due(filter(None, addresses))
+        if self._loaded:
+            return
+        await self.describe()
+        if self._prefix == "ollama_chat":
+            await in_thread(self._ask_ollama)
+        elif self._prefix == "openrouter" and self.cost(Tokens()) is None:
+            await self._ask_openrouter(notify)
+        self._loaded = True
 
     def _read_table(self) -> None:
         table = price_table()
-        model = self._route.partition("/")[2].removeprefix("responses/")
-        vendor = self._route.partition("/")[0]
-        listed = f"{vendor}/{model}"
-        if listed not in table and table.get(model, {}).get("litellm_provider") == vendor:
+        model = self._model.removeprefix("responses/")
+        listed = f"{self._prefix}/{model}"
+        if listed not in table and table.get(model, {}).get("litellm_provider") == self._prefix:
             listed = model
         info = table.get(listed, {})
-        if vendor == "ollama_chat":
-            # LiteLLM asks Ollama about a model once, blocking. If it is down, the call says so.
-            with suppress(Exception):
-                info = _litellm().get_model_info(self._route, api_base=self._facts.base_url)
-        elif info.get("output_cost_per_token"):  # The table also has 0 for "not known".
+        if info.get("output_cost_per_token"):  # The table also has 0 for "not known".
             self._priced_as = listed
-        forcible = info.get("supports_forced_tool_use") is not False and vendor != "ollama_chat"
-        self.traits = Capabilities(
+        self.traits = self._capabilities(info)
+        # A Claude model that rejects a forced tool does so through OpenRouter too.
+        own = table.get(bare_name(model).replace(".", "-"), {}) if "/" in model else {}
+        if not _takes_forced_tool(info | own) and "output_mode" not in self._facts.profile:
+            self.traits = replace(self.traits, form="schema")
+
+    def _capabilities(self, info: dict[str, Any]) -> Capabilities:
+        profile, streams = self.profile, info.get("supports_native_streaming") is not False
+        return Capabilities(
             window=self._facts.context_window or info.get("max_input_tokens"),
             max_output=self._facts.max_output_tokens or info.get("max_output_tokens"),
-            form="tool" if forcible else "schema",
+            form=profile.output_mode,
             temperature=info.get("supports_sampling_params") is not False,
             vision=bool(info.get("supports_vision") or not info),  # An unknown model may try.
-            streams=info.get("supports_native_streaming") is not False,
+            streams=streams,
+            streams_tool_arguments=streams and profile.tool_streaming != "whole",
+            billing_stops_on_close=streams and profile.billing_stops_on_close,
+            image_tokens=profile.image_tokens,
+            extra_reasoning_tokens=profile.extra_reasoning_tokens,
         )
 
-    def cost(self, tokens: Tokens) -> float | None:
+    def _ask_ollama(self) -> None:
         facts = self._facts
-        if facts.input_price is not None and facts.output_price is not None:
-            return (tokens.input * facts.input_price + tokens.output * facts.output_price) / 1e6
+        # LiteLLM asks Ollama about a model that is not in its table, and blocks the event loop.
+        free = {"input_cost_per_token": 0.0, "output_cost_per_token": 0.0}
+        entry = {"litellm_provider": self._prefix, "mode": "chat", **free}
+        price_table().setdefault(self._route, entry)
+        address, key = ollama_address(facts.base_url), self._endpoint().get("api_key")
+        headers = ({"Authorization": f"Bearer {key}"} if key else {}) | facts.headers
+        info = ollama_facts(address, self._model, headers)
+        most = info.get("max_input_tokens")
+        fixed = (facts.extra_body.get("options") or {}).get("num_ctx")
+        window = min(filter(None, (most, fixed or facts.context_window)), default=None)
+        self._ollama = OllamaContext(self.name, (address, self._model), window, bool(fixed))
+        self.traits = replace(self._capabilities(info), window=window)
+
+    async def _ask_openrouter(self, notify: Notify) -> None:
+        facts, factor = self._facts, self.profile.cache_write_factor
+        try:
+            async with asyncio.timeout(openrouter.TIMEOUT):
+                listed = await in_thread(
+                    openrouter.listed, self._model, facts.base_url, facts.headers, factor
+                )
+        except OSError as error:
+            notify(
+                f"OpenRouter's list gave no price for {self.name} ({str(error) or 'no reply'}). "
+                "Its cost is known only after each reply."
+            )
+        else:
+            self._tiers = listed.tiers
+            self.traits = replace(self._capabilities(listed.info), form=self.traits.form)
+
+    def cost(self, tokens: Tokens) -> float | None:
+        if self._tiers:
+            return cost_at(self._tiers, tokens)
         if self.provider == "ollama_chat" and not self._route.endswith("cloud"):
             return 0.0
         return None if self._priced_as is None else self._listed_price(tokens)
@@ -134,7 +201,7 @@ class LiteLLMModel:
     def _ask_price(self, tokens: Tokens) -> float:
         prices: tuple[float, float] = _litellm().cost_per_token(
             model=self._priced_as,
-            custom_llm_provider=self._route.partition("/")[0],
+            custom_llm_provider=self._prefix,
             prompt_tokens=tokens.input,
             completion_tokens=tokens.output,
             cache_read_input_tokens=tokens.cached,
@@ -142,25 +209,72 @@ class LiteLLMModel:
         )
         return sum(prices)
 
-    async def complete(self, request: Request) -> Reply:
+    async def count_tokens(self, request: Request) -> int | None:
+        if self.profile.counting == "none":
+            return None
         try:
-            response = await _litellm().acompletion(
-                model=self._route,
-                **chat_format.parameters(request, mark_cache="claude" in self._route.lower()),
-                **self._endpoint(),
-                max_retries=0,  # Hidden retries would multiply the run's own.
-                timeout=_A_DAY,  # The run has its own time-out.
-            )
+            async with asyncio.timeout(token_counts.TIMEOUT):
+                return await in_thread(self._count, request)
+        except Exception as error:  # The caller has a higher bound of its own to use instead.
+            cause = self._errors.said(error) or type(error).__name__
+            log.warning("The input for %s could not be counted: %s.", self.name, cause)
+            return None
+
+    def _count(self, request: Request) -> int | None:
+        if self.profile.counting == "tiktoken":
+            folder = Path(_litellm().__file__).parent / "litellm_core_utils" / "tokenizers"
+            model = bare_name(self._route)
+            return token_counts.count_locally(request, model, folder, self.profile.image_tokens)
+        if self.profile.counting != self._prefix:  # Another API has no such endpoint.
+            return None
+        call = _unsent(self._arguments(replace(request, listener=None)))
+        if self._prefix == "anthropic":
+            return token_counts.count_at_anthropic(call)
+        return token_counts.count_at_gemini(call)
+
+    async def complete(self, request: Request) -> Reply:
+        arguments = self._arguments(request)
+        if self._ollama is None:
+            return await self._send(request, arguments)
+        size = self._ollama.size_for(request)
+        body = {"truncate": False, "shift": False} | arguments.get("extra_body", {})
+        # LiteLLM builds `options` from its own arguments, and `extra_body` would replace them all.
+        arguments |= (body.pop("options", None) or {}) | {"num_ctx": size, "extra_body": body}
+        try:
+            reply = await self._send(request, arguments)
+        except ProviderError as error:
+            self._ollama.check_error(error, size)
+            raise
+        self._ollama.check_reply(request, size, reply.tokens)
+        return reply
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        # Copies, as LiteLLM changes what it is given.
+        extras = {"extra_headers": self._facts.headers, "extra_body": self._facts.extra_body}
+        return {
+            "model": self._route,
+            **chat_format.parameters(request, self.profile),
+            **self._endpoint(),
+            **{name: deepcopy(value) for name, value in extras.items() if value},
+            "max_retries": 0,  # Hidden retries would multiply the run's own.
+            "timeout": _A_DAY,  # The run has its own time-out.
+        }
+
+    async def _send(self, request: Request, arguments: dict[str, Any]) -> Reply:
+        try:
+            response = await _litellm().acompletion(**arguments)
             if request.listener:
                 return await self._read(response, request, request.listener)
         except ProviderError:
             raise
         except Exception as error:  # LiteLLM lets its providers' own exceptions through.
             raise self._failure(error) from None
-        return chat_format.reply(response.model_dump(warnings=False))
+        return chat_format.reply(response.model_dump(warnings=False), self.profile)
 
     async def _read(self, chunks: Any, request: Request, listener: Notify) -> Reply:
-        stream = chat_format.Stream(request)
+        stream = chat_format.Stream(request, self.profile)
+        if hasattr(chunks.completion_stream, "__aiter__"):
+            chunks.completion_stream = _ChunkReader(chunks.completion_stream, stream.add_original)
         async with chunks:  # Left open, the model would go on writing.
             async for chunk in chunks:
                 stream.add(chunk)
@@ -182,62 +296,58 @@ class LiteLLMModel:
         return endpoint
 
     def _failure(self, error: Exception) -> ProviderError:
-        said = _provider_message(error)
-        # LiteLLM reports a broken connection as a 500, so the chain of causes has to tell.
-        chain = " ".join(type(cause).__name__ for cause in _causes(error))
-        if _NEVER_CONNECTED.search(chain):
-            problem = f"Cannot connect to {self.name}: {said}. Check the network and its address."
-            return ProviderError(problem, delivered=False)
-        if _DISCONNECTED.search(chain.removeprefix("APIConnectionError")):
-            return ProviderError(f"The connection to {self.name} broke: {said}.")
         if isinstance(error, _litellm().UnsupportedParamsError):
-            return ProviderError(f"{self.name} does not take this: {said}.", 400, delivered=False)
-        status = getattr(error, "status_code", None)
-        if not isinstance(status, int) or isinstance(error, _litellm().APIConnectionError):
-            return ProviderError(f"The request to {self.name} failed: {said}.")
-        message = f"{self.name} answered {status}: {said}.{self._remedy(status)}"
-        return ProviderError(message, status, retry_after=_retry_after(error))
-
-    def _remedy(self, status: int) -> str:
-        if status in (401, 403):
-            provider = provider_of(self._route)
-            key = self._facts.api_key_env or (provider.keys[0] if provider else "its key")
-            return f" Check {key}."
-        if status == 404:
-            return f" The model may be misspelt or retired. {_usable(but=self.name)}"
-        return ""
+            problem = f"{self.name} does not take this: {self._errors.said(error)}."
+            return ProviderError(problem, 400, delivered=False)
+        answered = not isinstance(error, _litellm().APIConnectionError)
+        return self._errors.read(error, answered=answered)
 
 
-def _provider_message(error: Exception) -> str:
-    said = _LITELLM_PREFIX.sub("", str(error)).partition("Traceback (most recent")[0]
-    if quoted := _JSON_MESSAGE.search(said):
-        with suppress(ValueError):
-            said = json.loads(quoted[1], strict=False)
-    return shorten(scrub(said), 500).replace("REDACTED", "[redacted]").rstrip(".")
+def _takes_forced_tool(info: dict[str, Any]) -> bool:
+    return info.get("supports_forced_tool_use") is not False
 
 
-def _usable(but: str = "") -> str:
-    names = ", ".join(name for name in default_models() if name != but)
-    return (f"Usable now: {names}. " if names else "") + "get_catalog lists the models."
+class _ChunkReader:
+    """Passes on a provider's chunks to LiteLLM's stream, and reports each as it is.
+
+    That stream holds usage back until it ends, adds a cost of its own, and drops refusals.
+    """
+
+    def __init__(self, source: Any, report: Callable[[Any], None]) -> None:
+        self._source = source
+        self._chunks = aiter(source)
+        self._report = report
+
+    def __getattr__(self, name: str) -> Any:  # LiteLLM looks for the source's way to close.
+        return getattr(self._source, name)
+
+    def __aiter__(self) -> "_ChunkReader":
+        return self
+
+    async def __anext__(self) -> Any:
+        chunk = await anext(self._chunks)
+        self._report(chunk)
+        return chunk
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
+class _Built(BaseException):
+    """Carries a request out of LiteLLM, which would report an `Exception` as a failed call."""
 
 
-def _retry_after(error: Exception) -> float | None:
-    for cause in _causes(error):
-        response = getattr(cause, "response", None)
-        headers = getattr(cause, "litellm_response_headers", None) or getattr(
-            response, "headers", {}
-        )
-        if value := headers.get("retry-after"):
-            with suppress(ValueError):
-                return seconds if math.isfinite(seconds := float(value)) else None
-            with suppress(ValueError):
-                return parsedate_to_datetime(value).timestamp() - time.time()
-    return None
+def _unsent(arguments: dict[str, Any]) -> token_counts.HttpRequest:
+    """The address, key and body that LiteLLM would send to Anthropic or Gemini."""
+    litellm = _litellm()
+    import httpx
+    from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+    def stop(request: httpx.Request) -> httpx.Response:
+        body = json.loads(request.content)
+        raise _Built(token_counts.HttpRequest(str(request.url), dict(request.headers), body))
+
+    try:
+        with httpx.Client(transport=httpx.MockTransport(stop)) as client:
+            litellm.completion(**arguments, client=HTTPHandler(client=client))
+    except _Built as built:
+        call: token_counts.HttpRequest = built.args[0]
+        return call
+    raise RuntimeError("LiteLLM did not use the client that it was given.")

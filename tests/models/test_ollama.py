@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 
 import pytest
@@ -7,7 +8,9 @@ from aiohttp.test_utils import TestServer
 
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.ollama import ollama_models
-from tests.support.harness import connect
+from tests.models.vendors import ask, load
+from tests.support.harness import connect, team
+from tests.support.raw_provider import Raw
 
 pytestmark = pytest.mark.usefixtures("ollama")
 TAGS = [
@@ -62,3 +65,90 @@ async def test_a_failed_look_up_names_the_address_and_the_cause(mood, timeout, c
     with pytest.raises(ProviderError) as raised:
         await ollama_models(timeout)
     assert f"{address} ({cause}" in str(raised.value)
+
+
+PROSE = ("The quick brown fox jumps over a lazy dog. " * 1000).strip()
+DIGITS = "1,2,3,4,5\n" * 4300
+
+
+class Loaded:
+    """Reads as Ollama does: 4,096 tokens unless told otherwise, and the rest is dropped."""
+
+    def __init__(self, raw, window=131_072, knows_truncate=False, keeps=1.0, density=1):
+        self.window, self.knows_truncate = window, knows_truncate
+        self.keeps, self.density = keeps, density
+        self.sizes, self.dropped = [], []
+        raw.answer = self
+
+    def __call__(self, received):
+        body = received.body
+        if received.path == "/api/show":
+            return Raw({"model_info": {"llama.context_length": self.window}})
+        size = min(body["options"].get("num_ctx", 4096), self.window)
+        self.sizes.append(size)
+        text = "".join(message["content"] for message in body["messages"])
+        tokens = self.density * (len(text) // 4 if "fox" in text else len(text))
+        if tokens > size and self.knows_truncate and body.get("truncate") is False:
+            return Raw({"error": "the input length exceeds the context length"}, 400)
+        self.dropped.append(tokens > size)
+        reply = {"model": "m", "message": {"role": "assistant", "content": "Read"}, "done": True}
+        read = int(size * self.keeps) if tokens > size else tokens
+        reply |= {"done_reason": "stop", "prompt_eval_count": read, "eval_count": 1}
+        return Raw(json.dumps(reply) + "\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [(PROSE, 32_768), (DIGITS, 131_072)], ids=["prose", "csv"]
+)
+async def test_a_file_of_43_kb_is_read_whole(text, size, raw, project):
+    server = Loaded(raw)
+    os.environ["OLLAMA_API_BASE"] = raw.url
+    (project / "big.txt").write_text(text)
+    agents = team("A", model_name="ollama/llama3.1")  # LiteLLM's table gives it a small window.
+    async with connect() as swarm:
+        result = await swarm.call("send_message", message="Go", agents=agents, files=["big.txt"])
+    assert (result["answer"], result["warnings"]) == ("Read", [])
+    assert (server.sizes, server.dropped) == ([size], [False])
+
+
+async def test_the_context_grows_in_coarse_steps_and_never_shrinks(raw):
+    server = Loaded(raw)
+    model = await load(raw, "ollama_chat/m")
+    for length in (10, 2000, 9000, 10_000, 10):
+        await ask(model, DIGITS[:length])
+    await ask(await load(raw, "ollama_chat/m"), listener=lambda text: None)
+    assert server.sizes == [8192, 8192, 16_384, 16_384, 16_384, 16_384]
+
+
+async def test_input_that_cannot_fit_is_not_sent(raw):
+    server = Loaded(raw, window=8192)
+    with pytest.raises(ProviderError, match=r"8,192 tokens.*smaller files") as raised:
+        await ask(await load(raw, "ollama_chat/m"), PROSE)
+    assert (server.sizes, raised.value.delivered) == ([], False)
+
+
+@pytest.mark.parametrize("habits", [{}, {"keeps": 0.5}, {"keeps": 0.01}, {"knows_truncate": True}])
+async def test_dropped_input_is_refused(raw, habits):
+    Loaded(raw, window=32_768, **habits)
+    with pytest.raises(ProviderError, match=r"32,768 tokens.*smaller files") as raised:
+        await ask(await load(raw, "ollama_chat/m"), DIGITS)
+    assert not raised.value.retryable
+
+
+async def test_a_context_that_proves_too_small_is_doubled(raw):
+    server = Loaded(raw, density=2, knows_truncate=True)
+    model = await load(raw, "ollama_chat/m")
+    with pytest.raises(ProviderError) as raised:
+        await ask(model, DIGITS[:5000])
+    assert raised.value.retryable
+    await ask(model, DIGITS[:5000])
+    assert server.sizes == [8192, 16_384]
+
+
+async def test_an_operators_options_are_added_to_ours(raw):
+    Loaded(raw)
+    options = {"num_ctx": 20_000, "top_k": 3}
+    model = await load(raw, "ollama_chat/m", extra_body={"options": options})
+    await ask(model)
+    assert raw.received[-1].body["options"] == options | {"num_predict": 100}
+    assert model.traits.window == 20_000

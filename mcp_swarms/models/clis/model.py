@@ -50,6 +50,8 @@ class CliModel:
             tools=False,
             temperature=False,
             reasoning_effort=self._program.takes_effort,
+            streams_tool_arguments=False,
+            billing_stops_on_close=False,
         )
 
     async def load(self, notify: Notify) -> None:
