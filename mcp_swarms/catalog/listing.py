@@ -112,7 +112,7 @@ async def _describe(name: str, models: Models) -> ModelInfo:
     model = await models.get(name)
     # Loading any other kind may download it, and Ollama would be asked about each of its models.
     if isinstance(model, litellm_model.LiteLLMModel) and model.provider != "ollama_chat":
-        await model.load(lambda notice: None)
+        await model.describe()
 
     def per_million(tokens: Tokens) -> float | None:
         cost = model.cost(tokens)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable
 
 from pydantic_core import to_jsonable_python
@@ -90,5 +91,6 @@ def _print_summary(result: Result, display: Display) -> None:
     display.line(f"{result.conversation_id} {state(result)}: {spending(result.usage)}", "bold")
     if result.status != "completed":
         limit = result.stop_reason if result.status == "stopped" else None
-        higher = f" --{limit.replace('_', '-')} MORE" if limit else ""
+        needed = re.search(r"needs about \$([\d.]+)", result.next_step or "")
+        higher = f" --{limit.replace('_', '-')} {needed[1] if needed else 'MORE'}" if limit else ""
         display.line(f"To go on: mcp-swarms resume {result.conversation_id}{higher}")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mcp_swarms.models.base import Notify, Tokens
+from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 
@@ -18,9 +18,9 @@ class RoutedModel(LiteLLMModel):
         self._at_vendor = LiteLLMModel(name, vendor_route, facts)
         self._has_vendor_limits = False
 
-    async def load(self, notify: Notify) -> None:
-        await super().load(notify)
-        await self._at_vendor.load(notify)
+    async def describe(self) -> None:
+        await super().describe()
+        await self._at_vendor.describe()
         if not self._has_vendor_limits:  # Only once, to keep what calls have shown since.
             self._has_vendor_limits, listed = True, self._at_vendor.traits
             self.traits = replace(
