@@ -23,6 +23,9 @@ from mcp_swarms.errors import (
     SwarmError,
     TimeLimitError,
 )
+from mcp_swarms.evals.batch import abatch, batch
+from mcp_swarms.evals.compare import acompare, compare
+from mcp_swarms.evals.comparison import Comparison
 from mcp_swarms.library.agency import Agency
 from mcp_swarms.library.chats import GroupChat, RoundRobinSwarm
 from mcp_swarms.library.functions import (
@@ -54,6 +57,7 @@ __all__ = [
     "AgentError",
     "AgentNotFoundError",
     "BudgetExceededError",
+    "Comparison",
     "ConfigurationError",
     "Conversation",
     "GroupChat",
@@ -77,9 +81,13 @@ __all__ = [
     "TimeLimitError",
     "aaggregate",
     "aask_all",
+    "abatch",
+    "acompare",
     "aggregate",
     "arun_agent",
     "ask_all",
+    "batch",
+    "compare",
     "file_tools",
     "find_agent_by_id",
     "find_agent_by_name",

@@ -38,6 +38,10 @@ class RunActiveError(InvalidInputError):
     """The conversation's run has not ended yet."""
 
 
+class SameLimitError(InvalidInputError):
+    """A stopped run was to be resumed, but without raising the limit that stopped it."""
+
+
 class LimitReachedError(InvalidInputError):
     """The caller has as many active runs, or has spent as much today, as the operator allows."""
 

@@ -12,11 +12,12 @@ from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
 from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, suggest
+from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, InvalidInputError, suggest
 from mcp_swarms.patterns.aggregate import Aggregate
 from mcp_swarms.patterns.groupchat import GroupDiscussion
 from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
 from mcp_swarms.patterns.roundrobin import RoundRobin
+from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.patterns.social.sandbox import sandboxed
 from mcp_swarms.store.records import History
@@ -172,3 +173,14 @@ PATTERNS = {
         ),
     )
 }
+
+
+def pattern_named(pattern: str) -> PatternEntry:
+    """By its tool's name, with or without `run_`."""
+    short = {name.removeprefix("run_"): entry for name, entry in PATTERNS.items()}
+    if entry := short.get(pattern.replace("-", "_").removeprefix("run_")):
+        return entry
+    if pattern in BUILT_IN:
+        how = f"""run social_algorithm TASK --args '{{"algorithm": "{pattern}"}}'"""
+        raise InvalidInputError(f"{pattern} is an algorithm. Use: {how}")
+    raise InvalidInputError(f"Unknown pattern {pattern[:80]!r}. {suggest(pattern, short)}")

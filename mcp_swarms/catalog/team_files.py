@@ -33,6 +33,8 @@ class Team(Strict):
     description: str = ""
     agents: list[AgentSpec]
     flows: list[list[str]] | None = Field(None, description="For send_message.")
+    algorithm: str | None = Field(None, description="For run_social_algorithm.")
+    algorithm_args: dict[str, Any] = {}
 
 
 class _Loader(yaml.SafeLoader):

@@ -40,6 +40,19 @@ _TOOL_NAME = re.compile(rf"""\b({"|".join(_COMMAND_FOR)})\b(?=[^'"]*$)""")
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, as `list` shows it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with nothing cut.")]
+PatternName = Annotated[
+    str, typer.Argument(help="aggregate, groupchat, roundrobin, social_algorithm, send_message.")
+]
+ModelNames = Annotated[list[str] | None, typer.Option("--model", "-m", help="Repeatable.")]
+TeamName = Annotated[str | None, typer.Option(help="A built-in or saved team.")]
+Files = Annotated[
+    list[str] | None, typer.Option("--file", "-f", help="A file, folder or glob. Repeatable.")
+]
+Diff = Annotated[str | None, typer.Option(help="working, staged or a range.")]
+Args = Annotated[str, typer.Option(help="Any of the tool's arguments, as JSON.")]
+JobBudget = Annotated[float | None, typer.Option(help="For the whole job. Default 5.")]
+Concurrency = Annotated[int | None, typer.Option(help="Runs at once. Default 8.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Forget these rows' results, and pay again.")]
 
 
 class Transport(StrEnum):
@@ -89,21 +102,16 @@ def serve(
 
 @app.command()
 def run(
-    pattern: Annotated[
-        str,
-        typer.Argument(help="aggregate, groupchat, roundrobin, social_algorithm, send_message."),
-    ],
+    pattern: PatternName,
     task: Annotated[str | None, typer.Argument(help="Left out, or -: read from stdin.")] = None,
-    model: Annotated[list[str] | None, typer.Option("--model", "-m", help="Repeatable.")] = None,
-    team: Annotated[str | None, typer.Option(help="A built-in or saved team.")] = None,
-    file: Annotated[
-        list[str] | None, typer.Option("--file", "-f", help="A file, folder or glob. Repeatable.")
-    ] = None,
-    diff: Annotated[str | None, typer.Option(help="working, staged or a range.")] = None,
+    model: ModelNames = None,
+    team: TeamName = None,
+    file: Files = None,
+    diff: Diff = None,
     conversation: Annotated[
         str | None, typer.Option("--continue", help="The id of a conversation to continue.")
     ] = None,
-    args: Annotated[str, typer.Option(help="Any of the tool's arguments, as JSON.")] = "{}",
+    args: Args = "{}",
     as_json: AsJson = False,
 ) -> None:
     """Run a pattern to its end. Exits 0 completed, 1 failed, 2 refused, 3 stopped by its budget."""
@@ -112,6 +120,54 @@ def run(
     flags = {"models": model, "team": team, "files": file, "diff": diff}
     flags["conversation_id"] = conversation
     raise typer.Exit(conversations.run(pattern, task, args, flags, as_json))
+
+
+@app.command()
+def batch(
+    pattern: PatternName,
+    rows: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with `task`.")],
+    model: ModelNames = None,
+    team: TeamName = None,
+    file: Files = None,
+    diff: Diff = None,
+    args: Args = "{}",
+    max_cost_usd: JobBudget = None,
+    concurrency: Concurrency = None,
+    fresh: Fresh = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """One run for each row, printed as JSON Lines. Repeat the command to go on after a stop."""
+    from mcp_swarms.cli import jobs
+
+    flags = {"models": model, "team": team, "files": file, "diff": diff}
+    options = {"max_cost_usd": max_cost_usd, "concurrency": concurrency, "fresh": fresh}
+    raise typer.Exit(jobs.batch(pattern, rows, args, flags, options))
+
+
+@app.command()
+def compare(
+    questions: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with question and answer.")
+    ],
+    model: ModelNames = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN[:TEAM]", help="Also pay for and score these whole runs."),
+    ] = None,
+    save: Annotated[
+        str | None, typer.Option(metavar="TEAM", help="Save the recommended line-up as a team.")
+    ] = None,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="PAGE", help="Write a chart here.")] = None,
+    max_cost_usd: JobBudget = None,
+    concurrency: Concurrency = None,
+    fresh: Fresh = False,
+) -> None:
+    """Score models, votes and cascades on questions with known answers, and recommend one."""
+    from mcp_swarms.cli import jobs
+
+    options = {"max_cost_usd": max_cost_usd, "concurrency": concurrency, "fresh": fresh}
+    raise typer.Exit(jobs.compare(questions, model or [], run or [], save, as_json, html, options))
 
 
 @app.command()

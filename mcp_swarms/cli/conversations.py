@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mcp_swarms.catalog.agent_tools import roots_of
-from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
+from mcp_swarms.catalog.patterns import pattern_named
 from mcp_swarms.cli.progress import print_json, watch
 from mcp_swarms.cli.stdin import piped_text
-from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
-from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.results.index import Listed
 from mcp_swarms.results.markdown import transcript
 from mcp_swarms.results.result import Result, result_of
@@ -25,8 +24,8 @@ T = TypeVar("T")
 
 
 def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool) -> int:
-    entry = _pattern_entry(pattern)
-    arguments = _parsed(args) | {name: value for name, value in flags.items() if value}
+    entry = pattern_named(pattern)
+    arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
     given = arguments.get(entry.task_name) if task is None else task
     if given in (None, "-"):
         given = piped_text()
@@ -95,7 +94,7 @@ def delete(conversation_id: str) -> None:
 
 def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     async def opened() -> T:
-        runs = Runs(_with_working_directory(Settings.load()))
+        runs = Runs(with_working_directory(Settings.load()))
         try:
             return await work(runs)
         finally:
@@ -104,24 +103,14 @@ def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     return asyncio.run(opened())
 
 
-def _with_working_directory(settings: Settings) -> Settings:
+def with_working_directory(settings: Settings) -> Settings:
     """In a terminal, paths and diffs start at the working directory, if that may be read."""
     with suppress(InvalidInputError, OSError):
         return settings.with_roots([str(roots_of(settings).allow(Path.cwd()))])
     return settings
 
 
-def _pattern_entry(pattern: str) -> PatternEntry:
-    short = {name.removeprefix("run_"): entry for name, entry in PATTERNS.items()}
-    if entry := short.get(pattern.replace("-", "_").removeprefix("run_")):
-        return entry
-    if pattern in BUILT_IN:
-        how = f"""run social_algorithm TASK --args '{{"algorithm": "{pattern}"}}'"""
-        raise InvalidInputError(f"{pattern} is an algorithm. Use: {how}")
-    raise InvalidInputError(f"Unknown pattern {pattern[:80]!r}. {suggest(pattern, short)}")
-
-
-def _parsed(args: str) -> dict[str, Any]:
+def parsed_args(args: str) -> dict[str, Any]:
     try:
         arguments = json.loads(args)
     except (ValueError, RecursionError) as error:

@@ -11,7 +11,7 @@ from mcp_swarms.core.agent_spec import USER, AgentSpec
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.calls.history import labelled, main_history
 from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.calls.structured_output import output_spec_of
+from mcp_swarms.core.calls.structured_output import OutputSpec, output_spec_of
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
@@ -48,10 +48,11 @@ class Agent(LibraryModel, AgentSpec):
 
     def run(self, task: str, *, answer_schema: dict[str, Any] | None = None) -> Any:
         """The reply: text, or a value that follows `answer_schema`. It remembers earlier turns."""
-        return self._wait(partial(self._ask, task, answer_schema))
+        return self._wait(partial(self.arun, task, answer_schema=answer_schema))
 
     async def arun(self, task: str, *, answer_schema: dict[str, Any] | None = None) -> Any:
-        return await self._ask(task, answer_schema)
+        output = None if answer_schema is None else output_spec_of(answer_schema)
+        return await self.ask_for(task, output)
 
     def talk_to(self, agent: "Agent", task: str) -> Any:
         """Deliver `task` to `agent` in this one's name, and return the reply."""
@@ -60,7 +61,7 @@ class Agent(LibraryModel, AgentSpec):
     async def atalk_to(self, agent: "Agent", task: str) -> Any:
         if not isinstance(agent, Agent):
             raise InvalidInputError("talk_to takes the receiving Agent first, then the text.")
-        return await agent._ask(task, None, sender=self)
+        return await agent.ask_for(task, None, sender=self)
 
     async def backend(self, models: Models) -> Model:
         return self.model or await super().backend(models)
@@ -79,11 +80,11 @@ class Agent(LibraryModel, AgentSpec):
         scope = self._scope or current_scope.get()
         return scope.wait(work) if scope else wait_for(work())
 
-    async def _ask(
-        self, task: str, schema: dict[str, Any] | None, sender: "Agent | None" = None
+    async def ask_for(
+        self, task: str, output: OutputSpec | None, sender: "Agent | None" = None
     ) -> Any:
+        """`arun`, for built-in algorithms that read a structured reply in their own way."""
         task = checked_task(task)
-        output = None if schema is None else output_spec_of(schema)
         if scope := self._scope or (sender and sender._scope) or current_scope.get():
             return await scope.branch(partial(scope.ask, self, task, output, sender))
         if sender:

@@ -5,7 +5,8 @@ import math
 from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 from pydantic import Field
 
@@ -45,6 +46,29 @@ class Reservation:
     likely_usd: float = 0
 
 
+@dataclass
+class Account:
+    """Money under one limit: what has been counted, and what requests in flight have reserved."""
+
+    limit_usd: float
+    counted_usd: float = 0
+    held: set[Reservation] = field(default_factory=set)
+    #: Set, and replaced, when a request ends.
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def left_usd(self) -> float:
+        return self.limit_usd - self.counted_usd
+
+    @property
+    def free_usd(self) -> float:
+        return self.left_usd - sum(held.usd or held.likely_usd for held in self.held)
+
+
+#: Runs that start while this is set also share this limit, as the rows of a batch do.
+current_job_budget: ContextVar[Account | None] = ContextVar("current_job_budget", default=None)
+
+
 class Budget:
     """Reserves the highest possible cost of each request before it is sent.
 
@@ -56,13 +80,13 @@ class Budget:
         self.sizes = InputSizes()
         self.stopped: RunStopped | None = None
         self._calls = earlier.usage.calls
-        self._counted, self._reported = earlier.counted_usd, earlier.usage.cost_usd or 0.0
-        self._held: set[Reservation] = set()
+        self._reported = earlier.usage.cost_usd or 0.0
+        self._own = Account(limits.max_cost_usd, earlier.counted_usd)
+        self._accounts = [self._own, *filter(None, [current_job_budget.get()])]
         self._highest_bill: dict[str, float] = {}
         self._first: Sequence[PlannedCall] = ()
         self._last: Sequence[PlannedCall] = ()
         self._reply_tokens = 0
-        self._released = asyncio.Event()
         self._closed = False
         self._warn = warn
 
@@ -72,7 +96,8 @@ class Budget:
 
     @property
     def keeps_room(self) -> bool:
-        return bool(self._last)
+        # A job's row stops instead, so that it is whole once the job has more money.
+        return bool(self._last) and len(self._accounts) == 1
 
     @property
     def can_finish(self) -> bool:
@@ -82,7 +107,7 @@ class Budget:
     @property
     def unconfirmed_usd(self) -> float:
         """What is counted for calls with no usage report, beyond their estimated cost."""
-        return self._counted - self._reported
+        return self._own.counted_usd - self._reported
 
     def close(self) -> None:
         """Let no further request start."""
@@ -100,7 +125,8 @@ class Budget:
             raise RunStopped
 
     def charge(self, model: Model, charge: Charge) -> None:
-        self._counted += charge.counted_usd
+        for account in self._accounts:
+            account.counted_usd += charge.counted_usd
         self._reported += charge.usage.cost_usd or 0.0
         self._calls += charge.usage.calls - 1  # One was counted when it was reserved.
         if bill := charge.usage.cost_usd:
@@ -123,7 +149,7 @@ class Budget:
             if highest_price(model, 1, 1):
                 await self.sizes.count(model, request)
         if not has_begun and self._needed(0, LEAST_OUTPUT_TOKENS) > self._left:
-            needs = self._counted + self._needed(AMPLE_OUTPUT_TOKENS, AMPLE_OUTPUT_TOKENS)
+            needs = self._own.counted_usd + self._needed(AMPLE_OUTPUT_TOKENS, AMPLE_OUTPUT_TOKENS)
             raise self.stop("max_cost_usd", needs)
 
     @asynccontextmanager
@@ -133,23 +159,24 @@ class Budget:
         """Hold room for one request. An `optional` one may not use the last step's room."""
         reservation = await self._make_room(model, request, optional and self.keeps_room)
         self._calls += 1
-        if reservation.likely_usd:
-            self._held.add(reservation)
+        for account in self._accounts if reservation.likely_usd else ():
+            account.held.add(reservation)
         try:
             yield reservation
         finally:
-            self._held.discard(reservation)
-            self._released.set()
-            self._released = asyncio.Event()
+            for account in self._accounts:
+                account.held.discard(reservation)
+                account.released.set()
+                account.released = asyncio.Event()
 
     def needs_for(self, model: Model, request: Request, output_tokens: int) -> float:
         """The total with which this request, and then the last step, could be made."""
         this = highest_price(model, self.sizes.of(model, request).most, output_tokens) or 0
-        return self._counted + this + self._kept()
+        return self._own.counted_usd + this + self._kept()
 
     @property
     def _left(self) -> float:
-        return self.limits.max_cost_usd - self._counted
+        return min(account.left_usd for account in self._accounts)
 
     async def _make_room(self, model: Model, request: Request, optional: bool) -> Reservation:
         size = self.sizes.of(model, request)
@@ -160,19 +187,20 @@ class Budget:
                 "only if its provider reports it. max_calls and max_execution_time still hold. "
                 "The operator can give it input_price and output_price in config.toml."
             )
-        elif worst > (self._left - self._held_usd) / max(len(self._first) - len(self._held), 1):
+        elif worst > self._free / max(len(self._first) - len(self._own.held), 1):
             await self.sizes.count(model, request)  # The bound would take the others' room.
         while True:
             self.check_open()
             if self._calls >= self.limits.max_calls:
                 raise self.stop("max_calls")
-            size = self.sizes.of(model, request) if self._held or worst else size
+            size = self.sizes.of(model, request) if worst else size
             if found := self._fitting(model, size, request.max_tokens, optional):
                 return found
-            if not self._held:
+            if not (tightest := min(self._accounts, key=lambda account: account.free_usd)).held:
                 break
-            self._warn("The budget slowed this run: calls waited for room under max_cost_usd.")
-            await self._released.wait()
+            if tightest is self._own:
+                self._warn("The budget slowed this run: calls waited for room under max_cost_usd.")
+            await tightest.released.wait()
         if worst and (found := self._largest_fitting(model, size, request.max_tokens, optional)):
             return found
         ample = min(request.max_tokens, AMPLE_OUTPUT_TOKENS)
@@ -182,8 +210,8 @@ class Budget:
         raise self.stop("max_cost_usd", needs)
 
     @property
-    def _held_usd(self) -> float:
-        return sum(held.usd or held.likely_usd for held in self._held)
+    def _free(self) -> float:
+        return min(account.free_usd for account in self._accounts)
 
     def _fitting(
         self, model: Model, size: InputSize, output: int, optional: bool
@@ -193,12 +221,12 @@ class Budget:
             return Reservation(size.most, output, 0.0)
         # With no price, the best guide is what the provider has billed for a call so far.
         likely = highest_price(model, size.likely, output) or self._highest_bill.get(model.name, 0)
-        if (worst or likely) > self._left - self._held_usd:
+        if (worst or likely) > self._free:
             return None
         if optional:
             kept = self._kept()
             likely += self._kept(output * _BYTES_PER_TOKEN) - kept
-            if likely + kept > self._left - sum(held.likely_usd for held in self._held):
+            if likely + kept > self._left - sum(held.likely_usd for held in self._own.held):
                 return None
         return Reservation(size.most, output, worst, likely)
 

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mcp_swarms.catalog.agent_tools import NamedTools, roots_of
 from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, with_model
 from mcp_swarms.core.agent_spec import AgentSpec, named_agents
-from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.attachments import Attachment, check_conversation_limits
+from mcp_swarms.core.budget import Limits, current_job_budget
 from mcp_swarms.core.calls.structured_output import output_spec_of
-from mcp_swarms.core.conversation import Conversation, Message
+from mcp_swarms.core.conversation import Conversation, Message, files_in
+from mcp_swarms.core.journal import Posted
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.runner import preflight
-from mcp_swarms.errors import ConfigurationError, InvalidInputError
+from mcp_swarms.errors import ConfigurationError, InvalidInputError, SameLimitError
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.active_run import LoadedRun
@@ -23,7 +26,20 @@ from mcp_swarms.store.records import History, Plan, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attach import AttachedFiles, attach
 
-Flows = list[list[str]] | None
+if TYPE_CHECKING:
+    from mcp_swarms.catalog.team_files import Team
+
+
+@dataclass
+class Draft:
+    """A run that has passed the preflight, and is not stored yet."""
+
+    plan: Plan
+    pattern: Pattern
+    opening: Posted
+    #: The whole conversation, ending with the new task.
+    messages: list[Message]
+    number: int
 
 
 @dataclass
@@ -36,7 +52,18 @@ class Planner:
         """The models that a run may call."""
         return PricedModels(self.models) if self.models.settings.max_daily_usd else self.models
 
-    async def plan(self, start: StartArguments, history: History) -> Plan:
+    async def draft(
+        self, start: StartArguments, history: History, files: Sequence[Attachment]
+    ) -> Draft:
+        pattern = await self._pattern(plan := await self._plan(start, history))
+        opening = pattern.opening(start.task, plan.agents, history.messages, files)
+        messages = [*history.messages, opening.message]
+        if history.plans and opening.message.files:
+            check_conversation_limits(files_in(messages).values())
+        await self._check(pattern, plan, messages)
+        return Draft(plan, pattern, opening, messages, len(history.plans) + 1)
+
+    async def _plan(self, start: StartArguments, history: History) -> Plan:
         common = start.common
         if common.answer_schema is not None:
             try:
@@ -45,11 +72,18 @@ class Planner:
                 raise InvalidInputError(f"`answer_schema`: {error}") from None
         ceiling = self.models.settings.max_cost_usd
         limits = Limits(max_cost_usd=min(Limits().max_cost_usd, ceiling))
-        agents, team_flows = await self._participants(start, history)
+        agents, team = await self._participants(start, history)
+        team_flows = team.flows if team else None
+        if history.plans and not (team or common.agents or common.models):
+            team_flows = history.plans[-1].team_flows
         agents, options = named_agents(agents), start.options
         is_first = common.team or all(plan.pattern != start.entry.name for plan in history.plans)
         if is_first and options.get("flows", ()) is None:
             options = options | {"flows": team_flows}
+        named = options.get("code") or options.get("algorithm", "")
+        if team and team.algorithm and named in (None, team.algorithm):
+            arguments = team.algorithm_args | options["algorithm_args"]
+            options = options | {"algorithm": team.algorithm, "algorithm_args": arguments}
         return Plan(
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
@@ -59,16 +93,16 @@ class Planner:
             team_flows=team_flows,
         )
 
-    async def pattern(self, plan: Plan) -> Pattern:
+    async def _pattern(self, plan: Plan) -> Pattern:
         return await PATTERNS[plan.pattern].build(plan.options, self.plugins)
 
-    async def check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
+    async def _check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
         toolbox = NamedTools(self.models.settings)
         await preflight(pattern, plan.agents, messages, self.chargeable, toolbox)
 
     async def load(self, found: Snapshot) -> LoadedRun:
-        await self.check(
-            pattern := await self.pattern(found.run.plan), found.run.plan, found.messages
+        await self._check(
+            pattern := await self._pattern(found.run.plan), found.run.plan, found.messages
         )
         return LoadedRun(found.run, pattern, Conversation(found.messages), found.entries)
 
@@ -82,8 +116,10 @@ class Planner:
     def limits_on_resume(self, run: StoredRun, resume: ResumeArguments) -> Limits:
         old, reason = run.plan.limits, run.outcome.stop_reason or ""
         new = self._updated_limits(old, resume.model_dump(exclude_none=True))
+        if reason == "max_cost_usd" and current_job_budget.get():
+            return new  # It may be the job's budget that has grown.
         if run.outcome.status == "stopped" and getattr(new, reason) <= getattr(old, reason):
-            raise InvalidInputError(
+            raise SameLimitError(
                 f"This run stopped at {reason}={getattr(old, reason):g}, and limits count across "
                 f"resumes. Give a higher {reason}."
             )
@@ -101,20 +137,20 @@ class Planner:
 
     async def _participants(
         self, start: StartArguments, history: History
-    ) -> tuple[Sequence[AgentSpec], Flows]:
-        """Who takes part, and their team's flows."""
+    ) -> tuple[Sequence[AgentSpec], "Team | None"]:
+        """Who takes part, and their team if one is named."""
         common = start.common
         if not common.team:
             if history.plans and common.agents is None and common.models is None:
-                return history.plans[-1].agents, history.plans[-1].team_flows
+                return history.plans[-1].agents, None
             return await self._agents(start), None
         if common.agents:
             raise InvalidInputError("Give `agents` or `team`, not both.")
         teams = await in_thread(Teams.read, self.models.settings.home)
         team = teams.named(common.team)
         if common.models:
-            return assign_models(team.agents, common.models), team.flows
-        return await teams.line_up(common.team, self.models), team.flows
+            return assign_models(team.agents, common.models), team
+        return await teams.line_up(common.team, self.models), team
 
     async def _agents(self, start: StartArguments) -> Sequence[AgentSpec]:
         agents, models = start.common.agents, start.common.models

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING
 from opentelemetry import propagate
 
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.core.attachments import check_conversation_limits
-from mcp_swarms.core.conversation import Conversation, files_in
+from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import Event, MessagePosted, Notice, StatusChanged
 from mcp_swarms.core.journal import Journal, Ledger, Retry, digest, uncharged
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
@@ -30,7 +29,7 @@ from mcp_swarms.runs.cluster.executor import ClusterExecutor
 from mcp_swarms.runs.executor import Executor, RunHandle
 from mcp_swarms.runs.local import LocalExecutor, RunPool
 from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.planner import Planner
+from mcp_swarms.runs.planner import Draft, Planner
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import History, IdempotencyKey, Outcome, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
@@ -180,16 +179,27 @@ class Runs:
             self._cancellations.add(task)
             task.add_done_callback(self._cancellations.discard)
 
-    async def start(self, start: StartArguments) -> RunHandle:
+    async def start(self, start: StartArguments, new_id: str | None = None) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
         attached = await self._planner.attached(start.common)
         request = _idempotency_key(start, attached)
         try:
-            handle = await self._join(request) or await self._begin(start, attached, request)
+            handle = await self._join(request) or await self._begin(
+                start, attached, request, new_id
+            )
         except RunActiveError:
             if (handle := await self._join(request)) is None:
                 raise
         return handle or await self.start(start)  # An identical call was stored first.
+
+    async def preview(self, start: StartArguments) -> Draft:
+        """The run that `start` would begin, or its refusal. Nothing is spent or stored."""
+        return await self._draft(start, await self._planner.attached(start.common))
+
+    async def drain(self, handle: RunHandle, seconds: float) -> None:
+        """Before closing: send no more of the run's calls, and wait for those in flight."""
+        if active := self._active(handle):
+            await active.drain(seconds)
 
     async def resume(self, resume: ResumeArguments) -> RunHandle:
         store, conversation_id = await self._store(), resume.conversation_id
@@ -253,26 +263,28 @@ class Runs:
         active = self._executor.active(conversation_id)
         return active if active and active.stored.owner == current_owner.get() else None
 
+    async def _draft(self, start: StartArguments, attached: AttachedFiles) -> Draft:
+        history = History()
+        if continued := start.common.conversation_id:
+            history = await (await self._store()).history(current_owner.get(), continued)
+        return await self._planner.draft(start, history, attached.files)
+
     async def _begin(
-        self, start: StartArguments, attached: AttachedFiles, request: IdempotencyKey | None
+        self,
+        start: StartArguments,
+        attached: AttachedFiles,
+        request: IdempotencyKey | None,
+        new_id: str | None,
     ) -> RunHandle | None:
         continued = start.common.conversation_id
         async with self._exclusive(continued) as held:
-            history = History()
-            if continued:
-                history = await (await self._store()).history(current_owner.get(), continued)
-            plan = await self._planner.plan(start, history)
-            pattern = await self._planner.pattern(plan)
-            opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
-            conversation = Conversation([*history.messages, opening.message])
-            if continued and opening.message.files:
-                check_conversation_limits(files_in(conversation.messages).values())
-            await self._planner.check(pattern, plan, conversation.messages)
-            journal = Journal([opening])
+            draft = await self._draft(start, attached)
+            plan, journal = draft.plan, Journal([draft.opening])
             for warning in (*start.warnings, *attached.warnings):
                 journal.warn(warning)
             store = await self._store()
-            conversation_id, number = continued or secrets.token_hex(6), len(history.plans) + 1
+            conversation_id = continued or new_id or secrets.token_hex(6)
+            number = draft.number
             run = StoredRun(conversation_id, number, plan, Outcome(), current_owner.get())
             run.trace = _trace_context()
             if not continued:
@@ -287,7 +299,9 @@ class Runs:
             if not admitted:
                 return None
             run, entries = admitted
-            return await self._launch(LoadedRun(run, pattern, conversation, entries), held)
+            return await self._launch(
+                LoadedRun(run, draft.pattern, Conversation(draft.messages), entries), held
+            )
 
     async def _join(self, request: IdempotencyKey | None) -> RunHandle | None:
         if request is None:

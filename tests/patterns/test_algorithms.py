@@ -49,8 +49,8 @@ async def test_each_runs_with_no_agents_given_and_refuses_a_lone_one(swarm, prov
 @pytest.mark.parametrize(
     ("choices", "winner", "tally"),
     [
-        (["Paris.", " paris", "Lyon"], "paris", {"paris": 2, "lyon": 1}),
-        (["Paris", "Lyon", None], None, {"paris": 1, "lyon": 1}),
+        (["Paris.", " paris", "Lyon"], "Paris.", {"Paris.": 2, "Lyon": 1}),
+        (["Paris", "Lyon", None], None, {"Paris": 1, "Lyon": 1}),
     ],
 )
 async def test_vote_counts_independent_answers(swarm, provider, choices, winner, tally):

@@ -43,7 +43,7 @@ class InputSizes:
         self._counts: dict[tuple[str, str | None], tuple[Counter[str], int]] = {}
         self._counting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._cannot_count: set[str] = set()
-        self._most, self._likely = cache(most_tokens), cache(_likely_tokens)
+        self._most, self._likely = cache(most_tokens), cache(likely_tokens)
 
     def of(self, model: Model, request: Request) -> InputSize:
         texts = _texts(request)
@@ -93,7 +93,7 @@ def most_tokens(text: str) -> int:
     return max(len(t.encode(errors="replace")) for t in (text, unicodedata.normalize("NFKC", text)))
 
 
-def _likely_tokens(text: str) -> int:
+def likely_tokens(text: str) -> int:
     """Letters merge into few tokens. Digits, punctuation and other scripts hardly do."""
     data = text.encode(errors="replace")
     symbols, other = len(data.translate(None, _NOT_SYMBOLS)), len(data) - len(text)

@@ -1,7 +1,7 @@
 """Helpers for algorithms: asking several agents at once, and building a prompt."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,14 +36,20 @@ async def aask_all(
     if len(tasks) != len(agents):
         raise InvalidInputError(f"There are {len(tasks)} tasks for {len(agents)} agents.")
     calls = (a.arun(t, answer_schema=answer_schema) for a, t in zip(agents, tasks, strict=True))
-    results = await asyncio.gather(*calls, return_exceptions=True)
+    results = await results_of(calls)
     failures = [result for result in results if isinstance(result, AgentError)]
-    for result in results:
-        if isinstance(result, BaseException) and not isinstance(result, AgentError):
-            raise result
     if failures and len(failures) == len(results):
         raise RunFailedError(f"Every agent failed. {failures[0]}", failures)
     return [None if isinstance(result, AgentError) else result for result in results]
+
+
+async def results_of(calls: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Each call's reply or its `AgentError`, once all have ended. Anything else is raised."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException) and not isinstance(result, AgentError):
+            raise result
+    return results
 
 
 async def replies_by_name(

@@ -43,7 +43,10 @@ class SocialAlgorithm(Pattern):
             ) from None
 
     def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
-        return agents if self.function in BUILT_IN.values() else ()
+        if self.function is BUILT_IN["cascade"]:
+            return agents[:2]
+        is_built_in = self.function in BUILT_IN.values()
+        return agents if is_built_in and not self.arguments.get("stop_early") else ()
 
     async def execute(self, run: Run) -> PatternResult:
         run.replay_in_recorded_order()

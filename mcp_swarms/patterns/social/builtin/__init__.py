@@ -9,6 +9,7 @@ _ALGORITHMS: list[Callable[..., Any]] = [
     sequences.debate,
     panels.council,
     ballots.vote,
+    ballots.cascade,
     ballots.consensus,
     panels.expert_panel,
     sequences.research_analysis_synthesis,

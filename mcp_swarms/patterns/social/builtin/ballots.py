@@ -1,37 +1,127 @@
 """Algorithms whose outcome is counted in code."""
 
-from collections import Counter
+import json
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.calls.structured_output import OutputSpec, output_spec_of
+from mcp_swarms.core.run_scope import current_scope
+from mcp_swarms.core.runner import shared_models
+from mcp_swarms.errors import AgentError, RunFailedError
 from mcp_swarms.patterns.social.algorithm import roles
-from mcp_swarms.patterns.social.helpers import STRING, prompt, replies_by_name
+from mcp_swarms.patterns.social.answers import same_answer
+from mcp_swarms.patterns.social.counting import (
+    Choices,
+    Group,
+    Same,
+    ballot_price,
+    cascade_choice,
+    groups_of,
+    next_in_cascade,
+    next_in_vote,
+)
+from mcp_swarms.patterns.social.helpers import (
+    STRING,
+    object_of,
+    prompt,
+    replies_by_name,
+    results_of,
+)
+
+SHORT_ANSWER = "As your choice, give only the final answer, in the fewest words."
+Options = Annotated[
+    list[str] | None, Field(min_length=2, description="The choices. Default: any short answer.")
+]
 
 
-@roles("Voter", "Voter", repeated="Voter")
+@roles("Voter", repeated="Voter")
 async def vote(
     agents: list[Agent],
     task: str,
-    options: Annotated[
-        list[str] | None, Field(min_length=2, description="The choices. Default: any short answer.")
-    ] = None,
+    options: Options = None,
+    stop_early: Annotated[
+        bool, Field(description="Ask the cheapest first, and nobody once the outcome is certain.")
+    ] = False,
 ) -> dict[str, Any]:
-    """Agents answer independently, and their answers are counted. A tie has no winner."""
-    ask = f"Choose one of: {', '.join(options)}." if options else "Answer in the fewest words."
-    ballots = await replies_by_name(
-        agents,
-        prompt(task, {}, f"{ask} Give your reason first."),
-        reason=STRING,
-        choice={**STRING, "enum": options} if options else STRING,
+    """Agents answer independently, and their answers are counted. A tie goes to the first."""
+    names = [agent.agent_name for agent in agents]
+    if stop_early:
+        scope = current_scope.get()
+        models = scope.run.models if scope else shared_models()
+        prices = {a.agent_name: ballot_price(await a.backend(models)) for a in agents}
+        ask_next = partial(next_in_vote, sorted(names, key=prices.__getitem__))
+        return await _count(agents, task, options, ask_next, itemgetter(0))
+    return await _count(
+        agents, task, options, lambda asked, _: [] if asked else names, itemgetter(0)
     )
-    choices = [ballot["choice"] for ballot in ballots.values()]
-    if not options:  # "Paris." and "paris" are one answer.
-        choices = [" ".join(choice.casefold().split()).rstrip(".!") for choice in choices]
-    tally = dict(Counter(choices).most_common())
-    leaders = [choice for choice, count in tally.items() if count == max(tally.values())]
-    return {"winner": leaders[0] if len(leaders) == 1 else None, "tally": tally, "votes": ballots}
+
+
+@roles("Voter", "Voter", repeated="Voter")
+async def cascade(agents: list[Agent], task: str, options: Options = None) -> dict[str, Any]:
+    """Asks two agents, then one more at a time until two agree. If none do, the last decides."""
+    ask_next = partial(next_in_cascade, [agent.agent_name for agent in agents])
+    return await _count(agents, task, options, ask_next, cascade_choice)
+
+
+async def _count(
+    agents: list[Agent],
+    task: str,
+    options: list[str] | None,
+    ask_next: Callable[[Choices, Same], Sequence[str]],
+    choose: Callable[[list[Group]], Group],
+) -> dict[str, Any]:
+    # Listed options are different by definition, even if they read alike.
+    same = operator.eq if options else same_answer
+    ask = f"Choose one of: {', '.join(options)}." if options else SHORT_ANSWER
+    question, output = prompt(task, {}, f"{ask} Give your reason first."), _ballot(options)
+    by_name = {agent.agent_name: agent for agent in agents}
+    ballots: dict[str, dict[str, str]] = {}
+    choices: dict[str, str | None] = {}
+    failures: list[AgentError] = []
+    while asked := ask_next(choices, same):
+        calls = (by_name[name].ask_for(question, output) for name in asked)
+        for name, result in zip(asked, await results_of(calls), strict=True):
+            choices[name] = None
+            if isinstance(result, AgentError):
+                failures.append(result)
+            else:
+                ballots[name], choices[name] = result, result["choice"]
+    if not ballots:
+        raise RunFailedError(f"Every agent failed. {failures[0]}", failures)
+    groups = groups_of(list(by_name), choices, same)
+    chosen = choose(groups)
+    is_tie = len(groups) > 1 and len(groups[0].voters) == len(groups[1].voters)
+    return {
+        "answer": chosen.answer,
+        "agreement": round(len(chosen.voters) / len(choices), 3),
+        "winner": None if is_tie else chosen.answer,
+        "tally": {group.answer: len(group.voters) for group in groups},
+        "votes": {name: ballots[name] for name in by_name if name in ballots},
+    }
+
+
+def _ballot(options: list[str] | None) -> OutputSpec:
+    choice = {**STRING, "enum": options} if options else STRING
+    strict = output_spec_of(object_of(reason=STRING, choice=choice))
+
+    def read(found: dict[str, Any]) -> Any:
+        # Asking again would be paid for, so 75 is taken as "75", and "yes" as the option "Yes".
+        if not isinstance(given := found.get("choice"), str) and "choice" in found:
+            given = json.dumps(given, ensure_ascii=False)
+        if isinstance(given, str) and options and given not in options:
+            alike = [option for option in options if same_answer(given, option)]
+            given = alike[0] if len(alike) == 1 else given
+        reason = {"reason": str(found.get("reason") or "")}
+        return strict.read(reason if given is None else reason | {"choice": given})
+
+    return replace(strict, read=read, is_callers=False)
 
 
 @roles("Member", "Member", repeated="Member")

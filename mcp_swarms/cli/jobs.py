@@ -1,0 +1,181 @@
+"""`compare` and `batch` in a terminal."""
+
+import asyncio
+import json
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from mcp_swarms.catalog.patterns import pattern_named
+from mcp_swarms.cli.conversations import parsed_args, with_working_directory
+from mcp_swarms.cli.progress import EXIT_CODES, print_json
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.evals.batch import batch_rows, run_batch
+from mcp_swarms.evals.chart import chart_page
+from mcp_swarms.evals.compare import question_rows, run_comparison
+from mcp_swarms.evals.comparison import Comparison, team_path
+from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, Progress, open_job
+from mcp_swarms.evals.report import main_rows, points_of
+from mcp_swarms.library.display import Display
+from mcp_swarms.settings import Settings
+from mcp_swarms.text import printable
+from mcp_swarms.validation import validate
+
+T = TypeVar("T")
+_LOG_EVERY_SECONDS = 5
+
+
+def batch(
+    pattern: str, file: Path, args: str, flags: dict[str, Any], options: dict[str, Any]
+) -> int:
+    entry, aside = pattern_named(pattern), Display(stderr=True)
+    arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
+    options = {"max_cost_usd": arguments.pop("max_cost_usd", None)} | _given(options)
+    rows = batch_rows(entry, file, aside.line)
+
+    async def work(job: Job) -> None:
+        async with aclosing(run_batch(job, entry, rows, arguments)) as lines:
+            async for line in lines:
+                print(json.dumps(line), flush=True)
+
+    return _exit_code(_run(work, options, aside)[1])
+
+
+def compare(
+    file: Path,
+    models: Sequence[str],
+    runs: Sequence[str],
+    save: str | None,
+    as_json: bool,
+    page: Path | None,
+    options: dict[str, Any],
+) -> int:
+    aside = Display(stderr=True)
+    rows = question_rows(file, aside.line)
+    if save:
+        team_path(save)
+    if page and (page.is_dir() or not page.parent.is_dir()):
+        raise InvalidInputError(f"--html cannot be written at {page}. Name a file in a folder.")
+    found, progress = _run(
+        lambda job: run_comparison(job, rows, models, runs), _given(options), aside
+    )
+    if as_json:
+        print_json(found)
+    else:
+        _print_table(found, Display())
+    if page:
+        title = f"Accuracy and cost on {found.questions:,} questions"
+        page.write_text(chart_page(title, found.notes, points_of(found)), "utf-8")
+    if save and found.recommended and not found.unasked:
+        aside.line(f'Saved {found.save(save)}. Call run_social_algorithm(task, team="{save}").')
+    elif save:
+        aside.line("No team was saved, as the comparison is not complete.", "yellow")
+    # A failed call is part of what is measured, unless it leaves nothing to recommend.
+    return 0 if found.recommended and not found.unasked else _exit_code(progress) or 1
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _run(
+    work: Callable[[Job], Awaitable[T]], options: dict[str, Any], aside: Display
+) -> tuple[T, Progress]:
+    async def in_job() -> tuple[T, Progress]:
+        settings = with_working_directory(Settings.load())
+        with _progress_display(aside) as show:
+            async with open_job(settings, validate(JobOptions, options), show) as job:
+                return await work(job), job.progress
+
+    try:
+        value, progress = asyncio.run(in_job())
+    except KeyboardInterrupt:
+        aside.line("Interrupted. The same command goes on from here, and pays only for the rest.")
+        raise SystemExit(EXIT_CODES["interrupted"]) from None
+    aside.line(_state(progress), "bold")
+    if progress.is_out_of_money:
+        aside.line(
+            f"The budget of ${progress.max_cost_usd:g} has no room for more. To go on, repeat the "
+            "command with a higher --max-cost-usd.",
+            "yellow",
+        )
+    elif progress.failed:
+        aside.line("To try the failed runs again, repeat the command.", "yellow")
+    return value, progress
+
+
+def _exit_code(progress: Progress) -> int:
+    return EXIT_CODES["stopped"] if progress.is_out_of_money else int(progress.failed > 0)
+
+
+@contextmanager
+def _progress_display(aside: Display) -> Iterator[Callable[[Progress], None]]:
+    logged_at: float | None = None
+
+    def show(progress: Progress) -> None:
+        nonlocal logged_at
+        now = time.monotonic()
+        if logged_at is None:
+            aside.line(_forecast(progress))
+            logged_at = now
+        elif progress.is_draining:
+            aside.line(
+                f"Waiting up to {GRACE_SECONDS} s for the calls in flight. Ctrl-C stops now."
+            )
+        elif not aside.console.is_terminal and now - logged_at > _LOG_EVERY_SECONDS:
+            aside.line(_state(progress))
+            logged_at = now
+        status.update(text=Text(_state(progress)))
+
+    # Rich would otherwise send our stdout to its own console, which is stderr.
+    with Live(
+        status := Spinner("dots", "Checking the rows"),
+        console=aside.console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ):
+        yield show
+
+
+def _forecast(progress: Progress) -> str:
+    earlier = f" {progress.done:,} are done already." if progress.done else ""
+    unpriced = f" No price is known for {', '.join(sorted(progress.unpriced))}."
+    return (
+        f"{progress.total:,} runs.{earlier} Likely cost: ${progress.likely_usd:.2f}, if each agent "
+        f"writes one reply of {progress.reply_tokens} tokens.{unpriced * bool(progress.unpriced)} "
+        f"Budget: ${progress.max_cost_usd:g}."
+    )
+
+
+def _state(progress: Progress) -> str:
+    failed = f", {progress.failed:,} failed" if progress.failed else ""
+    return f"{progress.done:,} of {progress.total:,} runs{failed}, ${progress.cost_usd:.4f}"
+
+
+def _print_table(found: Comparison, display: Display) -> None:
+    table = Table("Line-up", "Accuracy", "95% interval", "$ per 1,000", "Failed", box=None)
+    for column in table.columns[1:]:
+        column.justify, column.no_wrap = "right", True
+    for row in (shown := main_rows(found)):
+        share = (
+            ["", ""]
+            if row.accuracy is None
+            else [f"{row.accuracy:.1%}", f"{row.low:.1%} – {row.high:.1%}"]
+        )
+        cost = "unknown" if row.cost_per_1000 is None else f"{row.cost_per_1000:.3f}"
+        table.add_row(Text(printable(str(row))), *share, cost, str(row.failures or ""))
+    display.console.print(table)
+    if more := len(found.rows) - len(shown):
+        display.line(
+            f"{more} more line-ups cost more for no more accuracy. --json and --html have all."
+        )
+    for note in found.notes:
+        display.line(f"\n{note}")

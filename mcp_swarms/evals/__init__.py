@@ -1,0 +1,1 @@
+"""Jobs of many runs: `batch`, and `compare`, which measures models on known answers."""

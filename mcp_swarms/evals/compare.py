@@ -1,0 +1,150 @@
+"""Measuring models, votes and cascades on questions with known answers."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mcp_swarms.catalog.patterns import PATTERNS, pattern_named
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.evals import scoring
+from mcp_swarms.evals.comparison import Comparison, comparison_of
+from mcp_swarms.evals.job import Job, JobOptions, OnProgress, open_job
+from mcp_swarms.evals.rows import InputRow, read_rows
+from mcp_swarms.evals.scoring import Given, Record
+from mcp_swarms.models.base import Notify
+from mcp_swarms.patterns.social.answers import same_answer
+from mcp_swarms.patterns.social.counting import ballot_price
+from mcp_swarms.patterns.social.helpers import STRING, object_of
+from mcp_swarms.results.result import Result
+from mcp_swarms.runs.arguments import StartArguments
+from mcp_swarms.settings import Settings
+from mcp_swarms.threads import in_thread, wait_for
+from mcp_swarms.validation import validate
+
+logger = logging.getLogger("mcp_swarms")
+Questions = str | PathLike[str] | Iterable[Mapping[str, Any]]
+MAX_MODELS, MAX_QUESTIONS = 12, 10_000
+_REPLY_TOKENS = 300
+_COLUMNS = ("question", "answer")
+_BALLOT = object_of(
+    reason=STRING, choice=STRING | {"description": "Only the final answer, in the fewest words."}
+)
+
+
+def compare(questions: Questions, models: Sequence[str], **options: Any) -> Comparison:
+    """Ask each model each question once, and score every single model, vote and cascade.
+
+        found = compare("questions.csv", ["gpt-5.4", "claude-sonnet-5", "gpt-5-mini"])
+        print(found.recommended.kind, found.recommended.models)
+
+    `questions` is a CSV or JSON Lines file, or a list of dictionaries, with `question` and
+    `answer`. `options` are `runs` (whole runs to measure too, as `pattern` or `pattern:team`),
+    `max_cost_usd` for the whole job, `concurrency`, `fresh` and `on_progress`. The answers are
+    stored, so the same call again pays only for what is missing.
+    """
+    return wait_for(acompare(questions, models, **options))
+
+
+async def acompare(
+    questions: Questions,
+    models: Sequence[str],
+    runs: Sequence[str] = (),
+    on_progress: OnProgress = lambda progress: None,
+    **options: Any,
+) -> Comparison:
+    """The async version of `compare`."""
+    rows = question_rows(questions, logger.warning)
+    async with open_job(Settings.load(), validate(JobOptions, options), on_progress) as job:
+        return await run_comparison(job, rows, models, runs)
+
+
+def question_rows(questions: Questions, warn: Notify) -> list[InputRow]:
+    if isinstance(questions, str | PathLike):
+        rows = read_rows(Path(questions), _COLUMNS, warn)
+    else:
+        rows = [InputRow(f"Question {at}", dict(row)) for at, row in enumerate(questions, 1)]
+    for row in rows:
+        if missing := next((name for name in _COLUMNS if row.values.get(name) is None), None):
+            raise InvalidInputError(f"{row.place} has no `{missing}`. Give each question both.")
+    if not 0 < len(rows) <= MAX_QUESTIONS:
+        raise InvalidInputError(f"Give 1 to {MAX_QUESTIONS:,} questions, not {len(rows):,}.")
+    return rows
+
+
+async def run_comparison(
+    job: Job, rows: Sequence[InputRow], models: Sequence[str], runs: Sequence[str]
+) -> Comparison:
+    models = list(dict.fromkeys([models] if isinstance(models, str) else models))
+    if not 0 < len(models) <= MAX_MODELS:
+        raise InvalidInputError(f"Name 1 to {MAX_MODELS} models to compare, not {len(models)}.")
+    prices = {name: ballot_price(await job.runs.models.described(name)) for name in models}
+    whole = [_whole_run(text, models) for text in dict.fromkeys(runs)]
+    await job.prepare(_starts(rows, models, whole), _REPLY_TOKENS)
+
+    # Question by question, so that a job that stops early has whole questions to score.
+    results: list[Given | None] = []
+    failures: dict[str, str] = {}
+    names = [*models, *dict.fromkeys(runs)]
+    async with aclosing(job.results()) as finished:
+        async for result in finished:
+            at = len(results) % len(names)
+            results.append(_given(result, is_whole_run=at >= len(models)))
+            if result and result.status == "failed":
+                failures.setdefault(names[at], result.failures[0].message)
+            if result and at >= len(models):
+                whole[at - len(models)].models = tuple(a.model_name for a in result.agents)
+    given, known = [], []
+    for at, row in enumerate(rows):
+        answers = results[at * len(names) : (at + 1) * len(names)]
+        if all(answers):
+            given.append({name: found for name, found in zip(names, answers, strict=True) if found})
+            known.append(_as_text(row.values["answer"]))
+    records = await in_thread(scoring.score, prices, given, known)
+    for name, record in zip(names[len(models) :], whole, strict=True):
+        for at, (by_name, answer) in enumerate(zip(given, known, strict=True)):
+            choice = by_name[name].choice
+            record.add(at, None if choice is None else same_answer(choice, answer), [by_name[name]])
+    return comparison_of(records + whole, len(given), len(rows), job.progress.cost_usd, failures)
+
+
+def _whole_run(text: str, models: Sequence[str]) -> Record:
+    pattern, _, team = text.partition(":")
+    return Record(pattern_named(pattern).name, tuple(models), team or None)
+
+
+def _starts(
+    rows: Sequence[InputRow], models: Sequence[str], whole: Sequence[Record]
+) -> Iterator[tuple[str, StartArguments]]:
+    # A vote of one is asked and read exactly as each voter in a real line-up is.
+    calls: list[tuple[str, dict[str, Any]]] = [
+        ("run_social_algorithm", {"algorithm": "vote", "models": [model]}) for model in models
+    ]
+    for record in whole:
+        who = {"team": record.team} if record.team else {"models": list(models)}
+        calls.append((record.kind, who | {"answer_schema": _BALLOT}))
+    for row in rows:
+        for pattern, arguments in calls:
+            entry = PATTERNS[pattern]
+            task = {entry.task_name: _as_text(row.values["question"])}
+            try:
+                yield row.place, StartArguments.read(entry, task | arguments)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"{row.place}: {error}") from None
+
+
+def _given(result: Result | None, is_whole_run: bool) -> Given | None:
+    """None if the question is still to be asked."""
+    if result is None or result.status not in ("completed", "failed"):
+        return None
+    if result.status == "failed":
+        return Given(None, result.usage.cost_usd)
+    choice = result.data["choice"] if is_whole_run else json.loads(result.answer or "")["answer"]
+    return Given(choice, result.usage.cost_usd)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,205 @@
+"""Many runs under one budget, several at once, that continue where they stopped.
+
+Each row is an ordinary stored run. Its id is a hash of what it asks, so doing a job again finds
+the rows that are done, even after its file was edited. They belong to an owner of their own, which
+keeps them out of the user's list.
+"""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import astuple, dataclass, field, replace
+
+from pydantic import Field
+
+from mcp_swarms.core.budget import Account, Limits, current_job_budget
+from mcp_swarms.core.journal import Ledger, digest
+from mcp_swarms.errors import (
+    ConversationNotFoundError,
+    InvalidInputError,
+    RunActiveError,
+    SameLimitError,
+)
+from mcp_swarms.results.result import Result, result_of
+from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
+from mcp_swarms.runs.estimate import likely_cost
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.owner import current_owner
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.settings import Settings
+from mcp_swarms.store.records import Status
+from mcp_swarms.validation import Strict
+
+#: No signed-in caller can have a name with a slash.
+OWNER_SUFFIX = "/jobs"
+GRACE_SECONDS = 15
+# Finished rows wait in memory for a slower one before them.
+_MOST_ROWS_AHEAD = 500
+
+
+class JobOptions(Strict):
+    #: For the whole job, including what it spent before it was interrupted.
+    max_cost_usd: float | None = Field(None, gt=0)
+    concurrency: int = Field(8, ge=1, le=128)
+    #: Delete the stored runs of these rows, and pay for them again.
+    fresh: bool = False
+
+
+@dataclass
+class Progress:
+    """How far a job is. An observer first gets it before anything is spent."""
+
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    cost_usd: float = 0
+    max_cost_usd: float = 0
+    #: For the runs that were not done at the start, and the reply that this assumes.
+    likely_usd: float = 0
+    reply_tokens: int = 0
+    unpriced: set[str] = field(default_factory=set)
+    is_out_of_money: bool = False
+    is_draining: bool = False
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass
+class _Row:
+    start: StartArguments
+    conversation_id: str
+    limits: Limits
+    status: Status | None = None
+    cost_usd: float = 0
+
+
+class Job:
+    def __init__(self, runs: Runs, options: JobOptions, on_progress: OnProgress) -> None:
+        self.runs, self._options, self._on_progress = runs, options, on_progress
+        ceiling = runs.settings.max_cost_usd
+        self._account = Account(options.max_cost_usd or min(Limits().max_cost_usd, ceiling))
+        self.progress = Progress(max_cost_usd=self._account.limit_usd)
+        self._rows: list[_Row] = []
+        self._active: set[RunHandle] = set()
+        at_once = min(options.concurrency, runs.settings.max_active_runs or options.concurrency)
+        self._slots = asyncio.Semaphore(at_once)
+
+    async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int) -> None:
+        """Check each (place, run) and find what is done already. This spends nothing."""
+        seen: Counter[str] = Counter()
+        likely: list[float] = []
+        for place, start in rows:
+            try:
+                draft = await self.runs.preview(start)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"{place}: {error}" if place else str(error)) from None
+            asked = draft.plan.model_dump(
+                include={"pattern", "options", "agents", "answer_schema"}, exclude_defaults=True
+            )
+            name = digest([asked, start.task, [astuple(f) for f in draft.opening.message.files]])
+            seen[name] += 1  # The same row twice is asked twice.
+            self._rows.append(
+                _Row(start, digest([name, seen[name]]), self._limits(start, draft.plan.limits))
+            )
+            usd, unpriced = await likely_cost(draft, self.runs.models, reply_tokens)
+            likely.append(usd)
+            self.progress.unpriced |= unpriced
+        for row, usd in zip(self._rows, likely, strict=True):
+            with suppress(ConversationNotFoundError):
+                await self._find_earlier(row)
+            self.progress.likely_usd += usd * (row.status != "completed")
+        self.progress.total, self.progress.reply_tokens = len(self._rows), reply_tokens
+        self._on_progress(self.progress)
+
+    async def results(self) -> AsyncGenerator[Result | None, None]:
+        """Each row's result, in order. None for a row that the budget did not let start."""
+        current_job_budget.set(self._account)
+        ahead: deque[asyncio.Task[Result | None]] = deque()
+        try:
+            for row in self._rows:
+                ahead.append(asyncio.create_task(self._finish(row)))
+                if len(ahead) >= _MOST_ROWS_AHEAD:
+                    yield await ahead.popleft()
+            while ahead:
+                yield await ahead.popleft()
+        finally:
+            for task in ahead:
+                task.cancel()
+            await asyncio.gather(*ahead, return_exceptions=True)
+
+    async def drain(self) -> None:
+        """Wait a little for the replies that are being paid for, as a later start can use them."""
+        if self._active:
+            self.progress.is_draining = True
+            self._on_progress(self.progress)
+            await asyncio.gather(*(self.runs.drain(run, GRACE_SECONDS) for run in self._active))
+
+    def _limits(self, start: StartArguments, limits: Limits) -> Limits:
+        if "max_cost_usd" in start.common.model_fields_set:
+            return limits
+        whole = min(self._account.limit_usd, self.runs.settings.max_cost_usd)
+        return limits.model_copy(update={"max_cost_usd": whole})
+
+    async def _find_earlier(self, row: _Row) -> None:
+        found = await self.runs.snapshot(RunHandle(row.conversation_id, 1), most=1)
+        if found.run.outcome.status == "running":
+            raise RunActiveError("This job is running in another process. Wait for it, or stop it.")
+        if self._options.fresh:
+            await self.runs.delete(row.conversation_id)
+            return
+        ledger = Ledger(found.entries)
+        row.status, row.cost_usd = found.run.outcome.status, ledger.usage.cost_usd or 0
+        self._account.counted_usd += ledger.counted_usd
+        self.progress.cost_usd += row.cost_usd
+        self.progress.done += row.status == "completed"
+
+    async def _finish(self, row: _Row) -> Result | None:
+        handle, progress = RunHandle(row.conversation_id, 1), self.progress
+        async with self._slots:
+            if row.status == "completed" or progress.is_out_of_money:
+                return result_of(await self.runs.snapshot(handle)) if row.status else None
+            self._active.add(handle)
+            await self._launch(row)
+            async for _ in self.runs.follow(handle, None):
+                pass
+            self._active.remove(handle)
+            result = result_of(await self.runs.snapshot(handle))
+            progress.cost_usd += (result.usage.cost_usd or 0) - row.cost_usd
+            own_left = row.limits.max_cost_usd - (result.usage.cost_usd or 0)
+            if result.status == "stopped" and result.stop_reason == "max_cost_usd":
+                progress.is_out_of_money |= self._account.left_usd <= own_left + 1e-9
+            if not (progress.is_out_of_money and result.status == "stopped"):
+                progress.done += 1
+                progress.failed += result.status != "completed"
+            self._on_progress(progress)
+            return result
+
+    async def _launch(self, row: _Row) -> None:
+        if row.status is None:
+            common = row.start.common.model_copy(update=dict(row.limits))
+            await self.runs.start(replace(row.start, common=common), row.conversation_id)
+            return
+        resume = ResumeArguments(conversation_id=row.conversation_id, **dict(row.limits))
+        with suppress(SameLimitError):  # The row's own limit stopped it, and that has not changed.
+            await self.runs.resume(resume)
+
+
+@asynccontextmanager
+async def open_job(
+    settings: Settings, options: JobOptions, on_progress: OnProgress
+) -> AsyncIterator[Job]:
+    # One budget needs one process, so a job never goes to a cluster.
+    runs = Runs(settings.model_copy(update={"database_url": None, "temporal_address": None}))
+    owner = current_owner.set(current_owner.get() + OWNER_SUFFIX)
+    job = Job(runs, options, on_progress)
+    try:
+        yield job
+    finally:
+        try:
+            await job.drain()
+        finally:
+            await runs.close()
+            current_owner.reset(owner)
+            current_job_budget.set(None)

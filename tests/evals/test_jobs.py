@@ -1,0 +1,206 @@
+"""`compare` and `batch`, as commands and from the library."""
+
+import asyncio
+import json
+import random
+import re
+import signal
+import subprocess
+from functools import partial
+
+import pytest
+from typer.testing import CliRunner
+
+import mcp_swarms as swarms
+from mcp_swarms.cli.commands import app
+from mcp_swarms.evals import scoring
+from mcp_swarms.evals.comparison import comparison_of
+from tests.support.harness import COMMAND, until
+from tests.support.standin import Refuse, Say
+
+CHEAP, OTHER, BEST = MODELS = ["gpt-4o-mini", "gpt-4.1-mini", "gpt-5.4"]
+FLAGS = [word for model in MODELS for word in ("-m", model)]
+
+
+def questions(count):
+    return [{"question": f"Double {n}", "answer": 2 * n} for n in range(count)]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(count):
+        rows = "".join(f"{row['question']};{row['answer']}\n" for row in questions(count))
+        (path := tmp_path / "questions.csv").write_text(f"Question;Answer\n{rows}")
+        return str(path)
+
+    return write
+
+
+def doubling(call):
+    """The cheap two are each wrong on a different tenth of the questions."""
+    n = int(re.search(r"Double (\d+)", call.text)[1])
+    is_wrong = n % 10 == {CHEAP: 0, OTHER: 1}.get(call.model)
+    return (
+        {"reason": "So", "choice": "-1" if is_wrong else f"**{2 * n}.0**"}
+        if call.forced
+        else "Words"
+    )
+
+
+def command(*words):
+    return CliRunner().invoke(app, words, catch_exceptions=False)
+
+
+async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
+    swarm, provider, file, tmp_path
+):
+    provider.script, page = doubling, tmp_path / "chart.html"
+    words = ["compare", file(50), *FLAGS, "--json", "--save", "mine", "--html", str(page)]
+    done = await asyncio.to_thread(command, *words)
+    found = json.loads(done.stdout)
+    assert (done.exit_code, found["questions"], len(provider.calls)) == (0, 50, 150)
+    assert "150 runs. Likely cost: $" in done.stderr
+    singles = {row["models"][0]: row for row in found["rows"] if row["kind"] == "single"}
+    assert [singles[model]["accuracy"] for model in MODELS] == [0.9, 0.9, 1]
+    assert (singles[CHEAP]["low"], singles[CHEAP]["high"]) == (0.7864, 0.9565)
+    assert sum(row["cost_per_1000"] for row in singles.values()) / 20 == pytest.approx(
+        found["cost_usd"], abs=1e-5
+    )
+    chosen = found["recommended"]
+    assert (chosen["kind"] != "single", chosen["accuracy"]) == (True, 1)
+    assert chosen["cost_per_1000"] < singles[BEST]["cost_per_1000"] / 2
+    assert "recommended" in page.read_text()
+    assert await swarm.stored() == []
+
+    # The saved team, run for real, costs what was predicted.
+    results = await swarms.abatch(
+        "social_algorithm", [q["question"] for q in questions(50)], team="mine"
+    )
+    assert sum(r["usage"]["cost_usd"] for r in results) * 20 == pytest.approx(
+        chosen["cost_per_1000"], rel=1e-4
+    )
+    result = await swarm.call("run_social_algorithm", task="Double 10", team="mine")
+    assert json.loads(result["answer"])["answer"] == "**20.0**"
+
+
+def test_another_model_or_question_pays_only_for_itself(provider):
+    provider.script = doubling
+    swarms.compare(questions(3), [CHEAP])
+    found = swarms.compare(questions(4), [CHEAP, BEST])
+    assert (found.questions, len(provider.calls)) == (4, 8)
+    assert "too few" in found.notes[0]
+    swarms.compare(questions(4), [CHEAP], fresh=True)
+    assert len(provider.calls) == 12
+
+
+def test_a_failed_call_is_no_wrong_answer_and_is_tried_again_next_time(provider):
+    provider.script = lambda call: Refuse(401) if "Double 2" in call.text else doubling(call)
+    (row,) = (found := swarms.compare(questions(20)[1:12], [BEST])).rows
+    assert (row.accuracy, row.failures) == (1, 1)
+    assert "answered 401" in found.notes[0]
+    provider.script = doubling
+    assert swarms.compare(questions(20)[1:12], [BEST]).rows[0].failures == 0
+    assert len(provider.calls) == 12
+
+
+def test_a_whole_run_is_a_paid_row(provider, file):
+    provider.script = doubling
+    done = command("compare", file(2), "-m", BEST, "--run", "aggregate:research_panel")
+    assert re.search(r"aggregate of research_panel +100.0%", done.stdout)
+    assert len(provider.calls) == 2 * (1 + 5)
+
+
+def test_one_budget_covers_the_whole_job_and_its_earlier_starts(provider, file):
+    provider.meters = True
+    provider.script = lambda call: Say(calls=[("answer", doubling(call))], output_tokens=1000)
+    words = ["compare", file(30), "-m", BEST, "--json", "--max-cost-usd"]
+    for _ in range(2):
+        done = command(*words, "0.2")
+        assert (done.exit_code, 0.17 < provider.bill <= 0.2) == (3, True)
+    assert json.loads(done.stdout)["questions"] == len(provider.calls)
+    assert command(*words, "1").exit_code == 0
+    assert len(provider.calls) == 30
+
+
+def test_choosing_among_many_does_not_flatter_the_winner():
+    dice, names = random.Random(0), [f"m{n}" for n in range(8)]
+    given = [{m: scoring.Given(dice.choice("ab"), 0.001) for m in names} for _ in range(100)]
+    records = scoring.score(dict.fromkeys(names, 1), given, [dice.choice("ab") for _ in given])
+    found = comparison_of(records, 100, 100, 0, {})
+    assert found.rows[0].low > 0.5  # By luck alone, since every model tosses a coin.
+    assert found.most_accurate.low < 0.5 < found.most_accurate.high
+
+
+def test_where_one_model_is_far_ahead_it_says_so():
+    given = [
+        {m: scoring.Given("a" if m == "z" or n % 2 else "b", 0.001) for m in "xyz"}
+        for n in range(60)
+    ]
+    records = scoring.score({"x": 1, "y": 1, "z": 2}, given, ["a"] * 60)
+    assert (
+        comparison_of(records, 60, 60, 0, {})
+        .notes[0]
+        .startswith("One model is the right choice: z")
+    )
+
+
+def test_batch_runs_each_row_alone_and_prints_in_order(provider, tmp_path):
+    async def script(call):
+        if "first" in call.text:
+            await until(lambda: len(provider.calls) == 3)
+        return Refuse(400) if "broken" in call.text else f"{call.model}: {call.turns[0][1]}"
+
+    provider.script = script
+    (path := tmp_path / "rows.csv").write_text(
+        "ID,Task,Models\n7,first,\n8,broken,\n9,third,gpt-4o\n"
+    )
+    done = command("batch", "send_message", str(path), "-m", BEST)
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(line["id"], line["status"], line["answer"]) for line in lines] == [
+        ("7", "completed", "gpt-5.4: first"),
+        ("8", "failed", None),
+        ("9", "completed", "gpt-4o: third"),
+    ]
+    assert done.exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ({"max_loop": 2}, "max_loops"),
+        ({"models": ["xai/grok-4.7"]}, "XAI_API_KEY"),
+        ({"conversation_id": "a"}, "alone"),
+    ],
+)
+def test_a_bad_row_is_named_before_anything_is_spent(provider, row, problem):
+    with pytest.raises(swarms.InvalidInputError, match=f"Row 2: .*{problem}"):
+        swarms.batch("roundrobin", ["Fine", {"task": "Go"} | row])
+    assert provider.calls == []
+
+
+def test_a_row_that_meets_its_own_limit_stops_no_other(provider):
+    rows = [{"task": "A", "max_cost_usd": 0.001}, {"task": "B", "max_calls": 1}, "C"]
+    for _ in range(2):
+        results = swarms.batch("aggregate", rows, concurrency=1)
+        assert [result["status"] for result in results] == ["stopped", "stopped", "completed"]
+    assert len(provider.calls) == 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("stop", "repeated"), [(signal.SIGINT, 0), (signal.SIGKILL, 2)])
+async def test_a_job_goes_on_after_ctrl_c_or_a_crash(provider, file, stop, repeated):
+    provider.script = lambda c: (
+        provider.held(doubling(c)) if len(provider.calls) > 4 else doubling(c)
+    )
+    words = [*COMMAND, "compare", file(10), "-m", BEST, "--json", "--concurrency", "2"]
+    reset = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=reset) as process:
+        await until(lambda: len(provider.calls) == 6)
+        process.send_signal(stop)
+        next((line for line in process.stderr if line.startswith("Waiting")), None)
+        provider.release()
+        assert "Traceback" not in process.stderr.read()
+    assert (process.returncode, len(provider.calls)) == (-stop if repeated else 130, 6)
+    done = subprocess.run(words, capture_output=True, check=True)
+    assert json.loads(done.stdout)["rows"][0]["accuracy"] == 1
+    assert len(provider.calls) == 10 + repeated
