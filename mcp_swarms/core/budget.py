@@ -225,7 +225,7 @@ class Budget:
             return None
         if optional:
             kept = self._kept()
-            likely += self._kept(output * _BYTES_PER_TOKEN) - kept
+            likely += self._kept(min(output, AMPLE_OUTPUT_TOKENS) * _BYTES_PER_TOKEN) - kept
             if likely + kept > self._left - sum(held.likely_usd for held in self._own.held):
                 return None
         return Reservation(size.most, output, worst, likely)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mcp_swarms.core.conversation import PublicMessage
+from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Ledger
 from mcp_swarms.models.base import Usage
 from mcp_swarms.store.records import Snapshot, Status, StopReason
@@ -37,6 +38,7 @@ class Result(BaseModel):
     stop_reason: StopReason | None
     answer: str | None
     data: Any
+    review: Review | None = Field(None, exclude_if=lambda review: review is None)
     messages: list[Row]
     failures: list[Problem]
     usage: Usage
@@ -79,6 +81,7 @@ def result_of(snapshot: Snapshot) -> Result:
         stop_reason=outcome.stop_reason,
         answer=outcome.answer,
         data=outcome.data,
+        review=outcome.review,
         messages=[Row(**message.row()) for message in snapshot.messages],
         failures=failures,
         usage=ledger.usage,

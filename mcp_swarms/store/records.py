@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.core.run import RunSetup
 from mcp_swarms.errors import RunActiveError
@@ -48,6 +49,7 @@ class Outcome(BaseModel):
     stop_reason: StopReason | None = None
     answer: str | None = None
     data: Any = None
+    review: Review | None = None
     #: Why the run failed, where that is not already an agent's failure in the journal.
     error: str | None = None
     #: The failed calls that ended the run, which a resume makes again.

@@ -205,4 +205,5 @@ async def test_the_bill_never_exceeds_the_cap(project, provider, seed):
             if result["status"] == "stopped":
                 cap = needed(result) if not provider.calls else cap + 0.2
             await swarm.raw("resume_run", max_cost_usd=cap, wait_seconds=0, **this)
+        await swarm.call("get_conversation", **this)
     assert 0 < provider.bill <= cap

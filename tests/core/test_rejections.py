@@ -22,7 +22,8 @@ async def test_a_refusal_is_named_and_neither_repeated_nor_posted(swarm, provide
     result = await ask(swarm, model, "failed")
     assert (roles(result), len(provider.calls)) == (["User"], 1)
     assert f"{model} refused" in result["failures"][0]["message"]
-    assert result["failures"][0]["message"].endswith(so_far)
+    if "gemini" not in model:  # LiteLLM drops the text of a reply that Gemini has blocked.
+        assert result["failures"][0]["message"].endswith(so_far)
 
 
 async def test_a_429_does_not_use_up_the_retry_for_an_empty_reply(swarm, provider):

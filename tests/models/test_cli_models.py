@@ -92,7 +92,7 @@ async def test_a_program_gets_its_login_but_no_key_and_no_text_as_an_argument(cl
 async def test_bids_and_answer_schemas_are_asked_for_in_the_prompt(clis, swarm):
     for name, score in zip(NAMES, (0.6, 0.9, 0.1), strict=True):
         clis[name].says(f"```json\n{json.dumps({'score': score, 'message': name})}\n```")
-    chat = await swarm.call("run_groupchat", task="Who?", models=ALL, max_loops=2)
+    chat = await swarm.call("run_groupchat", task="Who?", models=ALL, max_loops=2, bidding="race")
     assert (said(chat)[1:], chat["failures"]) == ([("codex", "codex")], [])
     clis["claude"].says('{"winner": "codex"}')
     schema = {"type": "object", "properties": {"winner": {"type": "string"}}}

@@ -39,7 +39,11 @@ async def ask(swarm, model="gpt-5.4", expect="call", **options):
 
 async def test_bids_turns_and_usage(swarm, provider, model):
     result = await swarm.call(
-        "run_groupchat", task="Go", agents=team("A", "B", model_name=model), max_loops=4
+        "run_groupchat",
+        task="Go",
+        agents=team("A", "B", model_name=model),
+        max_loops=4,
+        bidding="race",
     )
     assert roles(result) == ["User", "A", "B", "A"]
     assert {(c.forced, c.temperature, c.max_tokens) for c in provider.calls} == {
@@ -65,7 +69,9 @@ async def test_bids_turns_and_usage(swarm, provider, model):
 async def test_a_schema_takes_over_from_a_rejected_tool(swarm, provider, model):
     provider.script = lambda call: Refuse(400, "tools are not supported") if call.tools else None
     agents = team("A", "B", model_name=model)
-    result = await swarm.call("run_groupchat", task="Go", agents=agents, max_loops=2)
+    result = await swarm.call(
+        "run_groupchat", task="Go", agents=agents, max_loops=2, bidding="race"
+    )
     assert roles(result) == ["User", "A"]
     assert provider.calls[-1].fields == ["score", "message"]
 

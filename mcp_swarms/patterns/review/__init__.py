@@ -1,0 +1,1 @@
+"""Code review: independent findings, verified against the code, checked and ranked."""
