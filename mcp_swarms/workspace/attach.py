@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcp_swarms.core.attachments import Attachment
+from mcp_swarms.core.change import Revision
 from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.diffs import changes
 from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
 from mcp_swarms.workspace.walk import LOCK_FILE, FileWalker, is_folder, is_glob, is_lock_file
 
@@ -20,18 +22,27 @@ DIFF = "git diff"
 class AttachedFiles:
     files: list[Attachment] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: What file tools should read, if the diff does not end at the working tree.
+    revision: Revision | None = None
 
 
 def attach(
-    roots: Roots, names: Sequence[str], diff: str | None = None, repository: str = "."
+    roots: Roots,
+    names: Sequence[str],
+    diff: str | None = None,
+    repository: str = ".",
+    paths: Sequence[str] = (),
 ) -> AttachedFiles:
     """Read all the files and the diff, or raise InvalidInputError. This does blocking I/O."""
     reader = _Reader(roots)
     if diff:
-        reader.add_diff(diff, repository)
+        reader.add_diff(diff, repository, paths)
+    elif paths:
+        reader.notes.append(WITHOUT_DIFF)
     for name in names:
         reader.add(name)
-    return AttachedFiles(list(reader.files.values()), reader.walker.warnings + reader.notes)
+    warnings = reader.walker.warnings + reader.notes
+    return AttachedFiles(list(reader.files.values()), warnings, reader.revision)
 
 
 def attach_own(names: Iterable[str | Path]) -> AttachedFiles:
@@ -46,6 +57,7 @@ class _Reader:
     def __init__(self, roots: Roots) -> None:
         self.files: dict[str, Attachment] = {}
         self.notes: list[str] = []
+        self.revision: Revision | None = None
         self.walker = FileWalker(roots)
         self._roots = roots
         self._files = self._bytes = 0
@@ -62,9 +74,10 @@ class _Reader:
             )
         self.files |= {file.path: file for file in found}
 
-    def add_diff(self, which: str, repository: str) -> None:
+    def add_diff(self, which: str, repository: str, paths: Sequence[str]) -> None:
         folder = self._roots.allow(self._roots.locate(repository))
-        found = changes(self.walker, folder, which)
+        found = changes(self.walker, folder, which, paths)
+        self.revision = found.revision
         self._count(len(found.patch.encode()))
         self.notes += found.warnings
         new = [file.turn.text for file in self._read_each(found.new, images=False)]

@@ -1,26 +1,20 @@
-"""Git diffs, without the changes to secret files and lock files."""
+"""Git diffs, without the changes to secret, generated and lock files."""
 
-import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path, PurePath
-from typing import NamedTuple
+from pathlib import Path, PurePath, PurePosixPath
 
+from mcp_swarms.core.change import Revision
 from mcp_swarms.decoding import decode, guess_warning
-from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.text import clean, redaction_warnings, shorten
-from mcp_swarms.workspace.git import Git, GitError
+from mcp_swarms.text import clean, redaction_warnings
+from mcp_swarms.workspace.comparison import Comparison, Entry, compare, git_in
+from mcp_swarms.workspace.git import Git
+from mcp_swarms.workspace.kinds import GENERATED, Marks, kind_of, marks
 from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key, is_secret
 from mcp_swarms.workspace.walk import LOCK_FILE, FileWalker, is_lock_file
 
-# No leading dash, which is an option, and no colon, which names a file in a commit.
-_REVISION = re.compile(r"[\w@][\w./@^~{}+-]{0,200}")
-_DIFF = (
-    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative"),
-    *("--ignore-submodules=dirty", "--submodule=short", "--find-renames"),
-)
 _CONTEXT = "--unified=10"
 
 
@@ -31,40 +25,35 @@ class Changes:
     new: list[Path]
     #: About changes that the patch omits, guessed encodings and hidden credentials.
     warnings: list[str]
+    #: None for the working tree.
+    revision: Revision | None
 
 
-class _Change(NamedTuple):
-    #: Two for a renamed file.
-    names: list[str]
-    #: Git's ids of the content before and after.
-    blobs: set[str]
-
-
-def changes(walker: FileWalker, folder: Path, which: str) -> Changes:
+def changes(walker: FileWalker, folder: Path, which: str, paths: Sequence[str] = ()) -> Changes:
     """The diff of `folder`, without forbidden files. `walker` records which were left out."""
-    try:
-        return _changes(walker, Git(folder), which)
-    except GitError as error:
-        raise InvalidInputError(
-            f"`diff` failed in {folder}: {error}. Name the project's folder in `repository`, or "
-            "use `files`, which works without git."
-        ) from None
+    with git_in(folder) as git:
+        return _changes(walker, compare(git, which), paths)
 
 
-def _changes(walker: FileWalker, git: Git, which: str) -> Changes:
-    roots, folder = walker.roots, git.folder
-    prefix = "" if folder == roots.first else f"{roots.name(folder)}/"
-    diff = (*_DIFF, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", *_compared(git, which))
-    changed, excluded = _changed(git, *diff), []
-    with_keys = _blobs_with_keys(git, changed)
-    for names, blobs in changed:
-        reasons = (_why_excluded(roots, folder / name) for name in names)
-        if reason := SECRET if blobs & with_keys else next(filter(None, reasons), None):
-            for name in names:  # Both names of a renamed file, or it would show as new, whole.
+def _changes(walker: FileWalker, comparison: Comparison, paths: Sequence[str]) -> Changes:
+    git, roots, folder = comparison.git, walker.roots, comparison.git.folder
+    notes: list[str] = []
+    everything = comparison.entries()
+    entries = comparison.narrowed(everything, paths, notes.append)
+    marked = marks(git, comparison.before, [name for entry in entries for name in entry.names])
+    with_keys, kept = _blobs_with_keys(git, entries), []
+    for entry in entries:
+        if reason := SECRET if entry.blobs & with_keys else _why_not(roots, folder, entry, marked):
+            for name in entry.names:
                 walker.leave_out(roots.name(folder / name), reason)
-                excluded.append(f":(exclude,literal){name}")
+        else:
+            kept.append(entry)
+    prefix = "" if folder == roots.first else f"{roots.name(folder)}/"
+    diff = (*comparison.arguments, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
+    selected = _pathspecs(everything, kept)
+    patch = git(*diff, _CONTEXT, "--", *selected) if selected else b""
     sections, warnings = [], []
-    for raw in re.split(rb"(?m)^(?=diff --)", git(*diff, _CONTEXT, "--", ".", *excluded)):
+    for raw in re.split(rb"(?m)^(?=diff --)", patch):
         guesses: list[str] = []  # Each file may have its own encoding.
         section = decode(raw, guesses.append) or raw.decode(errors="replace")
         name = clean(section.partition("\n")[0].rpartition(" b/")[2])
@@ -74,28 +63,38 @@ def _changes(walker: FileWalker, git: Git, which: str) -> Changes:
             sections.append(clean(section))
             warnings += redaction_warnings(f"The diff of {name}", section)
             warnings += [guess_warning(f"The diff of {name}", guess) for guess in guesses]
-    is_working_tree = which != "staged" and ".." not in which
-    new = git.names("ls-files", "--others", "--exclude-standard", "-z") if is_working_tree else []
-    everywhere = _changed(git, *diff, "--no-relative")
-    if (elsewhere := len(everywhere) - len(changed)) > 0:
-        warnings.append(f"The diff covers only {folder}. Changed files outside it: {elsewhere}.")
-    if os.path.lexists(folder / ".gitmodules"):
-        warnings.append("The diff shows nothing inside submodules. Name one as `repository`.")
-    return Changes("".join(sections), [folder / name for name in new], warnings)
+    if comparison.is_staged and not comparison.after:
+        notes.append("Git cannot record the staged changes, so file tools read the working tree.")
+    new = [folder / entry.path for entry in kept if not entry.is_tracked]
+    return Changes("".join(sections), new, warnings + notes, comparison.revision)
 
 
-def _changed(git: Git, *diff: str) -> list[_Change]:
-    fields, found = iter(git.names(*diff, "--raw", "--no-abbrev", "-z")), []
-    for line in fields:
-        *_, before, after, status = line.split()
-        found.append(_Change(list(islice(fields, 2 if status[0] in "RC" else 1)), {before, after}))
-    return found
+def _pathspecs(everything: list[Entry], kept: list[Entry]) -> list[str]:
+    """The shorter way to name what is kept, as a command line has limited room."""
+    # Both names of a renamed file, or it would show as new, whole.
+    wanted, known = (
+        {name for entry in entries if entry.is_tracked or entry.before for name in entry.names}
+        for entries in (kept, everything)
+    )
+    named, excluded = {"."}, known - wanted
+    if len(wanted) <= len(excluded):
+        named = wanted
+        # A file's name also matches a folder that has taken its place.
+        excluded = {n for n in excluded if wanted & set(map(str, PurePosixPath(n).parents))}
+    return [f":(literal){name}" for name in named] + [f":(exclude,literal){n}" for n in excluded]
 
 
-def _blobs_with_keys(git: Git, changed: list[_Change]) -> set[str]:
+def _blobs_with_keys(git: Git, changed: list[Entry]) -> set[str]:
     """The compared versions that hold a private key. The file on disk may no longer have it."""
     blobs = git.blobs({blob for change in changed for blob in change.blobs})
     return {blob for blob, data in blobs if holds_private_key(data.decode(errors="replace"))}
+
+
+def _why_not(roots: Roots, folder: Path, entry: Entry, marked: Marks) -> str | None:
+    # Both names count, or code could be moved out of sight and changed in one step.
+    is_generated = all(kind_of(name, marked) == GENERATED for name in entry.names)
+    reasons = (_why_excluded(roots, folder / name) for name in entry.names)
+    return next(filter(None, reasons), GENERATED if is_generated else None)
 
 
 def _why_excluded(roots: Roots, path: Path) -> str | None:
@@ -114,28 +113,3 @@ def _text(roots: Roots, path: Path) -> str:
         return roots.read(path).decode(errors="replace")
     except UnreadableError:
         return ""
-
-
-def _compared(git: Git, which: str) -> list[str]:
-    """The arguments that say what to compare. None of them is the caller's own text."""
-    if which == "staged":
-        return ["--cached"]
-    if which == "working":
-        empty = ("hash-object", "-t", "tree", "--stdin")  # For a repository with no commit.
-        return [_commit(git, "HEAD") or git(*empty).decode().strip()]
-    parts = re.split(r"(\.\.\.?)", which, maxsplit=1)
-    for at in range(0, len(parts), 2):
-        if not (commit := _commit(git, parts[at] or "HEAD")):
-            raise InvalidInputError(
-                f"`diff`: {shorten(parts[at], 80)!r} is no commit in {git.folder}. Give "
-                "working, staged, or a range such as main...HEAD."
-            )
-        parts[at] = commit
-    return ["".join(parts)]
-
-
-def _commit(git: Git, revision: str) -> str:
-    if not _REVISION.fullmatch(revision):
-        return ""
-    arguments = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
-    return git(*arguments, may_fail=True).decode().strip()

@@ -5,12 +5,14 @@ from itertools import islice
 from pathlib import Path
 
 from mcp_swarms.core.attachments import ToolText, numbered
+from mcp_swarms.core.change import Revision
 from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.file_types import attachment
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
-from mcp_swarms.workspace.walk import FileWalker, is_folder, is_glob
+from mcp_swarms.workspace.sources import source_of
+from mcp_swarms.workspace.walk import FileWalker, is_folder
 
 _MAX_NAMES, _MAX_MATCHES, _MAX_NOTES = 300, 100, 8
 
@@ -35,14 +37,16 @@ def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., st
 
 
 class FileTools:
-    def __init__(self, roots: Roots) -> None:
-        self._roots = roots
+    def __init__(self, roots: Roots, revision: Revision | None = None) -> None:
+        """In the folder of `revision`, the tools see its files in place of those on disk."""
+        self._roots, self._source = roots, source_of(roots, revision)
         self.tools: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
 
     def read_file(self, path: str, first_line: int = 1) -> str:
         """Read a text file or a PDF, with line numbers. A long one comes in pieces."""
         notes: list[str] = []
-        lines = numbered(self._text(self._roots.locate(path), notes)).split("\n")
+        file = self._roots.locate(path)
+        lines = numbered(self._text(file, self._source.read(file), notes)).split("\n")
         piece: list[str] = []
         room = MAX_RESULT_CHARACTERS - 100 - len(_heading(notes))
         for number, line in enumerate(lines[max(first_line, 1) - 1 :], max(first_line, 1)):
@@ -68,9 +72,9 @@ class FileTools:
         return _with_warnings(_heading(notes) + found, about_ignores + notes)
 
     def _matches(self, wanted: str, files: Iterable[Path], notes: list[str]) -> Iterator[str]:
-        for file in files:
+        for file, data in self._source.read_each(files):
             try:
-                content = self._text(file, notes)
+                content = self._text(file, data, notes)
             except UnreadableError:
                 continue
             for number, line in enumerate(content.split("\n"), 1):
@@ -79,13 +83,13 @@ class FileTools:
 
     def _files(self, given: str, notes: list[str]) -> Iterable[Path]:
         path = self._roots.locate(given)
-        if is_folder(path) or is_glob(path):
-            return FileWalker(self._roots, notes).find(path)
-        self._roots.read(path)  # A named file that cannot be read is an error, not an empty result.
+        if self._source.is_many(path):
+            return self._source.find(path, FileWalker(self._roots, notes))
+        self._source.read(path)  # A named file that cannot be read is an error, not no result.
         return [path]
 
-    def _text(self, path: Path, notes: list[str]) -> str:
-        file = attachment(self._roots.name(path), self._roots.read(path), notes.append)
+    def _text(self, path: Path, data: bytes, notes: list[str]) -> str:
+        file = attachment(self._roots.name(path), data, notes.append)
         if file.is_image:
             raise UnreadableError(file.path, "is an image", "Only the user can attach one.")
         return file.content

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from mcp_swarms.core.limits import MAX_IGNORE_WILDCARDS
 from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.workspace.git import Git, GitError, is_checkout
+from mcp_swarms.workspace.git import Git, GitError, checkout_of, is_checkout
 from mcp_swarms.workspace.roots import Roots, UnreadableError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Ignores:
         if folder not in self._listed:
             self._listed[folder] = None
             try:
-                if any(map(is_checkout, (folder, *folder.parents))):
+                if checkout_of(folder):
                     self._listed[folder] = _ignored_by(Git(folder))
                     self._check_git_can_read(folder / ".gitignore")
             except GitError as error:

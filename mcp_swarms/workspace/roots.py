@@ -15,6 +15,7 @@ from mcp_swarms.workspace.secrets import is_secret
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 SECRET = "may hold secrets"
+TOO_LARGE = f"is over the limit of {MAX_FILE_BYTES // 10**6} MB"
 _UPLOADS = "If it was uploaded to a chat, this server cannot reach it: put its text in `task`."
 # Do not block on a pipe, or follow a link that replaced the file after the check.
 _SAFE_OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
@@ -57,7 +58,13 @@ class Roots:
 
     def allow(self, path: Path) -> Path:
         """Resolve links in `path`. Raises UnreadableError if the result may not be read."""
-        real = _real(path)
+        return self._allowed(path, _real(path))
+
+    def allow_name(self, path: Path) -> Path:
+        """As `allow`, for a file in git's history, to which the links on disk do not apply."""
+        return self._allowed(path, Path(os.path.normpath(path)))
+
+    def _allowed(self, path: Path, real: Path) -> Path:
         if (root := self.root_of(real)) is None:
             raise self._outside(path)
         as_named = path.relative_to(root) if path.is_relative_to(root) else PurePath(path.name)
@@ -88,7 +95,7 @@ class Roots:
         except OSError as error:
             raise UnreadableError(path, f"cannot be read ({error.strerror})") from None
         if len(data) > MAX_FILE_BYTES:
-            raise UnreadableError(path, f"is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+            raise UnreadableError(path, TOO_LARGE)
         return data
 
     def _outside(self, name: object) -> UnreadableError:

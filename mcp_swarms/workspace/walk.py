@@ -3,9 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mcp_swarms.core.limits import MAX_GLOB_CHARACTERS, MAX_GLOB_PARTS
 from mcp_swarms.errors import InvalidInputError
@@ -15,8 +15,13 @@ from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 Glob = tuple[str, ...]
 EVERYTHING: Glob = ("**",)
 LOCK_FILE = "is a lock file that was not named"
+IGNORED = "is in .gitignore"
 _WILDCARD = re.compile(r"[*?\[{]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_LOCK_FILES = {
+    *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "go.work.sum"),
+    *("packages.lock.json", "Package.resolved", ".terraform.lock.hcl", "pylock.toml"),
+}
 _MAX_CHOICES = 64
 _MAX_ENTRIES = 200_000
 
@@ -37,27 +42,34 @@ class FileWalker:
         skipped = [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
         return skipped + self._notes
 
+    @property
+    def left_out(self) -> list[tuple[str, str]]:
+        """Each name with its reason."""
+        return [(name, reason) for reason, names in self._left_out.items() for name in names]
+
     def leave_out(self, name: str, reason: str) -> None:
         self._left_out[reason][name] = None
 
     def find(self, path: Path) -> Iterator[Path]:
         """The files in a folder, or those that match a glob."""
-        if is_folder(path):
-            yield from self._from(path, EVERYTHING)
-            return
-        if len(str(path)) > MAX_GLOB_CHARACTERS:
-            raise InvalidInputError(
-                f"A glob may have at most {MAX_GLOB_CHARACTERS:,} characters, with its folder. "
-                "Give several shorter ones."
-            )
-        for expanded in _expand_braces(str(path)):
-            glob = Path(expanded)
-            # A folder may have brackets in its name.
-            start = next((p for p in glob.parents if not is_glob(p)), glob)
-            yield from self._from(start, _simplified(glob.parts[len(start.parts) :]))
+        for start, glob in _searches(path, is_folder(path), lambda p: not is_glob(p)):
+            yield from self._walk(self.roots.allow(start), {glob})
 
-    def _from(self, start: Path, glob: Glob) -> Iterator[Path]:
-        yield from self._walk(self.roots.allow(start), {glob})
+    def among(
+        self, files: Iterable[Path], path: Path, holds_files: Callable[[Path], bool]
+    ) -> Iterator[Path]:
+        """As `find`, but in a list of files that need not be on disk."""
+        searches = _searches(
+            path, holds_files(path), lambda p: holds_files(p) or not has_wildcard(p)
+        )
+        for start, glob in searches:
+            depth = len(self.roots.allow_name(start).parts)
+            for file in files:
+                if file.parts[:depth] == start.parts and _matches(file.parts[depth:], glob):
+                    try:
+                        yield self.roots.allow_name(file)
+                    except UnreadableError as error:
+                        self.leave_out(self.roots.name(file), error.reason)
 
     def _walk(self, folder: Path, globs: set[Glob]) -> Iterator[Path]:
         for path in self._entries_of(folder):
@@ -68,7 +80,7 @@ class FileWalker:
             name = self.roots.name(path) + "/" * is_dir
             try:
                 if self._ignores.is_ignored(path, is_dir):
-                    raise UnreadableError(name, "is in .gitignore")
+                    raise UnreadableError(name, IGNORED)
                 real = self.roots.allow(path)
                 if not is_dir:
                     yield path
@@ -97,13 +109,41 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
 
 
-def is_lock_file(path: Path) -> bool:
+def is_lock_file(path: PurePath) -> bool:
     """Package managers write these, and they are huge."""
-    return path.suffix == ".lock" or path.name in ("package-lock.json", "pnpm-lock.yaml", "go.sum")
+    return path.suffix in (".lock", ".lockb", ".lockfile") or path.name in _LOCK_FILES
+
+
+def has_wildcard(path: Path) -> bool:
+    return bool(_WILDCARD.search(str(path)))
 
 
 def is_glob(path: Path) -> bool:
-    return bool(_WILDCARD.search(str(path))) and not os.path.lexists(path)
+    return has_wildcard(path) and not os.path.lexists(path)
+
+
+def _searches(
+    path: Path, is_whole_folder: bool, is_literal: Callable[[Path], bool]
+) -> Iterator[tuple[Path, Glob]]:
+    """Each folder to start in, with what to match below it."""
+    if is_whole_folder:
+        yield path, EVERYTHING
+        return
+    if len(str(path)) > MAX_GLOB_CHARACTERS:
+        raise InvalidInputError(
+            f"A glob may have at most {MAX_GLOB_CHARACTERS:,} characters, with its folder. "
+            "Give several shorter ones."
+        )
+    for glob in map(Path, _expand_braces(str(path))):
+        start = next(filter(is_literal, glob.parents), glob)  # Its name may have brackets.
+        yield start, _simplified(glob.parts[len(start.parts) :])
+
+
+def _matches(parts: Sequence[str], glob: Glob) -> bool:
+    rest = {glob}
+    for part in parts:
+        rest = _remaining_globs(part, rest)
+    return bool({(), EVERYTHING} & rest)
 
 
 def _simplified(parts: Glob) -> Glob:
