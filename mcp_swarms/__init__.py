@@ -37,6 +37,7 @@ from mcp_swarms.library.functions import (
     return_all_agent_names,
     run_agent,
 )
+from mcp_swarms.library.review import ReviewResult, areview, review
 from mcp_swarms.library.social import SocialAlgorithmResult, SocialAlgorithms
 from mcp_swarms.library.validators import llm_validator
 from mcp_swarms.models.scripted import ScriptedModel
@@ -65,6 +66,7 @@ __all__ = [
     "InvalidInputError",
     "Message",
     "ProviderError",
+    "ReviewResult",
     "RoundRobinSwarm",
     "RunActiveError",
     "RunFailedError",
@@ -84,6 +86,7 @@ __all__ = [
     "abatch",
     "acompare",
     "aggregate",
+    "areview",
     "arun_agent",
     "ask_all",
     "batch",
@@ -93,6 +96,7 @@ __all__ = [
     "find_agent_by_name",
     "llm_validator",
     "return_all_agent_names",
+    "review",
     "roles",
     "run_agent",
 ]

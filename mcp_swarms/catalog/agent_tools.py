@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mcp_swarms.catalog.mcp_servers import Connection
 from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.change import Revision
 from mcp_swarms.core.tools import Tool, Toolbox, function_tool
 from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.settings import Settings
@@ -24,8 +25,8 @@ def tool_names(settings: Settings) -> list[str]:
 class NamedTools(Toolbox):
     """Each run has its own connections, so that runs share no state in an MCP server."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, revision: Revision | None = None) -> None:
+        self._settings, self._revision = settings, revision
         self._files: list[Tool] = []
         self._connections: dict[str, Connection] = {}
 
@@ -42,7 +43,9 @@ class NamedTools(Toolbox):
     async def named(self, name: str) -> list[Tool]:
         settings = self._settings
         if name not in settings.mcp_servers:
-            self._files = self._files or [*map(function_tool, FileTools(roots_of(settings)).tools)]
+            if not self._files:
+                tools = FileTools(roots_of(settings), self._revision).tools
+                self._files = list(map(function_tool, tools))
             return self._files
         if name not in self._connections:
             server = settings.mcp_servers[name]

@@ -10,20 +10,25 @@ from pydantic import BaseModel, Field
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
-from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
+from mcp_swarms.core.limits import MAX_CODE_CHARACTERS, MAX_FILES
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, InvalidInputError, suggest
 from mcp_swarms.patterns.aggregate import Aggregate
 from mcp_swarms.patterns.groupchat import GroupDiscussion
 from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
+from mcp_swarms.patterns.review.pattern import CodeReview, review_files
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.patterns.social.sandbox import sandboxed
 from mcp_swarms.store.records import History
 from mcp_swarms.validation import Strict
+from mcp_swarms.workspace.attach import AttachedFiles, attach
+from mcp_swarms.workspace.change import read_change
+from mcp_swarms.workspace.roots import Roots
 
 Options = dict[str, Any]
+PATHS = "Narrows diff, as in .gitignore; ! excludes."
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,18 @@ class PatternEntry:
     description: str
     options: type[BaseModel]
     task_name: str = "task"
+    #: The task of a call that gives none. Without this, one is required.
+    default_task: str = ""
+    #: The common arguments that it does not take.
+    without: tuple[str, ...] = ()
+    #: A team to use in place of `default_team`.
+    team: str | None = None
+    #: Tools that every agent gets.
+    tools: tuple[str, ...] = ()
+
+    def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
+        """What goes with the task. This blocks."""
+        return attach(roots, given["files"], given["diff"], given["repository"], given["paths"])
 
     async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
         return DEFAULT_TEAM
@@ -127,14 +144,67 @@ class MessageEntry(PatternEntry):
         )
 
 
+class ReviewOptions(Strict):
+    diff: str | None = Field(
+        None, description="working (the default), staged, one commit, or a range like main...HEAD."
+    )
+    repository: str | None = Field(None, description="Its folder. Default: the first root.")
+    files: list[str] = Field([], max_length=MAX_FILES, description="Files to review whole.")
+    paths: list[str] = Field([], max_length=MAX_FILES, description=PATHS)
+    focus: Prompt = Field("", description="What the change is for, or what to look at.")
+
+
+class ReviewEntry(PatternEntry):
+    def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
+        asked, warnings = self._as_before(given, history), list[str]()
+        earlier = [finding.file for review in history.reviews[-1:] for finding in review.findings]
+        what = asked.diff, asked.repository or ".", asked.files, asked.paths
+        change = read_change(roots, *what, list(dict.fromkeys(earlier)), warnings.append)
+        return AttachedFiles(review_files(change), warnings, revision=change.revision)
+
+    def resolve_options(
+        self, options: Options, agents: Sequence[AgentSpec], history: History
+    ) -> Options:
+        ids = [int(finding.id[1:]) for review in history.reviews for finding in review.findings]
+        last = [finding for review in history.reviews[-1:] for finding in review.findings]
+        return self._as_before(options, history).model_dump() | {
+            "earlier": [finding.model_dump() for finding in last if finding.state != "fixed"],
+            "first_id": max(ids, default=0) + 1,
+        }
+
+    async def build(self, options: Options, plugins: Plugins) -> Pattern:
+        return CodeReview(**{name: options[name] for name in CodeReview.model_fields})
+
+    def _as_before(self, given: Options, history: History) -> ReviewOptions:
+        """A repeated review keeps the arguments of the last one, unless it names other code."""
+        last = next((p.options for p in reversed(history.plans) if p.pattern == self.name), {})
+        if given["diff"] or given["files"]:
+            last = {name: last.get(name) for name in ("repository", "focus")}
+        values = {name: given[name] or last.get(name) for name in ReviewOptions.model_fields}
+        return ReviewOptions(**{name: value for name, value in values.items() if value})
+
+
 PATTERNS = {
     entry.name: entry
     for entry in (
+        ReviewEntry(
+            "review",
+            "Review code",
+            "Several models review a git change independently. Each finding is verified against "
+            "the code, checked by another model, merged and ranked. With conversation_id, reviews "
+            "again and marks findings new, open or fixed.",
+            ReviewOptions,
+            task_name="focus",
+            default_task="Review this change.",
+            without=("tools", "answer_schema", "output_type"),
+            team="code_review",
+            tools=("files",),
+        ),
         PatternEntry(
             "aggregate",
             "Ask several agents, then synthesise",
             "Several agents answer independently and at once, then one synthesis keeps their "
-            "disagreements. Best for reviews and second opinions. Costs agents + 1 calls.",
+            "disagreements. Best for second opinions. Costs agents + 1 calls.",
             Aggregate,
         ),
         PatternEntry(

@@ -3,12 +3,17 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model, Turn
 
 TEXT = "text/plain"
+#: A `Change` as JSON, which only the review pattern reads.
+CHANGE = "application/x-change+json"
+#: The start of that change, for follow-ups. It is shortened where a window is small.
+REVIEWED_CODE = "text/x-reviewed-code"
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,10 @@ class Attachment:
             image = f"data:{self.media_type};base64,{self.content}"
             return Turn("user", (f"[Image: {self.path}]",), "pinned", images=(image,))
         text = numbered(self.content) if self.media_type == TEXT else self.content
-        return Turn("user", (f"[File: {self.path}]\n{text}\n[End of {self.path}]",), "pinned")
+        rank: Literal["needed", "pinned"] = (
+            "needed" if self.media_type == REVIEWED_CODE else "pinned"
+        )
+        return Turn("user", (f"[File: {self.path}]\n{text}\n[End of {self.path}]",), rank)
 
 
 class ToolText(str):
@@ -61,7 +69,8 @@ def check_conversation_limits(files: Collection[Attachment]) -> None:
 
 def check_fits_window(files: Iterable[Attachment], models: Sequence[Model]) -> None:
     """Refuse files that a model has no room for."""
-    largest = sorted(files, key=lambda file: -file.turn.size)
+    pinned = (file for file in files if file.turn.rank == "pinned")
+    largest = sorted(pinned, key=lambda file: -file.turn.size)
     size = sum(file.turn.size for file in largest)
     for model in models:
         # The rest of the window is for the conversation and the reply.

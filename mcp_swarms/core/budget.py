@@ -86,6 +86,7 @@ class Budget:
         self._highest_bill: dict[str, float] = {}
         self._first: Sequence[PlannedCall] = ()
         self._last: Sequence[PlannedCall] = ()
+        self._has_last_step = False
         self._reply_tokens = 0
         self._closed = False
         self._warn = warn
@@ -97,7 +98,7 @@ class Budget:
     @property
     def keeps_room(self) -> bool:
         # A job's row stops instead, so that it is whole once the job has more money.
-        return bool(self._last) and len(self._accounts) == 1
+        return self._has_last_step and len(self._accounts) == 1
 
     @property
     def can_finish(self) -> bool:
@@ -132,6 +133,10 @@ class Budget:
         if bill := charge.usage.cost_usd:
             self._highest_bill[model.name] = max(bill, self._highest_bill.get(model.name, 0))
 
+    def begin_last_step(self) -> None:
+        """Let optional requests use the room that was kept."""
+        self._last = ()
+
     def note_reply(self, text: str) -> None:
         """The last step will have to read this."""
         self._reply_tokens += most_tokens(text)
@@ -140,12 +145,12 @@ class Budget:
         self, first: Sequence[PlannedCall], last: Sequence[PlannedCall], has_begun: bool
     ) -> None:
         """Keep room for `last`. Unless the run `has_begun`, stop it if it could not get there."""
-        self._first, self._last = first, last
+        self._first, self._last, self._has_last_step = first, last, bool(last)
         calls = [*first, *last]
         worst = (highest_price(m, self.sizes.of(m, r).most, r.max_tokens) or 0 for m, r in calls)
         if sum(worst) <= self._left:
             return
-        for model, request in calls:
+        for model, request in {call[0].name: call for call in reversed(calls)}.values():
             if highest_price(model, 1, 1):
                 await self.sizes.count(model, request)
         if not has_begun and self._needed(0, LEAST_OUTPUT_TOKENS) > self._left:

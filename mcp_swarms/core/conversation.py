@@ -5,7 +5,7 @@ from typing import Any, TypedDict, cast
 
 from pydantic import BaseModel
 
-from mcp_swarms.core.attachments import Attachment
+from mcp_swarms.core.attachments import CHANGE, Attachment
 
 
 class Metadata(TypedDict, total=False):
@@ -99,7 +99,12 @@ class Conversation:
 
 def files_in(messages: Iterable[Message]) -> dict[str, Attachment]:
     """The latest version of each attached file."""
-    return {file.path: file for message in messages for file in message.files}
+    return {
+        file.path: file
+        for message in messages
+        for file in message.files
+        if file.media_type != CHANGE
+    }
 
 
 def as_text(messages: Iterable[Message]) -> str:

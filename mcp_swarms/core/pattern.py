@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from mcp_swarms.core.agent_spec import USER, AgentSpec
-from mcp_swarms.core.attachments import Attachment
+from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
 from mcp_swarms.core.conversation import Message, Metadata, files_in
+from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import TASK_KEY, Posted
 from mcp_swarms.core.run import Run
 from mcp_swarms.validation import Strict
@@ -18,6 +19,7 @@ class PatternResult:
     reason: Literal["done", "lull", "max_loops", "max_cost_usd"] = "done"
     #: An algorithm's return value as it is, or what `answer_schema` asked for.
     value: Any = None
+    review: Review | None = None
 
 
 class Pattern(Strict):
@@ -53,7 +55,10 @@ class Pattern(Strict):
         files: Sequence[Attachment] = (),
     ) -> Posted:
         """The first entry of a run's journal: its task, as the message that follows `earlier`."""
-        known, paths = files_in(earlier), [file.path for file in files]
+        known, paths = (
+            files_in(earlier),
+            [f.path for f in files if f.media_type not in (CHANGE, REVIEWED_CODE)],
+        )
         message = Message(
             index=len(earlier),
             role=USER,

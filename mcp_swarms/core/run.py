@@ -140,12 +140,18 @@ class Run:
         assert isinstance(entry, Answer)
         return entry
 
-    async def plan(self, first: Sequence[AgentSpec], last: Sequence[AgentSpec]) -> None:
-        """Keep room in the budget for `last`, and stop now if it would not last until then."""
+    async def plan(
+        self, first: Sequence[AgentSpec | Question], last: Sequence[AgentSpec | Question]
+    ) -> None:
+        """Keep room in the budget for `last`, and stop now if it would not last until then.
 
-        async def planned(agent: AgentSpec) -> PlannedCall:
-            model = await agent.backend(self.models)
-            question = Question(agent, tuple(self.view(agent.agent_name)))
+        An agent stands for a question to it about the conversation.
+        """
+
+        async def planned(question: AgentSpec | Question) -> PlannedCall:
+            if isinstance(question, AgentSpec):
+                question = Question(question, tuple(self.view(question.agent_name)))
+            model = await question.agent.backend(self.models)
             return model, build_request(question, model.traits, lambda note: None)
 
         has_begun = any(isinstance(entry, Answer) for entry in self.journal.entries)

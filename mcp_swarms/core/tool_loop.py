@@ -1,19 +1,21 @@
 """An agent's turn with tools: ask it, make its tool calls, and ask again until it answers."""
 
+import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mcp_swarms.core.attachments import ToolText
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.calls.structured_output import parse_object
+from mcp_swarms.core.calls.structured_output import OutputSpec, parse_object
 from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tools import Tool
 from mcp_swarms.core.tracing import tool_span, turn_span
 from mcp_swarms.errors import AgentError, InvalidInputError, suggest
-from mcp_swarms.models.base import ToolCall, Turn
+from mcp_swarms.models.base import Reply, ToolCall, Turn
 from mcp_swarms.text import clean, scrub, shorten
 
 MAX_ROUNDS = 25
@@ -39,8 +41,10 @@ async def ask_with_tools(
         runner = _ToolRunner(run, agent.agent_name, await run.toolbox.of(agent), pattern_tools)
         if not (specs := tuple(tool.spec for tool in (*runner.own, *pattern_tools))):
             return await run.ask(question, key)
-        answer = await _loop(runner, replace(question, tools=specs, output=None), key, until)
-        if not question.output:
+        final = question.output if question.output and question.output.beside_tools else None
+        specs += (final.spec,) if final else ()
+        answer = await _loop(runner, replace(question, tools=specs, output=None), key, until, final)
+        if not question.output or answer.data is not None:
             return answer
         # A model that must give structured output cannot call tools, so that is a second call.
         turns = (*question.turns, Turn("assistant", (answer.text,)), instruction(AS_ASKED))
@@ -48,15 +52,22 @@ async def ask_with_tools(
 
 
 async def _loop(
-    runner: "_ToolRunner", question: Question, key: str, until: Callable[[], object]
+    runner: "_ToolRunner",
+    question: Question,
+    key: str,
+    until: Callable[[], object],
+    final: OutputSpec | None,
 ) -> Answer:
     run, first_key = runner.run, key
     rounds = bad_rounds = 0
     while True:
         answer = await run.ask(question, key)
         calls = answer.reply.tool_calls
+        if final and (given := [call for call in calls if call.name == final.spec.name]):
+            run.budget.note_reply(text := _as_one_object(given))
+            return _with_data(answer, replace(answer.reply, text=text, tool_calls=()), final)
         if not calls:
-            return answer
+            return _with_data(answer, answer.reply, final) if final else answer
         steps = (runner.step(call, at, f"{key}/{at}") for at, call in enumerate(calls))
         turns = [Turn("assistant", (answer.reply.text,), reply=answer.reply)]
         any_worked = False
@@ -74,6 +85,24 @@ async def _loop(
             run.warn(f"{runner.agent_name} had to answer after {why} tool calls.")
         question = replace(question, turns=(*question.turns, *turns), may_call=may_call)
         key = f"{first_key}+{rounds}"
+
+
+def _as_one_object(calls: Sequence[ToolCall]) -> str:
+    """Some models make one call for each item of a list, and no item may be lost."""
+    whole: dict[str, Any] = {}
+    for call in calls:
+        for name, value in (parse_object(call.arguments) or {}).items():
+            are_lists = isinstance(value, list) and isinstance(whole.get(name), list)
+            whole[name] = whole[name] + value if are_lists else value
+    return json.dumps(whole, ensure_ascii=False)
+
+
+def _with_data(answer: Answer, reply: Reply, output: OutputSpec) -> Answer:
+    """If `reply` does not hold the output, the caller asks for it in a second call."""
+    data = None
+    with suppress(ValueError):
+        data = None if (found := output.find(reply)) is None else output.read(found)
+    return answer.model_copy(update={"reply": reply, "data": data})
 
 
 @dataclass

@@ -3,8 +3,8 @@
 import json
 
 from mcp_swarms.core.conversation import PublicMessage, heading
+from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.models.base import Usage
-from mcp_swarms.results.escaping import block, fenced, inline
 from mcp_swarms.results.result import Result, Row
 
 

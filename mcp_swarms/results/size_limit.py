@@ -17,6 +17,7 @@ ROWS_PER_PAGE = 100
 _SHORTEST_MESSAGE = 200
 _LIST_BYTES = 1_500
 _ITEM_BYTES = 600
+_FINDINGS_BYTES = 4_500
 
 
 def fit_to_limit(result: Result) -> Result:
@@ -28,7 +29,7 @@ def fit_to_limit(result: Result) -> Result:
         return result
     rows = [row for row in result.messages if "tool" not in row.meta]
     answer = result.answer or ""
-    base = _with_short_lists(result)
+    base = _with_short_lists(_with_short_review(result))
 
     def cut(answer_length: int, count: int, length: int) -> Result:
         kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
@@ -38,7 +39,7 @@ def fit_to_limit(result: Result) -> Result:
             changes |= {"answer": answer[:answer_length], "answer_truncated": True}
         whole = {row.index for row in shown if not row.truncated}
         missing = next((row.index for row in result.messages if row.index not in whole), None)
-        if missing is None and "answer" not in changes:
+        if missing is None and "answer" not in changes and base.review == result.review:
             return base.model_copy(update=changes)
         cursor = "start" if not missing else f"{missing}:0"
         rest = (
@@ -70,7 +71,9 @@ def page(result: Result, offset: int) -> Result:
     if rows:
         rows[0] = rows[0].model_copy(update={"content": rows[0].content[offset:]})
     # The answer is one of the messages, and the run's own result has `data`.
-    base = _with_short_lists(result).model_copy(update={"answer": None, "data": None})
+    base = _with_short_lists(result).model_copy(
+        update={"answer": None, "data": None, "review": None}
+    )
 
     def cut(count: int, length: int) -> Result:
         shown = [_start_of(row, len(row.content)) for row in rows[:count]]
@@ -136,16 +139,46 @@ def _with_short_lists(result: Result) -> Result:
     return result.model_copy(update=kept | {"usage_by_agent": dict(kept["usage_by_agent"])})
 
 
+def _with_short_review(result: Result) -> Result:
+    """The first findings, which are the worst. The answer says the same, and needs room too."""
+    review = result.review
+    if not review or json_size([review.model_dump(), result.answer]) < MAX_CHARACTERS * 0.7:
+        return result
+    texts = ("quote", "detail", "fix", "check_reason")
+    findings = [
+        finding.model_copy(update={n: _start_of_text(getattr(finding, n)) for n in texts})
+        for finding in review.findings[:100]
+    ]
+    lists: dict[str, list[Any]] = dict(review.coverage)
+    coverage = {name: _head(lists[name], _ITEM_BYTES) for name in ("reviewed", "skipped")}
+    kept = _head(findings, _FINDINGS_BYTES)
+    short = review.model_copy(
+        update={
+            "findings": kept,
+            "omitted": len(review.findings) - len(kept),
+            "dropped": _head(review.dropped, _ITEM_BYTES),
+            "coverage": review.coverage.model_copy(update=coverage),
+        }
+    )
+    note = [f"`review` is shortened. {result.uri}/json has all of it."] * (short != review)
+    return result.model_copy(update={"review": short, "warnings": note + result.warnings})
+
+
+def _start_of_text(text: str) -> str:
+    data = text.encode(errors="replace")
+    return text if len(data) <= _ITEM_BYTES else data[:_ITEM_BYTES].decode(errors="ignore") + "…"
+
+
 def _short(text: str) -> str:
     start = text.encode(errors="replace")[:_ITEM_BYTES].decode(errors="ignore")
     return shorten(text, len(start))
 
 
-def _head(items: list[Any]) -> list[Any]:
+def _head(items: list[Any], most_bytes: int = _LIST_BYTES) -> list[Any]:
     size = 0
     for count, item in enumerate(items):
         size += len(json.dumps(item, default=dict, ensure_ascii=False).encode(errors="replace"))
-        if count and size > _LIST_BYTES:
+        if count and size > most_bytes:
             return items[:count]
     return list(items)
 

@@ -69,7 +69,11 @@ class ActiveRun:
         self._may_call.set()
         #: How many entries have gone to the store. A request is sent only after its attempt has.
         self._saved_count = len(loaded.entries)
-        plan, pattern, toolbox = self.stored.plan, loaded.pattern, NamedTools(models.settings)
+        plan, pattern, toolbox = (
+            self.stored.plan,
+            loaded.pattern,
+            NamedTools(models.settings, self.stored.plan.revision),
+        )
         if plan.answer_schema is not None:
             pattern = WithAnswerSchema(pattern=pattern, answer_schema=plan.answer_schema)
         self._work = asyncio.create_task(
@@ -166,7 +170,11 @@ class ActiveRun:
             result = self._work.result()
             data = None if self.stored.plan.answer_schema is None else result.value
             return Outcome(
-                status="completed", stop_reason=result.reason, answer=result.answer, data=data
+                status="completed",
+                stop_reason=result.reason,
+                answer=result.answer,
+                data=data,
+                review=result.review,
             )
         if isinstance(error, RunStopped) and error.limit:
             return Outcome(status="stopped", stop_reason=error.limit, needs_usd=error.needs_usd)

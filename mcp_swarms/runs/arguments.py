@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
+from mcp_swarms.catalog.patterns import PATHS, PATTERNS, PatternEntry
 from mcp_swarms.core.agent_spec import AgentSpec, Task
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS, MAX_FILES
@@ -50,6 +50,7 @@ class CommonArguments(Limits):
         None, description="Attach a git diff: working, staged or a range like main...HEAD."
     )
     repository: str = Field(".", description="The folder for diff. Default: the first root.")
+    paths: list[str] = Field([], max_length=MAX_FILES, description=PATHS)
     tools: list[str] = Field([], max_length=64, description='For every agent, like ["files"].')
     answer_schema: dict[str, Any] | None = Field(
         None, description="A JSON Schema; `data` then holds a value that fits it."
@@ -83,14 +84,13 @@ class StartArguments:
     @classmethod
     def read(cls, entry: PatternEntry, arguments: Mapping[str, Any]) -> "StartArguments":
         if entry.task_name not in arguments and (other := {"task", "message"} & arguments.keys()):
-            raise InvalidInputError(
-                f"`{entry.task_name}` is required, in place of `{other.pop()}`."
-            )
+            verb = "is taken" if entry.default_task else "is required"
+            raise InvalidInputError(f"`{entry.task_name}` {verb}, in place of `{other.pop()}`.")
         given = read(arguments_of(entry.name), arguments)
         common = {name: getattr(given, name) for name in given.model_fields_set}
         return cls(
             entry,
-            getattr(given, entry.task_name),
+            task if (task := getattr(given, entry.task_name)).strip() else entry.default_task,
             CommonArguments(
                 **{name: common[name] for name in common.keys() & CommonArguments.model_fields}
             ),
@@ -102,10 +102,11 @@ class StartArguments:
 @cache
 def arguments_of(pattern: str) -> type[BaseModel]:
     entry = PATTERNS[pattern]
-    common = dict(CommonArguments.model_fields)
+    own, left_out = entry.options.model_fields, {*entry.without, *entry.options.model_fields}
+    common = {n: info for n, info in CommonArguments.model_fields.items() if n not in left_out}
     budget = {name: common.pop(name) for name in Limits.model_fields}
     fields: dict[str, Any] = {entry.task_name: (Task, Field(description="What to work on."))}
-    for name, info in (entry.options.model_fields | common | budget).items():
+    for name, info in (own | common | budget).items():
         fields[name] = (info.annotation, info)
     return create_model(pattern, __base__=Strict, **fields)
 

@@ -10,7 +10,7 @@ from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, with_model
 from mcp_swarms.core.agent_spec import AgentSpec, named_agents
-from mcp_swarms.core.attachments import Attachment, check_conversation_limits
+from mcp_swarms.core.attachments import check_conversation_limits
 from mcp_swarms.core.budget import Limits, current_job_budget
 from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Conversation, Message, files_in
@@ -21,10 +21,10 @@ from mcp_swarms.errors import ConfigurationError, InvalidInputError, SameLimitEr
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.active_run import LoadedRun
-from mcp_swarms.runs.arguments import CommonArguments, ResumeArguments, StartArguments
+from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.store.records import History, Plan, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
-from mcp_swarms.workspace.attach import AttachedFiles, attach
+from mcp_swarms.workspace.attach import AttachedFiles
 
 if TYPE_CHECKING:
     from mcp_swarms.catalog.team_files import Team
@@ -53,10 +53,12 @@ class Planner:
         return PricedModels(self.models) if self.models.settings.max_daily_usd else self.models
 
     async def draft(
-        self, start: StartArguments, history: History, files: Sequence[Attachment]
+        self, start: StartArguments, history: History, attached: AttachedFiles
     ) -> Draft:
         pattern = await self._pattern(plan := await self._plan(start, history))
-        opening = pattern.opening(start.task, plan.agents, history.messages, files)
+        has_own = start.entry.default_task or start.common.diff or not history.plans
+        plan.revision = attached.revision if has_own else history.plans[-1].revision
+        opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
         messages = [*history.messages, opening.message]
         if history.plans and opening.message.files:
             check_conversation_limits(files_in(messages).values())
@@ -84,11 +86,12 @@ class Planner:
         if team and team.algorithm and named in (None, team.algorithm):
             arguments = team.algorithm_args | options["algorithm_args"]
             options = options | {"algorithm": team.algorithm, "algorithm_args": arguments}
+        tools = [*common.tools, *start.entry.tools]
         return Plan(
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
             limits=self._updated_limits(limits, common.model_dump(exclude_unset=True)),
-            agents=[await self._with_model_and_tools(agent, common.tools) for agent in agents],
+            agents=[await self._with_model_and_tools(agent, tools) for agent in agents],
             answer_schema=common.answer_schema,
             team_flows=team_flows,
         )
@@ -106,12 +109,13 @@ class Planner:
         )
         return LoadedRun(found.run, pattern, Conversation(found.messages), found.entries)
 
-    async def attached(self, common: CommonArguments) -> AttachedFiles:
-        if not common.files and not common.diff:
+    async def attached(self, start: StartArguments, history: History) -> AttachedFiles:
+        given, roots = start.common.model_dump() | start.options, roots_of(self.models.settings)
+        if not (start.entry.default_task or given["files"] or given["diff"]):
+            if given["paths"]:
+                raise InvalidInputError("`paths` narrows `diff`. Give that too, or use `files`.")
             return AttachedFiles()
-        return await in_thread(
-            attach, roots_of(self.models.settings), common.files, common.diff, common.repository
-        )
+        return await in_thread(start.entry.read_files, roots, given, history)
 
     def limits_on_resume(self, run: StoredRun, resume: ResumeArguments) -> Limits:
         old, reason = run.plan.limits, run.outcome.stop_reason or ""
@@ -140,17 +144,18 @@ class Planner:
     ) -> tuple[Sequence[AgentSpec], "Team | None"]:
         """Who takes part, and their team if one is named."""
         common = start.common
-        if not common.team:
+        is_named = common.agents or common.models or history.plans
+        if not (name := common.team or (None if is_named else start.entry.team)):
             if history.plans and common.agents is None and common.models is None:
                 return history.plans[-1].agents, None
             return await self._agents(start), None
         if common.agents:
             raise InvalidInputError("Give `agents` or `team`, not both.")
         teams = await in_thread(Teams.read, self.models.settings.home)
-        team = teams.named(common.team)
+        team = teams.named(name)
         if common.models:
             return assign_models(team.agents, common.models), team
-        return await teams.line_up(common.team, self.models), team
+        return await teams.line_up(name, self.models), team
 
     async def _agents(self, start: StartArguments) -> Sequence[AgentSpec]:
         agents, models = start.common.agents, start.common.models

@@ -181,7 +181,7 @@ class Runs:
 
     async def start(self, start: StartArguments, new_id: str | None = None) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
-        attached = await self._planner.attached(start.common)
+        attached = await self._attached(start)
         request = _idempotency_key(start, attached)
         try:
             handle = await self._join(request) or await self._begin(
@@ -194,7 +194,7 @@ class Runs:
 
     async def preview(self, start: StartArguments) -> Draft:
         """The run that `start` would begin, or its refusal. Nothing is spent or stored."""
-        return await self._draft(start, await self._planner.attached(start.common))
+        return await self._draft(start, await self._attached(start))
 
     async def drain(self, handle: RunHandle, seconds: float) -> None:
         """Before closing: send no more of the run's calls, and wait for those in flight."""
@@ -263,11 +263,18 @@ class Runs:
         active = self._executor.active(conversation_id)
         return active if active and active.stored.owner == current_owner.get() else None
 
+    async def _attached(self, start: StartArguments) -> AttachedFiles:
+        # Only a review's files depend on the earlier runs.
+        history = await self._history(start) if start.entry.default_task else History()
+        return await self._planner.attached(start, history)
+
     async def _draft(self, start: StartArguments, attached: AttachedFiles) -> Draft:
-        history = History()
-        if continued := start.common.conversation_id:
-            history = await (await self._store()).history(current_owner.get(), continued)
-        return await self._planner.draft(start, history, attached.files)
+        return await self._planner.draft(start, await self._history(start), attached)
+
+    async def _history(self, start: StartArguments) -> History:
+        if not (continued := start.common.conversation_id):
+            return History()
+        return await (await self._store()).history(current_owner.get(), continued)
 
     async def _begin(
         self,

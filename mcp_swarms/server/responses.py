@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from mcp_swarms.catalog.listing import Listing, ModelInfo, TeamInfo
 from mcp_swarms.errors import InvalidInputError, SwarmError
-from mcp_swarms.results.escaping import inline
+from mcp_swarms.escaping import inline
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import result_text
 from mcp_swarms.results.result import Result

@@ -53,7 +53,9 @@ def history(db: sa.Connection, owner: str, conversation_id: str) -> History:
     query = runs.select().where(runs.c.conversation_id == conversation_id).order_by(runs.c.number)
     found = _messages(db, conversation_id, sa.true())
     _add_files(db, conversation_id, found)
-    return History([_run(row, owner).plan for row in db.execute(query)], found)
+    stored = [_run(row, owner) for row in db.execute(query)]
+    reviews = [run.outcome.review for run in stored if run.outcome.review]
+    return History([run.plan for run in stored], found, reviews)
 
 
 def latest(db: sa.Connection, owner: str, conversation_id: str) -> tuple[int, Status]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from mcp_swarms.core.change import Revision
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Entry
@@ -34,6 +35,8 @@ class Plan(RunSetup):
     answer_schema: dict[str, Any] | None = None
     #: The flows of a saved team, kept for a later `send_message`.
     team_flows: list[list[str]] | None = None
+    #: What agents' file tools read, if not the working tree.
+    revision: Revision | None = None
 
 
 @dataclass
@@ -42,6 +45,7 @@ class History:
 
     plans: Sequence[Plan] = ()
     messages: list[Message] = field(default_factory=list)
+    reviews: Sequence[Review] = ()
 
 
 class Outcome(BaseModel):

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from mcp_swarms.escaping import MAX_PARSED_CHARACTERS, block, inline
 from mcp_swarms.models.base import Usage
-from mcp_swarms.results.escaping import MAX_PARSED_CHARACTERS, block, inline
 from mcp_swarms.results.markdown import result_text, transcript
 from mcp_swarms.results.result import Participant, Problem, Result, Row
 from mcp_swarms.text import printable

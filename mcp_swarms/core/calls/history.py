@@ -41,7 +41,7 @@ class MainHistory:
                 continue  # An algorithm returned its last reply, which is already here.
             self._previous = message.content
             if message.role == USER:
-                turns += [file.turn for file in message.files if files[file.path] is file]
+                turns += [file.turn for file in message.files if files.get(file.path) is file]
                 tasks.append(len(turns))
             turn = _private_note(name, message) if "thread" in about else _turn(name, message)
             turns.append(self._shared.setdefault(turn, turn))

@@ -37,6 +37,8 @@ class OutputSpec:
     as_tool: bool = True
     #: A provider that rejects a caller's schema may accept every other.
     is_callers: bool = False
+    #: An agent with tools is offered it as one more, which saves a call.
+    beside_tools: bool = False
 
     def find(self, reply: Reply) -> dict[str, Any] | None:
         """The object in `reply`, or None if the model did not give one."""

@@ -1,0 +1,101 @@
+"""A review: independent findings, which code verifies and a checker tries to refute."""
+
+from typing import Literal
+
+from mcp_swarms.core.agent_spec import unique_name
+from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
+from mcp_swarms.core.change import Change, ChangedFile
+from mcp_swarms.core.findings import Dropped, Finding, Review
+from mcp_swarms.core.pattern import Pattern, PatternResult
+from mcp_swarms.core.run import Run
+from mcp_swarms.patterns.review import checking, excerpts, triage
+from mcp_swarms.patterns.review.excerpts import LEGEND, NumberedFile
+from mcp_swarms.patterns.review.locations import CodeIndex
+from mcp_swarms.patterns.review.reading import Reading
+from mcp_swarms.patterns.review.report import report
+from mcp_swarms.threads import in_thread
+
+_FOLLOW_UP_TOKENS = 50_000
+
+
+def review_files(change: Change) -> list[Attachment]:
+    """What is stored with a review's task: the change, and some of it as text for follow-ups."""
+    files = {file.path: NumberedFile(file) for file in change.files}
+    parts, _ = excerpts.split(list(files.values()), _FOLLOW_UP_TOKENS)
+    shown = [files[path].shown(spans) for part in parts[:1] for path, spans in part.items()]
+    text = "\n\n".join([LEGEND, *shown, *["[The rest is left out.]"] * (len(parts) > 1)])
+    return [
+        Attachment("change", CHANGE, change.model_dump_json()),
+        Attachment("the reviewed code", REVIEWED_CODE, text),
+    ]
+
+
+class CodeReview(Pattern):
+    span_name = "review"
+
+    focus: str = ""
+    #: The unfixed findings of the last review. Only the checker sees them.
+    earlier: list[Finding] = []
+    first_id: int = 1
+
+    async def execute(self, run: Run) -> PatternResult:
+        stored = next(file for file in run.opening.files if file.media_type == CHANGE)
+        reading = Reading(
+            run, await in_thread(Change.model_validate_json, stored.content), self.focus
+        )
+        await reading.ask_reviewers()
+        findings, dropped = await self._checked(reading)
+        coverage = reading.coverage()
+        verdict: Literal["findings", "clean", "incomplete"] = "clean"
+        if any(finding.state != "fixed" for finding in findings):
+            verdict = "findings"
+        elif coverage.unread or coverage.reviewers_answered < coverage.reviewers_asked:
+            verdict = "incomplete"
+        review = Review(
+            verdict=verdict,
+            findings=triage.ranked(findings),
+            dropped=dropped,
+            coverage=coverage,
+            path_prefix=reading.change.prefix,
+        )
+        text = await in_thread(report, review, reading.change.description)
+        role = unique_name("Report", [agent.agent_name for agent in run.agents])
+        return PatternResult(
+            (await run.post(role, text, "report", result=True)).content, review=review
+        )
+
+    async def _checked(self, reading: Reading) -> tuple[list[Finding], list[Dropped]]:
+        run = reading.run
+        new = [result for result in reading.results if isinstance(result, Finding)]
+        dropped = [result for result in reading.results if isinstance(result, Dropped)]
+        others = {
+            path: NumberedFile(ChangedFile(path=path, status="whole", text=text))
+            for path, text in reading.change.other_files.items()
+        }
+        code = CodeIndex(others | reading.files)
+        earlier = [triage.relocated(finding, code) for finding in self.earlier]
+        gone = {finding.id for finding, is_there in earlier if not is_there}
+        repeated = set(map(triage.identity, new))
+        seen_now = {f.id for f, _ in earlier if triage.identity(f) in repeated}
+        findings = triage.without_repeats([*(f for f, _ in earlier), *new], self.first_id)
+        # Nobody can say whether a finding is fixed in a file that could not be read.
+        if not (readable := [finding for finding in findings if finding.file in code.files]):
+            return findings, dropped
+        run.budget.begin_last_step()
+        checkers = reading.answered or reading.reviewers
+        checks = await checking.check(
+            run, readable, checkers, code.files, reading.background, reading.room
+        )
+        targets = triage.merged(findings, checks.duplicates)
+        for id, target in targets.items():
+            if id != target:
+                seen_now.add(target)
+                if id in checks.by_id:
+                    checks.by_id.setdefault(target, checks.by_id[id])
+        results = [
+            triage.settled(f, checks.by_id.get(f.id), f.id in seen_now, f.id not in gone)
+            for f in findings
+            if targets[f.id] == f.id
+        ]
+        dropped += [result for result in results if isinstance(result, Dropped)]
+        return [result for result in results if isinstance(result, Finding)], dropped
