@@ -46,6 +46,8 @@ class PatternEntry:
     team: str | None = None
     #: Tools that every agent gets.
     tools: tuple[str, ...] = ()
+    #: Whether its pattern calls `Run.post_interjections`.
+    takes_interjections: bool = False
 
     def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
         """What goes with the task. This blocks."""
@@ -110,6 +112,9 @@ class MessageOptions(Strict):
         "background) or handoff (the recipient takes over).",
     )
     additional_instructions: Prompt = Field("", description="For this message only.")
+    interject: bool = Field(
+        False, description="Speak into conversation_id's active run, instead of starting one."
+    )
 
 
 class MessageEntry(PatternEntry):
@@ -133,7 +138,7 @@ class MessageEntry(PatternEntry):
             )
         given.mode = given.mode or earlier.get("mode", "sync")
         given.recipient = given.recipient or in_charge(history.messages, agents, first)
-        return given.model_dump() | {"default_flows": is_default}
+        return given.model_dump(exclude={"interject"}) | {"default_flows": is_default}
 
     async def build(self, options: Options, plugins: Plugins) -> Pattern:
         return Messaging(
@@ -206,6 +211,7 @@ PATTERNS = {
             "Several agents answer independently and at once, then one synthesis keeps their "
             "disagreements. Best for second opinions. Costs agents + 1 calls.",
             Aggregate,
+            takes_interjections=True,
         ),
         PatternEntry(
             "run_groupchat",
@@ -213,6 +219,7 @@ PATTERNS = {
             "A free discussion between 2 or more agents. Each turn all bid to speak and the best "
             "bid is posted, until nobody has more to add. Costs up to agents × turns calls.",
             GroupDiscussion,
+            takes_interjections=True,
         ),
         PatternEntry(
             "run_roundrobin",
@@ -220,6 +227,7 @@ PATTERNS = {
             "Agents speak in turn, each building on all before. Best for refining a draft or a "
             "plan. Costs agents × max_loops calls.",
             RoundRobin,
+            takes_interjections=True,
         ),
         AlgorithmEntry(
             "run_social_algorithm",

@@ -50,6 +50,7 @@ Files = Annotated[
 ]
 Diff = Annotated[str | None, typer.Option(help="working, staged or a range.")]
 Args = Annotated[str, typer.Option(help="Any of the tool's arguments, as JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only estimate the cost, for free.")]
 JobBudget = Annotated[float | None, typer.Option(help="For the whole job. Default 5.")]
 Concurrency = Annotated[int | None, typer.Option(help="Runs at once. Default 8.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Forget these rows' results, and pay again.")]
@@ -59,6 +60,12 @@ class Transport(StrEnum):
     stdio = "stdio"
     http = "http"
     sse = "sse"
+
+
+class Grouping(StrEnum):
+    model = "model"
+    day = "day"
+    pattern = "pattern"
 
 
 @app.callback(invoke_without_command=True)
@@ -112,13 +119,14 @@ def run(
         str | None, typer.Option("--continue", help="The id of a conversation to continue.")
     ] = None,
     args: Args = "{}",
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a pattern to its end. Exits 0 completed, 1 failed, 2 refused, 3 stopped by its budget."""
     from mcp_swarms.cli import conversations
 
-    flags = {"models": model, "team": team, "files": file, "diff": diff}
-    flags["conversation_id"] = conversation
+    flags: dict[str, object] = {"models": model, "team": team, "files": file, "diff": diff}
+    flags |= {"conversation_id": conversation, "dry_run": dry_run}
     raise typer.Exit(conversations.run(pattern, task, args, flags, as_json))
 
 
@@ -212,6 +220,29 @@ def show(
     from mcp_swarms.cli import conversations
 
     conversations.show(conversation_id, as_json, html)
+
+
+@app.command()
+def interject(
+    conversation_id: Id, message: Annotated[str, typer.Argument(help="What to say.")]
+) -> None:
+    """Speak into an active group chat, round robin or aggregate, in whichever process it runs."""
+    from mcp_swarms.cli import conversations
+
+    flags = {"conversation_id": conversation_id, "interject": True}
+    raise typer.Exit(conversations.run("send_message", None, "{}", flags | {"message": message}))
+
+
+@app.command()
+def spend(
+    since: Annotated[str, typer.Option(help="Like 7d, 4w or 2026-01-31, or all.")] = "7d",
+    by: Annotated[Grouping, typer.Option()] = Grouping.model,
+    as_json: AsJson = False,
+) -> None:
+    """Show what your runs have cost."""
+    from mcp_swarms.cli.spend import print_spending
+
+    print_spending(since, by.value, as_json)
 
 
 @app.command()

@@ -14,7 +14,7 @@ from mcp_swarms.cli.stdin import piped_text
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.index import Listed
-from mcp_swarms.results.markdown import transcript
+from mcp_swarms.results.markdown import dollars, estimate_lines, line_up, transcript
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.service import Runs
@@ -23,7 +23,9 @@ from mcp_swarms.settings import Settings
 T = TypeVar("T")
 
 
-def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool) -> int:
+def run(
+    pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool = False
+) -> int:
     entry = pattern_named(pattern)
     arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
     given = arguments.get(entry.task_name) if task is None else task
@@ -32,15 +34,34 @@ def run(pattern: str, task: str | None, args: str, flags: dict[str, Any], as_jso
     elif isinstance(given, str) and (material := piped_text(optional=True)).strip():
         given = f"{given}\n\n{material}"
     start = StartArguments.read(entry, arguments | {entry.task_name: given})
+    if start.is_interjection:
+        with_runs(lambda runs: runs.interject(start))
+        Display(stderr=True).line("Accepted. The run's next turn will see it.")
+        return 0
+    if start.common.dry_run:
+        return print_estimate(start, as_json)
     final = start.common.output_type == "final"
-    return _with_runs(
+    return with_runs(
         lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
     )
 
 
+def print_estimate(start: StartArguments, as_json: bool) -> int:
+    result, display = with_runs(lambda runs: runs.estimate(start)), Display()
+    if as_json:
+        print_json(result)
+        return 0
+    assert result.estimate
+    for line in (f"Agents: {line_up(result)}", *estimate_lines(result.estimate)):
+        display.line(line)
+    for warning in result.warnings:
+        Display(stderr=True).line(warning, "yellow")
+    return 0
+
+
 def resume(arguments: dict[str, Any], as_json: bool) -> int:
     asked = read(ResumeArguments, arguments)
-    return _with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
+    return with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
 
 
 def print_list(query: str, most: int, as_json: bool) -> None:
@@ -52,14 +73,13 @@ def print_list(query: str, most: int, as_json: bool) -> None:
             found += page.conversations
         return found[:most]
 
-    found, display = _with_runs(newest), Display()
+    found, display = with_runs(newest), Display()
     if as_json:
         print_json({"conversations": found})
         return
     for c in found:
-        display.line(
-            f"{c.conversation_id}  {c.updated_at}  {c.status:11}  {c.pattern:20}  {c.title}"
-        )
+        about = f"{c.updated_at}  {c.status:11}  {c.pattern:20}  {dollars(c.cost_usd):>12}"
+        display.line(f"{c.conversation_id}  {about}  {c.title}")
     if not found:
         Display(stderr=True).line("No conversations were found.")
 
@@ -69,7 +89,7 @@ def show(conversation_id: str, as_json: bool, html: bool) -> None:
         snapshot = await runs.snapshot(await runs.latest(conversation_id), start=0)
         return snapshot.title, result_of(snapshot)
 
-    title, result = _with_runs(load)
+    title, result = with_runs(load)
     if as_json:
         print_json(result)
     elif html:
@@ -84,15 +104,15 @@ def cancel(conversation_id: str) -> None:
     async def end(runs: Runs) -> Result:
         return result_of(await runs.snapshot(await runs.cancel(conversation_id)))
 
-    Display(stderr=True).line(f"{conversation_id} is {_with_runs(end).status}.")
+    Display(stderr=True).line(f"{conversation_id} is {with_runs(end).status}.")
 
 
 def delete(conversation_id: str) -> None:
-    _with_runs(lambda runs: runs.delete(conversation_id))
+    with_runs(lambda runs: runs.delete(conversation_id))
     Display(stderr=True).line(f"Deleted {conversation_id}, with its files and its journal.")
 
 
-def _with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
+def with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
     async def opened() -> T:
         runs = Runs(with_working_directory(Settings.load()))
         try:

@@ -4,22 +4,34 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from pydantic_core import to_jsonable_python
+from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
+from mcp_swarms.core.activity import summary
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
+from mcp_swarms.errors import SwarmError
 from mcp_swarms.library.display import Display
-from mcp_swarms.results.markdown import data_section, message_section, spending, state
+from mcp_swarms.results.markdown import (
+    analysis_section,
+    data_section,
+    message_section,
+    sources_section,
+    spending,
+    state,
+)
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.executor import RunHandle
-from mcp_swarms.runs.service import Runs
-from mcp_swarms.text import printable, shorten
+from mcp_swarms.runs.service import Progress, Runs
+from mcp_swarms.text import printable
 
 EXIT_CODES = {"completed": 0, "failed": 1, "stopped": 3, "cancelled": 130, "interrupted": 130}
 _REFRESH_SECONDS = 0.25
+_DRAFT_ROWS = 6
 
 
 async def watch(
@@ -29,6 +41,8 @@ async def watch(
     out, err = Display(), Display(stderr=True)
     with err.console.status("Starting") as status:
         handle = await launch()
+        if err.console.is_terminal:
+            runs.watch(handle)
         ticker = asyncio.create_task(_tick(runs, handle, status))
         shown: set[int] = set()
 
@@ -59,6 +73,13 @@ async def watch(
         out.verbatim(data_section(result.data))
     elif final and result.answer:
         out.verbatim(result.answer)
+    if not (as_json or final):
+        for section in (
+            result.analysis and analysis_section(result.analysis),
+            result.sources and sources_section(result.sources),
+        ):
+            if section:
+                out.verbatim(f"{section}\n")
     _print_summary(result, err)
     return EXIT_CODES.get(result.status, 1)
 
@@ -69,11 +90,29 @@ def print_json(value: object) -> None:
 
 
 async def _tick(runs: Runs, handle: RunHandle, status: Status) -> None:
-    while status.console.is_terminal and (now := runs.activity(handle)):
-        busy = shorten(", ".join(now.waiting_for), 60)
-        doing = f"Waiting for {busy}" if busy else now.notice or "Working"
-        status.update(Text(printable(f"{doing} · {spending(now.usage)}")))
-        await asyncio.sleep(_REFRESH_SECONDS)
+    with suppress(SwarmError):  # `follow` reports it.
+        while status.console.is_terminal:
+            runs.watch(handle)
+            status.update(_live_view(handle, await runs.progress(handle), status.console))
+            await asyncio.sleep(_REFRESH_SECONDS)
+
+
+def _live_view(handle: RunHandle, now: Progress, console: Console) -> Text:
+    """Each agent's state, then the end of each reply that is not a message yet."""
+    is_loading = all(agent.state == "waiting" for agent in now.activity)
+    doing = now.notice if is_loading and now.notice else summary(now.activity)
+    view = Text(printable(f"{handle.conversation_id} · {doing} · {spending(now.usage)}"))
+    # A view that is taller than the terminal cannot be redrawn.
+    room = max(console.height - 4, 2)
+    drafts, width = now.drafts[: room // 2], max(console.width - 6, 10)
+    for draft in drafts:
+        rows = min(room // len(drafts) - 1, _DRAFT_ROWS)
+        end = Text(" ".join(printable(draft.text[-width * rows :]).split()))
+        state = "done" if draft.is_finished else "writing"
+        view.append(printable(f"\n{draft.agent_name} ({state})"), "bold")
+        for row in end.wrap(console, width)[-rows:]:
+            view.append(f"\n  {row.plain}")
+    return view
 
 
 def _show(message: Message, display: Display) -> None:

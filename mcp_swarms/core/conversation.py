@@ -5,23 +5,28 @@ from typing import Any, TypedDict, cast
 
 from pydantic import BaseModel
 
+from mcp_swarms.core.agent_spec import USER
 from mcp_swarms.core.attachments import CHANGE, Attachment
 
 
 class Metadata(TypedDict, total=False):
     """The keys that patterns write into a message's `metadata`. They are stored, and public.
 
-    A task has `files` (paths) and `recipient`. A reply has `cut_off` if it ended at the output
-    limit, `model` if a fallback wrote it, `score` and `bids` in a group chat, and `loop` (from 0)
-    in a round robin. `tool` marks the record of a tool call, and `result` an algorithm's return
-    value. The rest describe messages between agents: `thread` is the [sender, recipient] of a
-    private thread, and `depth` is how many such messages lie between this one and the user's.
+    A task has `files` (paths) and `recipient`, and `interjection` marks what the user said during
+    a run. A reply has `cut_off` if it ended at the output limit, `model` if a fallback wrote it,
+    `sources` if it cites web pages, `score` and `bids` in a group chat, and `loop` (from 0) in a
+    round robin. `tool` marks the record of a tool call, and `result` an algorithm's return value.
+
+    The rest describe messages between agents: `thread` is the [sender, recipient] of a private
+    thread, and `depth` is how many such messages lie between this one and the user's.
     """
 
     files: list[str]
     recipient: str
+    interjection: bool
     cut_off: bool
     model: str
+    sources: list[dict[str, str]]
     score: float
     bids: dict[str, float]
     loop: int
@@ -59,6 +64,11 @@ class PublicMessage(BaseModel):
         """Who it is for. A private reply is for the agent that opened the thread."""
         named = self.meta.get("receiver_agent") or self.meta.get("recipient")
         return named or next(iter(self.thread), None)
+
+    @property
+    def is_task(self) -> bool:
+        """Whether it began a run."""
+        return self.role == USER and "interjection" not in self.meta
 
     @property
     def is_speech(self) -> bool:
@@ -115,6 +125,7 @@ def heading(message: PublicMessage) -> str:
     """The author and the addressee, with notes such as the bid."""
     about, receiver = message.meta, message.addressee
     notes = [
+        "interjection" if "interjection" in about else "",
         "private" if message.thread else "",
         f"used {about['tool']}" if "tool" in about else "",
         f"files attached: {len(about['files'])}" if "files" in about else "",

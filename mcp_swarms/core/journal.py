@@ -37,11 +37,15 @@ class Attempt(_Cost):
 
     kind: Literal["attempt"] = "attempt"
     agent_name: str
+    #: Version 0.1 did not store it.
+    model: str = ""
 
 
 class Charge(_Cost):
     kind: Literal["charge"] = "charge"
     attempt: int
+    #: The agent's state from here: `retrying` after an error, `waiting` for its tools' results.
+    then: Literal["done", "retrying", "waiting"] = "done"
 
 
 class Answer(_Entry):

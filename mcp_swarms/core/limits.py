@@ -19,3 +19,4 @@ MAX_REVIEWED_FILES = 5_000
 MAX_REVIEWED_FILE_BYTES = 5 * 10**6
 #: Both versions of each file, and binary files that only their content gives away.
 MAX_COMPARED_BYTES = 100 * 10**6
+MAX_INTERJECTIONS = 100

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from mcp_swarms.core.agent_spec import USER, AgentSpec
+from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
 from mcp_swarms.core.conversation import Message, Metadata, files_in
+from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import TASK_KEY, Posted
 from mcp_swarms.core.run import Run
@@ -20,6 +22,7 @@ class PatternResult:
     #: An algorithm's return value as it is, or what `answer_schema` asked for.
     value: Any = None
     review: Review | None = None
+    analysis: Analysis | None = None
 
 
 class Pattern(Strict):
@@ -40,6 +43,16 @@ class Pattern(Strict):
         """Who reads the others' replies at the end. The budget keeps room for them."""
         return ()
 
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls] | None:
+        """For a dry run, or None if they cannot be known. `window` is the agents' smallest."""
+        return None
+
+    def files_read(self, messages: Sequence[Message]) -> list[str]:
+        """The paths of the files that agents are sent."""
+        return list(files_in(messages))
+
     def briefing(self, agents: Sequence[AgentSpec]) -> str:
         """Standing instructions, which every agent reads with the task."""
         return ""
@@ -55,10 +68,8 @@ class Pattern(Strict):
         files: Sequence[Attachment] = (),
     ) -> Posted:
         """The first entry of a run's journal: its task, as the message that follows `earlier`."""
-        known, paths = (
-            files_in(earlier),
-            [f.path for f in files if f.media_type not in (CHANGE, REVIEWED_CODE)],
-        )
+        known = files_in(earlier)
+        paths = [file.path for file in files if file.media_type not in (CHANGE, REVIEWED_CODE)]
         message = Message(
             index=len(earlier),
             role=USER,

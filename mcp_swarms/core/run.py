@@ -11,12 +11,13 @@ import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, TypeVar, Unpack
 
 from pydantic import BaseModel, Field
 
-from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.agent_spec import USER, AgentSpec
 from mcp_swarms.core.budget import Budget, Limits, PlannedCall
 from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.calls.call import Call
@@ -24,7 +25,8 @@ from mcp_swarms.core.calls.history import MainHistory
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.request import build_request
 from mcp_swarms.core.conversation import Conversation, Message, Metadata
-from mcp_swarms.core.events import MessagePosted, Observer
+from mcp_swarms.core.drafts import Drafts
+from mcp_swarms.core.events import MessagePosted, Observer, ignore
 from mcp_swarms.core.journal import Answer, Failure, Journal, Ledger, Posted, Value, by_key, digest
 from mcp_swarms.core.replay import PromptKeys, ReplayOrder
 from mcp_swarms.core.tools import Toolbox
@@ -34,6 +36,8 @@ from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
 
 T = TypeVar("T")
+#: Gives all that the user has said into the run. Given True, it accepts no more.
+Interjections = Callable[[bool], Awaitable[Sequence[str]]]
 
 
 class RunSetup(BaseModel):
@@ -43,6 +47,15 @@ class RunSetup(BaseModel):
     limits: Limits
     seed: int = Field(default_factory=lambda: secrets.randbits(32))
     started_at: float = Field(default_factory=lambda: time.time())
+
+
+@dataclass
+class Audience:
+    """A run's link to those who follow it."""
+
+    observe: Observer = ignore
+    drafts: Drafts = field(default_factory=Drafts)
+    interjections: Interjections | None = None
 
 
 class Run:
@@ -59,7 +72,7 @@ class Run:
         journal: Journal,
         models: Models,
         toolbox: Toolbox,
-        observe: Observer,
+        audience: Audience,
     ) -> None:
         self.opening = journal.opening
         self.task = self.opening.content
@@ -74,7 +87,7 @@ class Run:
         self.budget = Budget(setup.limits, Ledger(journal.entries), self.warn)
         self._calls = CallContext(self.budget, journal, models.settings.call_timeout_seconds)
         self._down: set[str] = set()
-        self._observe = observe
+        self._audience = audience
         self._unsaved: deque[Message] = deque()
         self._newest = self.opening.index
         self._occurrences: Counter[str] = Counter()
@@ -192,6 +205,15 @@ class Run:
         key = f"{answer.key}/post"
         return await self.post(agent.agent_name, answer.text, key, **metadata)
 
+    async def post_interjections(self, *, last: bool = False) -> list[Message]:
+        """Before a turn: post what the user has said meanwhile, and return all of it so far.
+
+        After the `last` turn has begun nobody would read more, so more is refused.
+        """
+        read = self._audience.interjections
+        texts = enumerate(await read(last) if read else ())
+        return [await self.post(USER, t, f"interjection#{n}", interjection=True) for n, t in texts]
+
     def warn(self, text: str) -> None:
         self.journal.warn(text)
 
@@ -246,7 +268,9 @@ class Run:
     def _publish(self) -> None:
         message = self._unsaved.popleft()
         self.conversation.messages.append(message)
-        self._observe(MessagePosted(message))
+        if "tool" not in message.meta:
+            self._audience.drafts.remove(message.role)
+        self._audience.observe(MessagePosted(message))
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

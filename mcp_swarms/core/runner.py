@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from mcp_swarms.core.agent_spec import USER, AgentSpec, Task, named_agents
+from mcp_swarms.core.agent_spec import AgentSpec, Task, named_agents
 from mcp_swarms.core.attachments import Attachment, check_fits_window, check_vision
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.events import CallsEnded, MessagePosted, Notice, Observer, ignore
 from mcp_swarms.core.journal import Charge, Journal, Ledger, uncharged
 from mcp_swarms.core.pattern import Pattern, PatternResult
-from mcp_swarms.core.run import Run, RunSetup
+from mcp_swarms.core.run import Audience, Run, RunSetup
 from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.core.tracing import run_span
 from mcp_swarms.errors import BudgetExceededError, RunStopped, SwarmError, TimeLimitError
@@ -42,7 +42,7 @@ async def preflight(
         for model in backends:
             await load_details(model)
         await in_thread(check_fits_window, files.values(), backends)
-        check_vision(next(m for m in reversed(messages) if m.role == USER).files, backends)
+        check_vision(next(m for m in reversed(messages) if m.is_task).files, backends)
 
 
 async def execute(
@@ -52,12 +52,14 @@ async def execute(
     journal: Journal,
     models: Models,
     toolbox: Toolbox,
-    observe: Observer = ignore,
+    audience: Audience,
 ) -> PatternResult:
     """Run `pattern` on from the end of `journal`. When this ends, no call is left in flight."""
     for lost in uncharged(journal.entries):  # They ended with the process that sent them.
-        journal.add(Charge(attempt=lost.seq, usage=lost.usage, at_most_usd=lost.at_most_usd))
-    run = Run(setup, conversation, journal, models, toolbox, observe)
+        journal.add(
+            Charge(attempt=lost.seq, usage=lost.usage, at_most_usd=lost.at_most_usd, then="waiting")
+        )
+    run, observe = Run(setup, conversation, journal, models, toolbox, audience), audience.observe
     try:
         for agent in pattern.participants(run.agents):
             await (await agent.backend(models)).load(lambda text: observe(Notice(text)))
@@ -127,7 +129,9 @@ async def run_in_memory(
     observe(MessagePosted(opening))
     try:
         try:
-            result = await execute(pattern, setup, conversation, journal, models, toolbox, observe)
+            result = await execute(
+                pattern, setup, conversation, journal, models, toolbox, Audience(observe)
+            )
         except RunStopped as stop:
             raise _as_error(stop, limits) from None
     except SwarmError as error:

@@ -32,7 +32,7 @@ def aggregate(
     """Ask every worker at once, then have an aggregator combine their answers.
 
     `type` is the output format: "all" gives every answer as text, "final" only the synthesis.
-    `options` are `synthesis_words` and the limits, such as `max_cost_usd`.
+    `options` are `synthesis_words`, `quorum`, `analysis` and limits such as `max_cost_usd`.
 
     Example:
         workers = [Agent(model_name="gpt-5.4"), Agent(model_name="claude-sonnet-5")]

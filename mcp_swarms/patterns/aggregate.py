@@ -1,20 +1,23 @@
 """Every worker answers alone and at once. An aggregator then weighs their answers."""
 
-import asyncio
 from collections.abc import Sequence
 
 from pydantic import Field
 
-from mcp_swarms.core.agent_spec import AGGREGATOR, AgentSpec, introductions
-from mcp_swarms.core.calls.history import instruction, labelled, main_history
+from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.analysis import Analysis
+from mcp_swarms.core.calls.history import instruction, labelled
 from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.journal import Answer
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.estimate import LONGEST_REPLY, ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
-from mcp_swarms.core.run import Run, result_or_failure
-from mcp_swarms.core.tool_loop import ask_with_tools
-from mcp_swarms.errors import AgentError, RunFailedError
+from mcp_swarms.core.run import Run
+from mcp_swarms.errors import AgentError, InvalidInputError
 from mcp_swarms.models.base import Turn
-from mcp_swarms.patterns.synthesis import aggregator, healthy_agents
+from mcp_swarms.patterns import comparison
+from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
+from mcp_swarms.patterns.first_round import independent_answers
+from mcp_swarms.patterns.synthesis import aggregator, healthy_agents, synthesise
 
 SYNTHESISE = (
     "Write the combined answer in about {words:,} words, or fewer if that covers it. Lead with "
@@ -34,6 +37,18 @@ class Aggregate(Pattern):
     synthesis_words: int = Field(
         600, ge=1, le=20_000, description="Rough length of the synthesis, 1-20000. Default 600."
     )
+    analysis: bool = Field(
+        False, description="First list what is agreed, disputed, unique and missed. One more call."
+    )
+    quorum: int | None = Field(
+        None, ge=1, description="Leave out the slowest once this many answered. Default: all."
+    )
+
+    def check(self, agents: Sequence[AgentSpec]) -> None:
+        if self.quorum and self.quorum > len(agents):
+            raise InvalidInputError(
+                f"`quorum` is {self.quorum}, and there are only {len(agents)} agents. Lower it."
+            )
 
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return [*agents, *self.last_steps(agents)]
@@ -42,49 +57,61 @@ class Aggregate(Pattern):
         return agents
 
     def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
-        return [aggregator(agents, self.aggregator_model_name)]
+        return [aggregator(agents, self.aggregator_model_name)] * (1 + self.analysis)
+
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls]:
+        read, longest = len(agents) + self.analysis, max(2 * self.synthesis_words, LONGEST_REPLY)
+        last = ExpectedCalls(self.last_steps(agents), replies_read=read, longest_reply=longest)
+        return [ExpectedCalls(agents), last]
 
     async def execute(self, run: Run) -> PatternResult:
-        answers = await _answers(run)
-        missing = [agent for agent in run.agents if agent.agent_name not in answers]
-        gaps = MISSING.format(agents=introductions(missing)) if missing else ""
-        turns = (
-            *main_history(AGGREGATOR, [*run.history, run.opening]),
-            *(Turn("user", (labelled(name, text),), "needed") for name, text in answers.items()),
-            instruction(SYNTHESISE.format(words=self.synthesis_words), gaps),
-        )
+        answers = await independent_answers(run, self.quorum)
         writer = aggregator(healthy_agents(run), self.aggregator_model_name)
-        synthesis = await run.post_answer(
-            writer, await ask_with_tools(run, Question(writer, turns))
+        labels = Labels.of([agent.agent_name for agent in run.agents], run.transcript)
+        answered = {message.role for message in answers}
+        turns = (
+            *labels.history([*run.history, run.opening]),
+            *(_as_turn(message, labels) for message in answers),
         )
-        return PatternResult(synthesis.content)
+        found = await _compare(run, writer, turns) if self.analysis else None
+        if found:
+            turns += (Turn("user", (labelled("Analysis", found.model_dump_json()),), "needed"),)
+        turns += await _interjections(run, last=True)
+        missing = [_role(a, labels) for a in run.agents if a.agent_name not in answered]
+        closing = (
+            SYNTHESISE.format(words=self.synthesis_words),
+            comparison.FROM_ANALYSIS if found else "",
+            MISSING.format(agents=", ".join(missing)) if missing else "",
+        )
+        synthesis = await synthesise(run, writer, labels, turns, *closing)
+        return PatternResult(
+            synthesis.content, analysis=found and comparison.with_names(found, labels, answered)
+        )
 
 
-async def _answers(run: Run) -> dict[str, str]:
-    """What the workers said, posted in their own order as soon as that order allows."""
-    shown = [*run.history, run.opening]
-    views = ((worker, tuple(main_history(worker.agent_name, shown))) for worker in run.agents)
-    calls = [run.spawn(ask_with_tools(run, Question(*view, optional=True))) for view in views]
-
-    async def post(worker: AgentSpec, call: asyncio.Task[Answer]) -> None:
-        if call.done() and not call.cancelled() and not call.exception():
-            await run.post_answer(worker, call.result())
-
-    work = list(zip(run.agents, calls, strict=True))
+async def _compare(run: Run, writer: AgentSpec, turns: Sequence[Turn]) -> Analysis | None:
+    closing = instruction(comparison.COMPARE, HOW_TO_WRITE)
+    turns = (*turns, *await _interjections(run, last=False), closing)
     try:
-        for worker, call in work:
-            await asyncio.wait([call])
-            await post(worker, call)
-    except asyncio.CancelledError:
-        for worker, call in work:  # Some were only waiting behind a slower one.
-            await post(worker, call)
-        raise
-    results = {worker.agent_name: result_or_failure(call) for worker, call in work}
-    failures = [result for result in results.values() if isinstance(result, AgentError)]
-    if len(failures) == len(results):
-        raise RunFailedError(f"Every worker failed. {failures[0]}", failures)
-    return {
-        name: result.reply.text + CUT_OFF * result.reply.cut_off
-        for name, result in results.items()
-        if isinstance(result, Answer)
-    }
+        question = Question(writer, turns, "analysis", output=comparison.ANALYSIS)
+        return Analysis(**(await run.ask(question)).data)
+    except AgentError:
+        run.warn("The analysis failed, so the synthesis was written without it.")
+        return None
+
+
+async def _interjections(run: Run, last: bool) -> tuple[Turn, ...]:
+    said = await run.post_interjections(last=last)
+    return tuple(Turn("user", (labelled(m.role, m.content),), "needed") for m in said)
+
+
+def _as_turn(answer: Message, labels: Labels) -> Turn:
+    text = labels.hide(answer.content) + CUT_OFF * answer.meta.get("cut_off", False)
+    return Turn("user", (labelled(labels.label(answer.role), text),), "needed")
+
+
+def _role(agent: AgentSpec, labels: Labels) -> str:
+    label = labels.label(agent.agent_name)
+    return f"{label} ({labels.hide(agent.description)})" if agent.description else label

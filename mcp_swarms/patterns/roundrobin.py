@@ -7,6 +7,8 @@ from pydantic import Field
 from mcp_swarms.core.agent_spec import AgentSpec, introductions
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import DEFAULT_RETRIES, Question
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.limits import MAX_LOOPS
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
@@ -37,6 +39,12 @@ class RoundRobin(Pattern):
     def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return agents
 
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls]:
+        loops = self.max_loops
+        return [ExpectedCalls(agents, loops, loops, (loops * len(agents) - 1) / 2)]
+
     async def execute(self, run: Run) -> PatternResult:
         if self.seed is not None:
             run.random.seed(self.seed)
@@ -46,6 +54,8 @@ class RoundRobin(Pattern):
             if self.shuffle:
                 run.random.shuffle(order)
             for position, agent in enumerate(order, 1):
+                is_last = (loop + 1, position) == (self.max_loops, len(order))
+                await run.post_interjections(last=is_last)
                 closing = YOUR_TURN.format(
                     name=agent.agent_name,
                     position=position,

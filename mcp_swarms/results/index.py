@@ -18,6 +18,7 @@ class Listed(BaseModel):
     pattern: str
     status: Status
     updated_at: str
+    cost_usd: float | None
 
 
 class Index(BaseModel):

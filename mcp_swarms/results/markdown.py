@@ -1,11 +1,19 @@
 """Results and transcripts as Markdown."""
 
 import json
+from collections.abc import Sequence
+from urllib.parse import quote
 
+from mcp_swarms.core.activity import summary
+from mcp_swarms.core.analysis import Analysis, Claim
 from mcp_swarms.core.conversation import PublicMessage, heading
+from mcp_swarms.core.estimate import Estimate
+from mcp_swarms.core.sources import CitedSource
 from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.result import Result, Row
+
+_SAFE_IN_URL = "%/:?#[]@!$&'()*+,;="
 
 
 def result_text(result: Result) -> str:
@@ -41,8 +49,34 @@ def data_section(data: object) -> str:
     return f"## Data\n\n{fenced(json.dumps(data, ensure_ascii=False), 'json')}"
 
 
+def analysis_section(analysis: Analysis) -> str:
+    def held(claim: Claim) -> str:
+        return inline(claim.claim + (f" ({', '.join(claim.agents)})" if claim.agents else ""))
+
+    lists = {
+        "Agreed": list(map(held, analysis.agreed)),
+        "Disputed": [
+            "\n  - ".join([inline(dispute.question), *map(held, dispute.positions)])
+            for dispute in analysis.disputed
+        ],
+        "Found by only one": list(map(held, analysis.unique)),
+        "Not addressed": list(map(inline, analysis.unaddressed)),
+    }
+    parts = ("\n- ".join([f"### {title}\n", *items]) for title, items in lists.items() if items)
+    return "\n\n".join(["## Analysis", *parts])
+
+
+def sources_section(sources: Sequence[CitedSource]) -> str:
+    lines = (
+        f"- {inline(source.title)} <{quote(source.url, safe=_SAFE_IN_URL)}> "
+        f"({inline(', '.join(source.agents))})"
+        for source in sources
+    )
+    return "## Sources\n\n" + "\n".join(lines)
+
+
 def spending(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+    cost = dollars(usage.cost_usd)
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     return (
         f"{usage.calls} call{'' if usage.calls == 1 else 's'}, {usage.input_tokens:,} tokens in"
@@ -50,32 +84,60 @@ def spending(usage: Usage) -> str:
     )
 
 
+def estimate_lines(estimate: Estimate) -> list[str]:
+    low, high = estimate.cost_low, estimate.cost_high
+    cost = "unknown" if low is None or high is None else f"${low:.4f} to ${high:.4f}"
+    return [
+        f"Calls: {estimate.calls_low:,} to {estimate.calls_high:,}",
+        f"Cost: {cost}. The high end is {'within' if estimate.fits else 'over'} the limits.",
+        f"Input: about {estimate.input_tokens:,} tokens",
+        f"Files: {', '.join(estimate.files) or 'none'}",
+        f"Assumes: {' '.join(estimate.assumes)}",
+    ]
+
+
+def dollars(usd: float | None) -> str:
+    return "cost unknown" if usd is None else f"${usd:.4f}"
+
+
 def state(result: Result) -> str:
     adds_detail = result.stop_reason not in (None, "done", "error", result.status)
     return result.status + (f" ({result.stop_reason})" if adds_detail else "")
 
 
-def _status(result: Result) -> str:
-    agents = ", ".join(
+def line_up(result: Result) -> str:
+    return ", ".join(
         agent.agent_name
         + ("" if agent.agent_name == agent.model_name else f" ({agent.model_name})")
         for agent in result.agents
     )
+
+
+def _status(result: Result) -> str:
     lines = [
         f"Status: {state(result)}",
         f"conversation_id: `{result.conversation_id}` ({result.uri})",
-        f"Agents: {agents}",
+        f"Agents: {line_up(result)}",
         f"Usage: {spending(result.usage)}",
     ]
-    if len(result.usage_by_agent) > 1:
-        lines += [f"{name}: {spending(usage)}" for name, usage in result.usage_by_agent.items()]
-    return "\n".join(f"{'  ' * (at > 3)}- {inline(line)}" for at, line in enumerate(lines))
+    if result.estimate:
+        lines = [lines[0], lines[2], *estimate_lines(result.estimate)]
+    if result.activity:
+        lines.insert(1, f"Activity: {summary(result.activity)}")
+    items = [f"- {inline(line)}" for line in lines]
+    if len(by_agent := result.usage_by_agent.items()) > 1:
+        items += [f"  - {inline(f'{name}: {spending(usage)}')}" for name, usage in by_agent]
+    return "\n".join(items)
 
 
 def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(data_section(result.data))
+    if result.analysis:
+        blocks.append(analysis_section(result.analysis))
+    if result.sources:
+        blocks.append(sources_section(result.sources))
     failures = [str(failure) for failure in result.failures]
     for title, items in (("Failures", failures), ("Warnings", result.warnings)):
         if items:

@@ -1,14 +1,19 @@
 """`Result`: a run's status, answer, messages and usage, as tools and commands return them."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from mcp_swarms.core.activity import AgentActivity, activity_of
+from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.conversation import PublicMessage
+from mcp_swarms.core.estimate import Estimate
 from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Ledger
+from mcp_swarms.core.sources import CitedSource, merged_sources
 from mcp_swarms.models.base import Usage
-from mcp_swarms.store.records import Snapshot, Status, StopReason
+from mcp_swarms.store.records import Plan, Snapshot, Status, StopReason
+from mcp_swarms.text import shorten
 
 INDEX_URI = "swarm://conversations"
 
@@ -30,15 +35,23 @@ class Problem(BaseModel):
         return f"{self.agent_name or 'The run'}: {self.message}"
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class Result(BaseModel):
     conversation_id: str
     uri: str
     agents: list[Participant]
-    status: Status
+    status: Status | Literal["estimated"]
     stop_reason: StopReason | None
     answer: str | None
     data: Any
-    review: Review | None = Field(None, exclude_if=lambda review: review is None)
+    review: Review | None = Field(None, exclude_if=_is_none)
+    analysis: Analysis | None = Field(None, exclude_if=_is_none)
+    sources: list[CitedSource] | None = Field(None, exclude_if=_is_none)
+    estimate: Estimate | None = Field(None, exclude_if=_is_none)
+    activity: list[AgentActivity] | None = Field(None, exclude_if=_is_none)
     messages: list[Row]
     failures: list[Problem]
     usage: Usage
@@ -70,18 +83,22 @@ def result_of(snapshot: Snapshot) -> Result:
             "No worker has taken this run yet. If that lasts, the operator should check Temporal, "
             "or start another `mcp-swarms worker`.",
         )
+    names, is_running = (a.agent_name for a in run.plan.agents), outcome.status == "running"
+    ledger.warnings[:0] = (_unposted(text, is_running) for text in snapshot.unposted)
+    sources = merged_sources(snapshot.messages)
+    may_search = any("web" in agent.tools for agent in run.plan.agents)
     return Result(
         conversation_id=run.conversation_id,
         uri=uri_of(run.conversation_id),
-        agents=[
-            Participant(agent_name=agent.agent_name, model_name=agent.model_name or "")
-            for agent in run.plan.agents
-        ],
+        agents=_line_up(run.plan),
         status=outcome.status,
         stop_reason=outcome.stop_reason,
         answer=outcome.answer,
         data=outcome.data,
         review=outcome.review,
+        analysis=outcome.analysis,
+        sources=sources if sources or may_search else None,
+        activity=activity_of(names, snapshot.entries) if is_running else None,
         messages=[Row(**message.row()) for message in snapshot.messages],
         failures=failures,
         usage=ledger.usage,
@@ -89,6 +106,46 @@ def result_of(snapshot: Snapshot) -> Result:
         warnings=ledger.warnings,
         next_step=_next_step(snapshot),
     )
+
+
+def estimated_result(
+    plan: Plan, conversation_id: str | None, estimate: Estimate, warnings: list[str]
+) -> Result:
+    """A dry run's. It has an id only if it would continue a conversation."""
+    step = "Nothing was spent or stored. To run it, make the same call without dry_run."
+    if not estimate.fits:
+        step += (
+            f" It may stop early, at max_cost_usd={plan.limits.max_cost_usd:g} or "
+            f"max_calls={plan.limits.max_calls}. Raise those, or ask for less."
+        )
+    return Result(
+        conversation_id=conversation_id or "",
+        uri=uri_of(conversation_id) if conversation_id else "",
+        agents=_line_up(plan),
+        status="estimated",
+        stop_reason=None,
+        answer=None,
+        data=None,
+        estimate=estimate,
+        messages=[],
+        failures=[],
+        usage=Usage(),
+        usage_by_agent={},
+        warnings=warnings,
+        next_step=step,
+    )
+
+
+def _line_up(plan: Plan) -> list[Participant]:
+    return [
+        Participant(agent_name=a.agent_name, model_name=a.model_name or "") for a in plan.agents
+    ]
+
+
+def _unposted(text: str, is_running: bool) -> str:
+    if is_running:
+        return f"Your interjection will be posted before the next turn: {shorten(text, 100)}"
+    return f"The run ended before your interjection was posted. A resume posts it: {text}"
 
 
 def _next_step(snapshot: Snapshot) -> str | None:

@@ -4,8 +4,10 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import accumulate, takewhile
 from typing import Any
 
+from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.results.markdown import result_text
 from mcp_swarms.results.result import Result, Row
@@ -18,6 +20,8 @@ _SHORTEST_MESSAGE = 200
 _LIST_BYTES = 1_500
 _ITEM_BYTES = 600
 _FINDINGS_BYTES = 4_500
+_SOURCES_BYTES = 2_000
+_ANALYSIS_BYTES = 3_500
 
 
 def fit_to_limit(result: Result) -> Result:
@@ -27,9 +31,14 @@ def fit_to_limit(result: Result) -> Result:
     """
     if _fits(result):
         return result
+    if estimate := result.estimate:
+        files = _head(estimate.files, _FINDINGS_BYTES)
+        more = [f"… and {n:,} more"] if (n := len(estimate.files) - len(files)) else []
+        short = estimate.model_copy(update={"files": files + more})
+        return _with_short_lists(result).model_copy(update={"estimate": short})
     rows = [row for row in result.messages if "tool" not in row.meta]
     answer = result.answer or ""
-    base = _with_short_lists(_with_short_review(result))
+    base = _with_short_lists(_with_short_analysis(_with_short_review(result)))
 
     def cut(answer_length: int, count: int, length: int) -> Result:
         kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
@@ -71,9 +80,8 @@ def page(result: Result, offset: int) -> Result:
     if rows:
         rows[0] = rows[0].model_copy(update={"content": rows[0].content[offset:]})
     # The answer is one of the messages, and the run's own result has `data`.
-    base = _with_short_lists(result).model_copy(
-        update={"answer": None, "data": None, "review": None}
-    )
+    left_out = dict.fromkeys(("answer", "data", "review", "analysis", "sources"))
+    base = _with_short_lists(result.model_copy(update=left_out))
 
     def cut(count: int, length: int) -> Result:
         shown = [_start_of(row, len(row.content)) for row in rows[:count]]
@@ -132,10 +140,16 @@ def _with_short_lists(result: Result) -> Result:
         "failures": failures,
         "warnings": [_short(warning) for warning in result.warnings],
     }
+    if result.activity:
+        lists["activity"] = result.activity
     kept = {name: _head(items) for name, items in lists.items()}
+    if result.sources:
+        lists["sources"] = result.sources
+        kept["sources"] = _within(result.sources, _SOURCES_BYTES)
     cuts = [f"{len(kept[n])} of {len(items)} {n}" for n, items in lists.items() if kept[n] != items]
     if cuts:
-        kept["warnings"].append(f"Only {', '.join(cuts)} are shown. {result.uri}/json has all.")
+        rest = f" {result.uri}/json has all." * (not result.estimate)
+        kept["warnings"].append(f"Only {', '.join(cuts)} are shown.{rest}")
     return result.model_copy(update=kept | {"usage_by_agent": dict(kept["usage_by_agent"])})
 
 
@@ -164,6 +178,17 @@ def _with_short_review(result: Result) -> Result:
     return result.model_copy(update={"review": short, "warnings": note + result.warnings})
 
 
+def _with_short_analysis(result: Result) -> Result:
+    """Cut the longest of its lists, since the answer says much the same."""
+    if not result.analysis or json_size(result.analysis.model_dump()) <= _ANALYSIS_BYTES:
+        return result
+    lists = {name: _within(items, _ANALYSIS_BYTES) for name, items in result.analysis}
+    while _size(lists) > _ANALYSIS_BYTES:
+        max(lists.values(), key=_size).pop()
+    warnings = [f"`analysis` is shortened. {result.uri}/json has all of it.", *result.warnings]
+    return result.model_copy(update={"analysis": Analysis(**lists), "warnings": warnings})
+
+
 def _start_of_text(text: str) -> str:
     data = text.encode(errors="replace")
     return text if len(data) <= _ITEM_BYTES else data[:_ITEM_BYTES].decode(errors="ignore") + "…"
@@ -175,12 +200,18 @@ def _short(text: str) -> str:
 
 
 def _head(items: list[Any], most_bytes: int = _LIST_BYTES) -> list[Any]:
-    size = 0
-    for count, item in enumerate(items):
-        size += len(json.dumps(item, default=dict, ensure_ascii=False).encode(errors="replace"))
-        if count and size > most_bytes:
-            return items[:count]
-    return list(items)
+    """Like `_within`, but never empty."""
+    return _within(items, most_bytes) or items[:1]
+
+
+def _within(items: list[Any], most_bytes: int) -> list[Any]:
+    """As many of the first items as fit."""
+    sizes = takewhile(lambda size: size <= most_bytes, accumulate(map(_size, items)))
+    return items[: len(list(sizes))]
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value, default=dict, ensure_ascii=False).encode(errors="replace"))
 
 
 def _paging(result: Result, cursor: str) -> str:

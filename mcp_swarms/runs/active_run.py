@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Literal
 
 from mcp_swarms.catalog.agent_tools import NamedTools
 from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.events import Event, Notice, StatusChanged
 from mcp_swarms.core.journal import Attempt, Entry, Failure, Journal, Posted, by_key, uncharged
 from mcp_swarms.core.pattern import Pattern
+from mcp_swarms.core.run import Audience
 from mcp_swarms.core.runner import execute
 from mcp_swarms.errors import (
     AgentError,
@@ -25,7 +27,8 @@ from mcp_swarms.errors import (
     SwarmError,
 )
 from mcp_swarms.models.registry import Models
-from mcp_swarms.patterns.synthesis import WithAnswerSchema
+from mcp_swarms.patterns.synthesis import with_answer_schema
+from mcp_swarms.runs.interjections import StoredInterjections
 from mcp_swarms.store.records import Outcome, Snapshot, StoredRun
 from mcp_swarms.text import scrub, shorten
 
@@ -57,6 +60,7 @@ class ActiveRun:
     ) -> None:
         self.stored, self.conversation = loaded.run, loaded.conversation
         self.journal = Journal(loaded.entries, self._save)
+        self.drafts = Drafts()
         #: The text of the latest `Notice`.
         self.notice = ""
         #: Set, and replaced, at each event.
@@ -69,15 +73,12 @@ class ActiveRun:
         self._may_call.set()
         #: How many entries have gone to the store. A request is sent only after its attempt has.
         self._saved_count = len(loaded.entries)
-        plan, pattern, toolbox = (
-            self.stored.plan,
-            loaded.pattern,
-            NamedTools(models.settings, self.stored.plan.revision),
-        )
-        if plan.answer_schema is not None:
-            pattern = WithAnswerSchema(pattern=pattern, answer_schema=plan.answer_schema)
+        plan = self.stored.plan
+        pattern = with_answer_schema(loaded.pattern, plan.answer_schema)
+        toolbox = NamedTools(models.settings, plan.revision)
+        audience = Audience(self.emit, self.drafts, StoredInterjections(store, self.stored))
         self._work = asyncio.create_task(
-            execute(pattern, plan, self.conversation, self.journal, models, toolbox, self.emit)
+            execute(pattern, plan, self.conversation, self.journal, models, toolbox, audience)
         )
         self._log("started", "running")
 
@@ -175,6 +176,7 @@ class ActiveRun:
                 answer=result.answer,
                 data=data,
                 review=result.review,
+                analysis=result.analysis,
             )
         if isinstance(error, RunStopped) and error.limit:
             return Outcome(status="stopped", stop_reason=error.limit, needs_usd=error.needs_usd)

@@ -20,6 +20,7 @@ from mcp_swarms.validation import Strict, Validated, validate
 _EMPTY: tuple[Any, ...] = (None, "", "null", [], {})
 #: For these, an empty list means "none".
 _MAY_BE_EMPTY = ("flows", "tools")
+_WITH_INTERJECT = {"interject", "conversation_id", "request_id", "wait_seconds", "output_type"}
 WAIT_SECONDS: Any = Field(
     None, ge=0, le=600, description="Then return `running`, 0-600. Default 45."
 )
@@ -60,6 +61,7 @@ class CommonArguments(Limits):
         None, max_length=200, description="Any key; repeating the call with it joins its run."
     )
     wait_seconds: float | None = WAIT_SECONDS
+    dry_run: bool = Field(False, description="Only estimate the cost, for free.")
     output_type: Literal["list", "final"] = Field(
         "list", description="Default list; final omits messages."
     )
@@ -97,6 +99,23 @@ class StartArguments:
             given.model_dump(include=set(entry.options.model_fields)),
             tuple(w for n, v in arguments.items() for w in redaction_warnings(f"`{n}`", v)),
         )
+
+    @property
+    def is_interjection(self) -> bool:
+        return bool(self.options.get("interject"))
+
+    def interjection_target(self) -> str:
+        """The conversation's id, if the other arguments suit an interjection."""
+        given = {name for name, value in self.options.items() if value}
+        given |= self.common.model_dump(exclude_defaults=True).keys()
+        if extra := sorted(given - _WITH_INTERJECT):
+            raise InvalidInputError(
+                f"An interjection is only text, and goes to every agent of the run as it is. Leave "
+                f"out {', '.join(f'`{name}`' for name in extra)}, or send a follow-up afterwards."
+            )
+        if not self.common.conversation_id:
+            raise InvalidInputError("`interject` needs the conversation_id of an active run.")
+        return self.common.conversation_id
 
 
 @cache

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Draft:
+class PlannedRun:
     """A run that has passed the preflight, and is not stored yet."""
 
     plan: Plan
@@ -54,7 +54,7 @@ class Planner:
 
     async def draft(
         self, start: StartArguments, history: History, attached: AttachedFiles
-    ) -> Draft:
+    ) -> PlannedRun:
         pattern = await self._pattern(plan := await self._plan(start, history))
         has_own = start.entry.default_task or start.common.diff or not history.plans
         plan.revision = attached.revision if has_own else history.plans[-1].revision
@@ -63,7 +63,7 @@ class Planner:
         if history.plans and opening.message.files:
             check_conversation_limits(files_in(messages).values())
         await self._check(pattern, plan, messages)
-        return Draft(plan, pattern, opening, messages, len(history.plans) + 1)
+        return PlannedRun(plan, pattern, opening, messages, len(history.plans) + 1)
 
     async def _plan(self, start: StartArguments, history: History) -> Plan:
         common = start.common

@@ -15,23 +15,36 @@ from typing import TYPE_CHECKING
 from opentelemetry import propagate
 
 from mcp_swarms.catalog.plugins import Plugins
+from mcp_swarms.core.activity import AgentActivity, activity_of
 from mcp_swarms.core.conversation import Conversation
+from mcp_swarms.core.drafts import Draft
 from mcp_swarms.core.events import Event, MessagePosted, Notice, StatusChanged
-from mcp_swarms.core.journal import Journal, Ledger, Retry, digest, uncharged
+from mcp_swarms.core.journal import Journal, Ledger, Retry, digest
 from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
 from mcp_swarms.models.base import Usage
 from mcp_swarms.models.registry import Models
 from mcp_swarms.results.index import PAGE_SIZE, Index, index_of, read_index_cursor
+from mcp_swarms.results.result import Result, estimated_result
 from mcp_swarms.runs.active_run import ActiveRun, LoadedRun, RunObserver
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.runs.cluster.executor import ClusterExecutor
+from mcp_swarms.runs.estimate import Estimator
 from mcp_swarms.runs.executor import Executor, RunHandle
+from mcp_swarms.runs.interjections import READ_INTERVAL_SECONDS, check_open
 from mcp_swarms.runs.local import LocalExecutor, RunPool
-from mcp_swarms.runs.owner import current_owner
-from mcp_swarms.runs.planner import Draft, Planner
+from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
+from mcp_swarms.runs.planner import PlannedRun, Planner
 from mcp_swarms.settings import Settings
-from mcp_swarms.store.records import History, IdempotencyKey, Outcome, Snapshot, StoredRun
+from mcp_swarms.store.records import (
+    Grouping,
+    History,
+    IdempotencyKey,
+    Outcome,
+    Snapshot,
+    Spent,
+    StoredRun,
+)
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attach import AttachedFiles
 
@@ -43,15 +56,18 @@ _READY_SECONDS = 4
 _CANCEL_SECONDS = 5
 # A closing connection cancels its calls too. This delay lets shutdown interrupt the runs first.
 _SHUTDOWN_SECONDS = 0.1
+_OPTIONS_SINCE_0_1 = ("analysis", "quorum", "interject")
 
 
 @dataclass(frozen=True)
-class Activity:
-    """What a run in this process is doing now."""
+class Progress:
+    """What an active run is doing now."""
 
-    waiting_for: list[str]
-    notice: str
+    activity: list[AgentActivity]
     usage: Usage
+    #: Only the process that executes the run knows these.
+    drafts: list[Draft]
+    notice: str
 
 
 class Runs:
@@ -107,10 +123,15 @@ class Runs:
     ) -> Snapshot:
         if (active := self._active(handle)) and active.unsaved:
             return active.snapshot(start, most)
-        store = await self._store()
-        return await store.snapshot(
+        # Taken first, so that a reply that is posted meanwhile is in one of the two.
+        drafts, store = active.drafts.current() if active else [], await self._store()
+        found = await store.snapshot(
             current_owner.get(), handle.conversation_id, handle.number, start=start, most=most
         )
+        if found.run.outcome.status == "running":
+            last = {message.role: message.content.strip() for message in found.messages}
+            found.drafts = [d for d in drafts if d.text.strip() != last.get(d.agent_name)]
+        return found
 
     async def index(self, query: str = "", cursor: str | None = None) -> Index:
         """A page of the caller's conversations, newest first."""
@@ -128,15 +149,26 @@ class Runs:
         """Pass on the events of every run that this process starts or executes."""
         self._observers.append(observe)
 
-    def activity(self, handle: RunHandle) -> Activity | None:
-        """None unless this process is executing the run."""
-        if not (active := self._active(handle)):
-            return None
-        entries = active.journal.entries
-        # Calls from before a resume ended with their process.
-        resumed = max((entry.seq for entry in entries if isinstance(entry, Retry)), default=0)
-        waiting_for = dict.fromkeys(call.agent_name for call in uncharged(entries[resumed:]))
-        return Activity(list(waiting_for), active.notice, Ledger(entries).usage)
+    async def progress(self, handle: RunHandle) -> Progress:
+        active = self._active(handle)
+        found = active.snapshot(None, 0) if active else await self.snapshot(handle, most=0)
+        activity = activity_of((a.agent_name for a in found.run.plan.agents), found.entries)
+        drafts, notice = (active.drafts.current(), active.notice) if active else ([], "")
+        return Progress(activity, Ledger(found.entries).usage, drafts, notice)
+
+    def watch(self, handle: RunHandle) -> None:
+        """Someone is looking at the run's drafts. Call this again every few seconds."""
+        if active := self._active(handle):
+            active.drafts.watch()
+
+    async def interject(self, start: StartArguments) -> RunHandle:
+        """Leave the message for the active run's next turn, or refuse it."""
+        store, conversation_id = await self._store(), start.interjection_target()
+        number = await store.interject(
+            current_owner.get(), conversation_id, start.task, start.common.request_id, check_open
+        )
+        await asyncio.sleep(READ_INTERVAL_SECONDS)
+        return RunHandle(conversation_id, number)
 
     async def follow(
         self, handle: RunHandle, deadline: float | None
@@ -181,6 +213,10 @@ class Runs:
 
     async def start(self, start: StartArguments, new_id: str | None = None) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
+        if start.is_interjection or start.common.dry_run:
+            raise InvalidInputError(
+                "`interject` and `dry_run` start no run, so leave them out here."
+            )
         attached = await self._attached(start)
         request = _idempotency_key(start, attached)
         try:
@@ -192,9 +228,25 @@ class Runs:
                 raise
         return handle or await self.start(start)  # An identical call was stored first.
 
-    async def preview(self, start: StartArguments) -> Draft:
+    async def preview(self, start: StartArguments) -> PlannedRun:
         """The run that `start` would begin, or its refusal. Nothing is spent or stored."""
         return await self._draft(start, await self._attached(start))
+
+    async def estimate(self, start: StartArguments) -> Result:
+        """A dry run."""
+        planned = await self._draft(start, attached := await self._attached(start))
+        estimator = await Estimator.of(planned, self.models)
+        warnings = [*start.warnings, *attached.warnings]
+        if estimator.unpriced:
+            names = ", ".join(estimator.unpriced)
+            warnings.insert(0, f"No price is known for {names}, so the cost leaves that out.")
+        estimate = await in_thread(estimator.estimate)
+        return estimated_result(planned.plan, start.common.conversation_id, estimate, warnings)
+
+    async def spending(self, since: str, by: Grouping) -> list[Spent]:
+        """The caller's, with that of its jobs, from the day `since`."""
+        owner = current_owner.get()
+        return await (await self._store()).spent([owner, owner + JOBS_SUFFIX], since, by)
 
     async def drain(self, handle: RunHandle, seconds: float) -> None:
         """Before closing: send no more of the run's calls, and wait for those in flight."""
@@ -268,7 +320,7 @@ class Runs:
         history = await self._history(start) if start.entry.default_task else History()
         return await self._planner.attached(start, history)
 
-    async def _draft(self, start: StartArguments, attached: AttachedFiles) -> Draft:
+    async def _draft(self, start: StartArguments, attached: AttachedFiles) -> PlannedRun:
         return await self._planner.draft(start, await self._history(start), attached)
 
     async def _history(self, start: StartArguments) -> History:
@@ -378,5 +430,9 @@ def _idempotency_key(start: StartArguments, attached: AttachedFiles) -> Idempote
         return None
     common = start.common.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
     files = [astuple(f) for f in attached.files]
-    call = [start.entry.name, start.task, common, start.options, files]
+    # In the form of version 0.1, so that a call repeated after an upgrade still joins its run.
+    options = {k: v for k, v in start.options.items() if v or k not in _OPTIONS_SINCE_0_1}
+    if options.get("bidding") == "auto":
+        options["bidding"] = "race"
+    call = [start.entry.name, start.task, common, options, files]
     return IdempotencyKey(start.common.request_id, digest(call))

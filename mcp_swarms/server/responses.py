@@ -13,7 +13,7 @@ from mcp_swarms.catalog.listing import Listing, ModelInfo, TeamInfo
 from mcp_swarms.errors import InvalidInputError, SwarmError
 from mcp_swarms.escaping import inline
 from mcp_swarms.results.index import Index
-from mcp_swarms.results.markdown import result_text
+from mcp_swarms.results.markdown import dollars, result_text
 from mcp_swarms.results.result import Result
 from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit_to_limit, json_size
 from mcp_swarms.runs.executor import RunHandle
@@ -47,7 +47,8 @@ def page_response(page: Result) -> types.CallToolResult:
 
 def index_response(index: Index) -> types.CallToolResult:
     lines = [
-        f"- `{c.conversation_id}` {inline(c.title)} ({c.pattern}, {c.status}, {c.updated_at})"
+        f"- `{c.conversation_id}` {inline(c.title)} "
+        f"({c.pattern}, {c.status}, {c.updated_at}, {dollars(c.cost_usd)})"
         for c in index.conversations
     ]
     if index.next_cursor:

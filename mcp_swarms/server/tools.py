@@ -92,7 +92,7 @@ class ToolHandlers:
         if params.name not in self._tools:
             problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self._tools)}"
             raise MCPError(types.INVALID_PARAMS, problem)
-        waiter = Waiter(self._runs, context.session.report_progress, tasks.declared(context))
+        waiter = Waiter(self._runs, context, tasks.declared(context))
         try:
             return await self._tools[params.name].call(params.arguments or {}, waiter)
         except SwarmError as error:
@@ -180,10 +180,18 @@ class ToolHandlers:
         self, entry: PatternEntry, arguments: Arguments, waiter: Waiter
     ) -> ToolResponse:
         start = StartArguments.read(entry, arguments)
+        if start.common.dry_run and not start.is_interjection:
+            return responses.run_response(await self._runs.estimate(start))
+        if start.is_interjection:
+            handle = await asyncio.shield(self._runs.interject(start))
+            result = await waiter.watch(handle, start.common.wait_seconds or 0)
+            return responses.launch_response(handle, result, start.common.output_type == "final")
 
         async def launch() -> RunHandle:
             handle = await self._runs.start(start)
             self._feed.note_call(arguments, handle)
+            if waiter.shows_viewer:  # It opens only after the first requests have left.
+                self._runs.watch(handle)
             return handle
 
         final = start.common.output_type == "final"

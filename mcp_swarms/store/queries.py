@@ -12,7 +12,7 @@ from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.store import search
+from mcp_swarms.store import costs, interjections, search
 from mcp_swarms.store.records import (
     History,
     Lease,
@@ -64,6 +64,11 @@ def latest(db: sa.Connection, owner: str, conversation_id: str) -> tuple[int, St
     return number, status.scalar_one()
 
 
+def latest_run(db: sa.Connection, owner: str, conversation_id: str) -> StoredRun:
+    number = conversation(db, owner, conversation_id).latest_run
+    return _run(db.execute(runs.select().where(this_run(conversation_id, number))).one(), owner)
+
+
 def snapshot(
     db: sa.Connection,
     owner: str,
@@ -90,7 +95,8 @@ def snapshot(
         if body["kind"] == "posted":
             body["message"] = posted[body["message"] - posted[0].index]
         journal.append(_ENTRY.validate_python(body))
-    return Snapshot(head.title, run, journal, posted, is_latest=number == head.latest_run)
+    unposted = interjections.unposted(db, conversation_id, number)
+    return Snapshot(head.title, run, journal, posted, number == head.latest_run, unposted=unposted)
 
 
 def update(
@@ -135,7 +141,9 @@ def summaries(
     """Newest first. Every word of `query` must occur somewhere in the conversation."""
     c = conversations.c
     found = (
-        sa.select(c.id, c.title, runs.c.pattern, runs.c.status, c.updated_at)
+        sa.select(
+            c.id.label("conversation_id"), c.title, runs.c.pattern, runs.c.status, c.updated_at
+        )
         .join(runs, _LATEST_RUN)
         .where(c.owner == owner)
         .order_by(c.updated_at.desc(), c.id.desc())
@@ -144,7 +152,9 @@ def summaries(
     if before:
         found = found.where(sa.tuple_(c.updated_at, c.id) < before)
     found = found.where(*search.conditions(db, clean(query)))
-    return [Summary(*row) for row in db.execute(found)]
+    rows = db.execute(found).all()
+    usd = costs.of_conversations(db, [row.conversation_id for row in rows])
+    return [Summary(**row._asdict(), cost_usd=usd.get(row.conversation_id, 0.0)) for row in rows]
 
 
 def ids_starting(db: sa.Connection, owner: str, prefix: str, most: int) -> list[str]:
@@ -189,7 +199,16 @@ def _run(row: Any, owner: str) -> StoredRun:
     plan = Plan.model_validate(json.loads(row.plan))
     outcome = Outcome(**json.loads(row.outcome))
     fence, trace = (row.generation, row.attempt), json.loads(row.trace)
-    return StoredRun(row.conversation_id, row.number, plan, outcome, owner, *fence, trace)
+    return StoredRun(
+        row.conversation_id,
+        row.number,
+        plan,
+        outcome,
+        owner,
+        *fence,
+        trace,
+        row.interjections_closed,
+    )
 
 
 def _messages(

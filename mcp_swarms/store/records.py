@@ -6,8 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.change import Revision
 from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.drafts import Draft
 from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.core.run import RunSetup
@@ -54,6 +56,7 @@ class Outcome(BaseModel):
     answer: str | None = None
     data: Any = None
     review: Review | None = None
+    analysis: Analysis | None = None
     #: Why the run failed, where that is not already an agent's failure in the journal.
     error: str | None = None
     #: The failed calls that ended the run, which a resume makes again.
@@ -95,6 +98,8 @@ class StoredRun:
     attempt: int = 0
     #: The W3C trace context of the call that started or resumed it, for a worker to join.
     trace: dict[str, str] = field(default_factory=dict)
+    #: Its last turn has begun, so an interjection would come too late.
+    interjections_closed: bool = False
 
     @property
     def ticket(self) -> Ticket:
@@ -131,6 +136,10 @@ class Snapshot:
     unsaved: str | None = None
     #: It has been waiting for a cluster's worker for longer than is usual.
     lacks_worker: bool = False
+    #: Interjections that no turn has posted yet.
+    unposted: list[str] = field(default_factory=list)
+    #: Replies that are not messages yet. Only the process that executes the run has them.
+    drafts: list[Draft] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -148,6 +157,20 @@ class Summary:
     pattern: str
     status: Status
     updated_at: float
+    #: Of all its runs. None if no call had a price.
+    cost_usd: float | None
+
+
+Grouping = Literal["model", "day", "pattern"]
+
+
+@dataclass(frozen=True)
+class Spent:
+    #: Empty if it is not known.
+    name: str
+    cost_usd: float | None
+    calls: int
+    unpriced_calls: int
 
 
 def still_active(conversation_id: str) -> RunActiveError:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, Double, Integer, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = sa.MetaData()
 
 
@@ -45,6 +45,8 @@ runs = Table(
     # Whether a worker has it, and how many have had it without finishing or giving it back.
     Column("held", sa.Boolean, nullable=False),
     Column("losses", Integer, nullable=False),
+    # Set when its last turn begins.
+    Column("interjections_closed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("runs_by_status", "status"),
 )
 
@@ -84,6 +86,16 @@ files = Table(
     Column("content", Text, nullable=False),
 )
 
+interjections = Table(
+    "interjections",
+    metadata,
+    _conversation_id(),
+    Column("run", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("request_id", Text),
+    Column("content", Text, nullable=False),
+)
+
 requests = Table(
     "requests",
     metadata,
@@ -105,6 +117,22 @@ spending = Table(
     Column("owner", Text, nullable=False),
     Column("usd", Double, nullable=False),
     sa.Index("spending_by_day", "owner", "day"),
+)
+
+# What results report. `spending` is what counts against the daily limit, which can be more.
+costs = Table(
+    "costs",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("run", Integer, primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("pattern", Text, nullable=False),
+    Column("usd", Double, nullable=False),
+    Column("calls", Integer, nullable=False),
+    Column("unpriced_calls", Integer, nullable=False),
+    sa.Index("costs_by_day", "owner", "day"),
 )
 
 cluster = Table(

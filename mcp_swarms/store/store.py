@@ -12,18 +12,20 @@ import sqlalchemy as sa
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.errors import StoreUnavailableError
 from mcp_swarms.settings import Settings
-from mcp_swarms.store import claims, queries, writes
+from mcp_swarms.store import claims, costs, interjections, queries, writes
 from mcp_swarms.store.database import Database, Transaction
 from mcp_swarms.store.locks import Locks
 from mcp_swarms.store.postgres import Postgres
 from mcp_swarms.store.quotas import Admitted, Quotas
 from mcp_swarms.store.records import (
     INTERRUPTED,
+    Grouping,
     History,
     IdempotencyKey,
     Lease,
     RunUpdate,
     Snapshot,
+    Spent,
     Status,
     StoredRun,
     Summary,
@@ -118,6 +120,26 @@ class Store:
             conversation_id,
         )
 
+    async def interject(
+        self,
+        owner: str,
+        conversation_id: str,
+        text: str,
+        request_id: str | None,
+        check: Callable[[StoredRun], None],
+    ) -> int:
+        """Leave `text` for the latest run unless `check` raises, and return that run's number."""
+
+        def write(db: sa.Connection) -> int:
+            run = queries.latest_run(db, owner, conversation_id)
+            if not interjections.is_repeat(db, conversation_id, text, request_id):
+                run.outcome.status = self._true_status(conversation_id, run.outcome.status)
+                check(run)
+                interjections.add(db, conversation_id, run.number, text, request_id)
+            return run.number
+
+        return await self._write(write, conversation_id)
+
     async def claim(self, ticket: Ticket, attempt: int) -> Snapshot | None:
         """Claim the run, and load all that is needed to execute it. None if it is over."""
         conversation_id, number, _ = ticket
@@ -129,7 +151,7 @@ class Store:
         found.run.generation, found.run.attempt = ticket.generation, attempt
         return found
 
-    # The process that executes a run writes through these three. They raise `SupersededError`
+    # The process that executes a run writes through these four. They raise `SupersededError`
     # if it has lost the run, and wait for a database that is down, so that no reply is lost.
 
     async def append(self, run: StoredRun, journal: Sequence[Entry]) -> None:
@@ -140,6 +162,19 @@ class Store:
 
     async def release(self, run: StoredRun) -> None:
         await self._write_for(run, lambda db: claims.release(db, run))
+
+    async def interjections(self, run: StoredRun, close: bool) -> list[str]:
+        """All that were left for the run. With `close`, no more will be accepted."""
+
+        def read(db: sa.Connection) -> list[str]:
+            if close:
+                writes.fence(db, run)
+                interjections.close(db, run.conversation_id, run.number)
+            return interjections.texts(db, run.conversation_id, run.number)
+
+        if close:
+            return await self._write_for(run, read)
+        return await self._with_retries(lambda: self._database.read(read), math.inf)
 
     # On SQLite a commit waits for open reads. So a run that reads as running while its lock
     # is free has not just finished: its process is gone.
@@ -193,6 +228,9 @@ class Store:
 
         return await self._read(read)
 
+    async def spent(self, owners: Sequence[str], since: str, by: Grouping) -> list[Spent]:
+        return await self._read(lambda db: costs.spent(db, owners, since, by))
+
     async def history(self, owner: str, conversation_id: str) -> History:
         return await self._read(lambda db: queries.history(db, owner, conversation_id))
 
@@ -228,8 +266,8 @@ class Store:
     async def _read(self, work: Transaction[T]) -> T:
         return await self._with_retries(lambda: self._database.read(work), RECONNECT_SECONDS)
 
-    async def _write_for(self, run: StoredRun, work: Transaction[None]) -> None:
-        await self._with_retries(lambda: self._write(work, run.conversation_id), math.inf)
+    async def _write_for(self, run: StoredRun, work: Transaction[T]) -> T:
+        return await self._with_retries(lambda: self._write(work, run.conversation_id), math.inf)
 
     async def _with_retries(self, step: Callable[[], Awaitable[T]], seconds: float) -> T:
         deadline = time.monotonic() + seconds

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import SupersededError
-from mcp_swarms.store import quotas, search
+from mcp_swarms.store import costs, search
 from mcp_swarms.store.queries import REQUEST_LIFETIME_SECONDS, this_run
 from mcp_swarms.store.records import INTERRUPTED, IdempotencyKey, Outcome, StoredRun, Ticket
 from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
@@ -116,7 +116,7 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
         db.execute(entries.insert(), [place | row for row in rows])
-        quotas.record_spending(db, run, journal)
+        costs.record(db, run, journal)
     if posted:
         db.execute(messages.insert(), [place | row for row in posted])
         search.index(db, run.conversation_id, (str(row["content"]) for row in posted))

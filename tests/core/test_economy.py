@@ -19,7 +19,7 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import CallsEnded, MessagePosted, ignore
 from mcp_swarms.core.journal import Journal, Warned
-from mcp_swarms.core.run import Run, RunSetup
+from mcp_swarms.core.run import Audience, Run, RunSetup
 from mcp_swarms.core.run_scope import RunScope
 from mcp_swarms.core.runner import execute, shared_models
 from mcp_swarms.core.tools import Toolbox
@@ -56,7 +56,7 @@ def parts_of_a_run(disk, reply, observe=ignore):
     agents = [Agent(agent_name="A", model=ScriptedModel(reply))]
     journal = Journal([RoundRobin().opening("Go", agents, [])], disk)
     setup, conversation = RunSetup(agents=agents, limits=Limits()), Conversation([journal.opening])
-    return setup, conversation, journal, shared_models(), Toolbox(), observe
+    return setup, conversation, journal, shared_models(), Toolbox(), Audience(observe)
 
 
 def run_on(disk, reply):

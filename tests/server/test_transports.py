@@ -5,12 +5,14 @@ import json
 import os
 import subprocess
 import sys
+from typing import get_args
 
 import httpx
 import pytest
 from mcp import Client
 from mcp.client.sse import sse_client
 
+from mcp_swarms.core.activity import State
 from tests.support.harness import COMMAND, Swarm, http_server, roles, stdio_server, team
 
 INITIALIZE = {
@@ -62,7 +64,8 @@ async def test_five_tools_their_progress_and_their_resources(transport, mode, ur
             result = reply.structured_content
             assert result["status"] == "completed"
             assert roles(result) == ["User", *speakers]
-            assert progress == list(enumerate(roles(result), 1))
+            assert [count for count, _ in progress] == list(range(1, len(progress) + 1))
+            assert [who for _, who in progress if who not in get_args(State)] == roles(result)
             assert result["answer"] in reply.content[0].text
             assert result["answer"] in await Swarm(client).read(result["uri"])
             assert await Swarm(client).whole(result) == result

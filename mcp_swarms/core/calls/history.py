@@ -7,7 +7,6 @@ providers' caches hit.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mcp_swarms.core.agent_spec import USER
 from mcp_swarms.core.conversation import Message, files_in
 from mcp_swarms.models.base import Turn
 
@@ -24,7 +23,7 @@ class MainHistory:
 
     def of(self, messages: Sequence[Message]) -> list[Turn]:
         """`messages` starts with those that it was given last time."""
-        if any(message.role == USER for message in messages[self._seen :]):
+        if any(message.is_task for message in messages[self._seen :]):
             # A new task changes which turns are pinned, and may replace files.
             self._turns, self._seen, self._previous = [], 0, None
         self._add(messages[self._seen :])
@@ -40,10 +39,12 @@ class MainHistory:
             if "result" in about and message.content == self._previous:
                 continue  # An algorithm returned its last reply, which is already here.
             self._previous = message.content
-            if message.role == USER:
+            if message.is_task:
                 turns += [file.turn for file in message.files if files.get(file.path) is file]
                 tasks.append(len(turns))
             turn = _private_note(name, message) if "thread" in about else _turn(name, message)
+            if "interjection" in about:
+                turn = replace(turn, rank="needed")
             turns.append(self._shared.setdefault(turn, turn))
         for task in tasks[:1] + tasks[-1:]:
             turns[task] = replace(turns[task], rank="pinned")

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcp_swarms.core.agent_spec import AgentSpec, agent_named
 from mcp_swarms.core.conversation import Message, Metadata
+from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tools import Tool
@@ -13,6 +14,8 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.messaging.message_classes import SendMessage, SendMessageBase
 from mcp_swarms.patterns.messaging.message_tools import message_tools
 from mcp_swarms.patterns.messaging.router import Assignment, OpenThreads, Router
+
+_MESSAGES_PER_FLOW = 2
 
 
 class Messaging(Pattern):
@@ -32,6 +35,16 @@ class Messaging(Pattern):
 
     def task_metadata(self) -> Metadata:
         return {"recipient": self.recipient}
+
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls]:
+        links = {pair for chain in self.flows for pair in pairwise(chain)}
+        expected = [ExpectedCalls([agent_named(self.recipient, agents)])]
+        for link in sorted(links):  # A message is one more call to each end.
+            ends = [agent_named(name, agents) for name in link]
+            expected.append(ExpectedCalls(ends, 0, _MESSAGES_PER_FLOW, 2 * len(links)))
+        return expected
 
     async def execute(self, run: Run) -> PatternResult:
         router = Router(run, self.threads or OpenThreads(), self._tools_for)

@@ -61,7 +61,7 @@ async def check(
     by_vendor = {vendors[agent.agent_name]: agent for agent in reversed(reviewers)}
     # The vendor that found least can check most, which keeps the calls few.
     found = Counter(vendors.get(name) for finding in findings for name in finding.found_by)
-    order = sorted(list(by_vendor)[::-1], key=lambda vendor: found[vendor])
+    order = sorted(reversed(by_vendor), key=lambda vendor: found[vendor])  # noqa: C414
     assigned = {}
     for finding in findings:
         own = {vendors.get(name) for name in finding.found_by}

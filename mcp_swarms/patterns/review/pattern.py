@@ -1,17 +1,20 @@
 """A review: independent findings, which code verifies and a checker tries to refute."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from mcp_swarms.core.agent_spec import unique_name
+from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
 from mcp_swarms.core.change import Change, ChangedFile
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.findings import Dropped, Finding, Review
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.patterns.review import checking, excerpts, triage
 from mcp_swarms.patterns.review.excerpts import LEGEND, NumberedFile
 from mcp_swarms.patterns.review.locations import CodeIndex
-from mcp_swarms.patterns.review.reading import Reading
+from mcp_swarms.patterns.review.reading import Reading, room_in
 from mcp_swarms.patterns.review.report import report
 from mcp_swarms.threads import in_thread
 
@@ -30,6 +33,10 @@ def review_files(change: Change) -> list[Attachment]:
     ]
 
 
+def _stored_change(opening: Message) -> str:
+    return next(file.content for file in opening.files if file.media_type == CHANGE)
+
+
 class CodeReview(Pattern):
     span_name = "review"
 
@@ -39,10 +46,8 @@ class CodeReview(Pattern):
     first_id: int = 1
 
     async def execute(self, run: Run) -> PatternResult:
-        stored = next(file for file in run.opening.files if file.media_type == CHANGE)
-        reading = Reading(
-            run, await in_thread(Change.model_validate_json, stored.content), self.focus
-        )
+        change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
+        reading = Reading(run, change, self.focus)
         await reading.ask_reviewers()
         findings, dropped = await self._checked(reading)
         coverage = reading.coverage()
@@ -63,6 +68,28 @@ class CodeReview(Pattern):
         return PatternResult(
             (await run.post(role, text, "report", result=True)).content, review=review
         )
+
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls]:
+        change = Change.model_validate_json(_stored_change(opening))
+        files, room = {file.path: NumberedFile(file) for file in change.files}, room_in(window)
+        background, expected = excerpts.background(change, room // 5), []
+        vendors = len({agent.model_name for agent in agents})
+        for part in excerpts.split(list(files.values()), room)[0]:
+            code = "\n\n".join(
+                [background, *(files[path].shown(spans) for path, spans in part.items())]
+            )
+            expected += [
+                ExpectedCalls(agents, material=code),
+                ExpectedCalls(agents, 0, min(vendors, 3), len(agents), one_of=True, material=code),
+            ]
+        return expected
+
+    def files_read(self, messages: Sequence[Message]) -> list[str]:
+        return [
+            file.path for file in Change.model_validate_json(_stored_change(messages[-1])).files
+        ]
 
     async def _checked(self, reading: Reading) -> tuple[list[Finding], list[Dropped]]:
         run = reading.run

@@ -30,6 +30,11 @@ _NARROW = (
 )
 
 
+def room_in(window: int | None) -> int:
+    """The tokens of code in one call. The rest is for the background, tools and the reply."""
+    return min(_LARGEST_PART, (window or _UNKNOWN_WINDOW) // 2)
+
+
 class Reading:
     def __init__(self, run: Run, change: Change, focus: str) -> None:
         self.run, self.change, self._focus = run, change, focus
@@ -85,8 +90,7 @@ class Reading:
         ]
 
         def split() -> list[Any]:
-            # The rest of the window is for the background, tools' results and the reply.
-            room = min(_LARGEST_PART, *((m.traits.window or _UNKNOWN_WINDOW) // 2 for m in models))
+            room = min(room_in(model.traits.window) for model in models)
             return [room, *excerpts.split(list(self.files.values()), room)]
 
         # Stored, since an answer belongs to its part, and a resume may know another window.

@@ -8,6 +8,7 @@ from typing import Any
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.calls.history import labelled
 from mcp_swarms.errors import AgentError, InvalidInputError, RunFailedError
+from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
 
 
 def ask_all(
@@ -72,3 +73,15 @@ def prompt(task: str, material: Mapping[str, str], instruction: str) -> str:
     """The instruction comes last, where a model does not overlook it."""
     parts = [labelled(label, text) for label, text in {"Task": task, **material}.items()]
     return "\n\n".join([*parts, instruction])
+
+
+async def blind_judgement(
+    judge: Agent, task: str, texts: Sequence[tuple[str, str]], instruction: str
+) -> str:
+    """What `judge` writes from (author, text) pairs, without being told whose they are."""
+    labels = Labels([author for author, _ in texts], task, [text for _, text in texts])
+    shown = (labelled(labels.label(a), labels.hide(text, in_discussion=True)) for a, text in texts)
+    with labels.in_use():
+        parts = [labelled("Task", task), *shown, f"{instruction} {HOW_TO_WRITE}"]
+        judgement: str = await judge.arun("\n\n".join(parts))
+    return judgement

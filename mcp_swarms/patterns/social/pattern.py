@@ -14,14 +14,18 @@ from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.calls.history import instruction, labelled, main_history
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.run_scope import RunScope, current_scope
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import InvalidAlgorithmError, RunFailedError
 from mcp_swarms.models.base import Turn
+from mcp_swarms.patterns.blinding import current_labels
 from mcp_swarms.patterns.social.algorithm import roles_of
 from mcp_swarms.patterns.social.builtin import BUILT_IN
+from mcp_swarms.patterns.social.builtin.expected_calls import expected_calls
 from mcp_swarms.threads import in_thread
 
 
@@ -47,6 +51,15 @@ class SocialAlgorithm(Pattern):
             return agents[:2]
         is_built_in = self.function in BUILT_IN.values()
         return agents if is_built_in and not self.arguments.get("stop_early") else ()
+
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls] | None:
+        if self.function not in BUILT_IN.values():
+            return None
+        given = inspect.signature(self.function).bind(agents, "", **self.arguments)
+        given.apply_defaults()
+        return expected_calls(self.function.__name__, agents, given.arguments)
 
     async def execute(self, run: Run) -> PatternResult:
         run.replay_in_recorded_order()
@@ -90,9 +103,11 @@ class AlgorithmScope(RunScope):
         if sender_name:
             await run.post(sender_name, prompt, f"{key}/sent", receiver_agent=name)
             prompt = labelled(sender_name, prompt)
-        *background, _task = main_history(name, [*run.history, run.opening])
-        turns = (*background, *self._memory[name], instruction(prompt))
+        shown, labels = [*run.history, run.opening], current_labels.get()
+        *background, _task = labels.history(shown) if labels else main_history(name, shown)
+        turns = (*background, *(() if labels else self._memory[name]), instruction(prompt))
         answer = await ask_with_tools(run, Question(agent, turns, output=output), key=key)
+        answer = labels.restored(answer) if labels else answer
         self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
         message = await run.post_answer(agent, answer)
         return answer.data if output else message.content

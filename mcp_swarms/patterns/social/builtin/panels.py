@@ -9,7 +9,13 @@ from pydantic import Field
 
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.patterns.social.algorithm import roles
-from mcp_swarms.patterns.social.helpers import STRING, object_of, prompt, replies_by_name
+from mcp_swarms.patterns.social.helpers import (
+    STRING,
+    blind_judgement,
+    object_of,
+    prompt,
+    replies_by_name,
+)
 
 
 @roles("Outliner", "Writer", "Editor", repeated="Writer")
@@ -50,10 +56,8 @@ async def expert_panel(
     for _ in range(rounds):
         others = [{n: view for n, view in views.items() if n != a.agent_name} for a in agents]
         views |= await replies_by_name(agents, [prompt(task, heard, respond) for heard in others])
-    summary: str = await _chair(agents, views).arun(
-        prompt(task, views, "Sum up for the panel: what it agrees on, and who dissents on what.")
-    )
-    return summary
+    sum_up = "Sum up for the panel: what it agrees on, and who dissents on what."
+    return await blind_judgement(_chair(agents, views), task, list(views.items()), sum_up)
 
 
 @roles("Member", "Member", "Member", repeated="Member")
@@ -63,11 +67,10 @@ async def council(agents: list[Agent], task: str) -> dict[str, Any]:
     members = [agent for agent in agents if agent.agent_name in answers]
     scores = await _peer_scores(members, task, answers) if len(members) > 2 else {}
     ranked = sorted(answers, key=lambda name: -scores.get(name, 0))
-    by_rank = {f"Answer {place}": answers[name] for place, name in enumerate(ranked, 1)}
+    by_rank = [(name, answers[name]) for name in ranked]
     order = "These are in the council's order, best first. " if scores else ""
-    answer = await _chair(agents, answers).arun(
-        prompt(task, by_rank, f"{order}Write the final answer, keeping what each got right.")
-    )
+    write = f"{order}Write the final answer, keeping what each got right."
+    answer = await blind_judgement(_chair(agents, answers), task, by_rank, write)
     ranking = [{"agent_name": name, "score": scores.get(name)} for name in ranked]
     return {"answer": answer, "ranking": ranking}
 

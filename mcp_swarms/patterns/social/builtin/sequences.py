@@ -7,7 +7,7 @@ from pydantic import Field
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.calls.history import labelled
 from mcp_swarms.patterns.social.algorithm import roles
-from mcp_swarms.patterns.social.helpers import STRING, object_of, prompt
+from mcp_swarms.patterns.social.helpers import STRING, blind_judgement, object_of, prompt
 
 
 @roles("Pro", "Con", "Judge")
@@ -18,18 +18,20 @@ async def debate(
 ) -> str:
     """Two agents argue for and against, and a third gives the verdict."""
     pro, con, judge = agents
-    speeches: list[str] = []
+    speeches: list[tuple[str, str]] = []
+    last: list[str] = []
     for turn in range(2 * rounds):
         speaker, side = (con, "against") if turn % 2 else (pro, "for")
         opening = [f"You are in a debate, arguing {side} this: {task}"] if turn < 2 else []
         move = "Answer that point, and advance your case." if speeches else "Make your case."
-        speech = await speaker.arun("\n\n".join([*opening, *speeches[-1:], move]))
-        speeches.append(labelled(f"{speaker.agent_name}, {side}", speech))
-    verdict: str = await judge.arun(
-        "\n\n".join([f"You are judging a debate on this: {task}", *speeches])
-        + "\n\nWhich side made the better case, and why? Name the loser's strongest point."
+        speech = await speaker.arun("\n\n".join([*opening, *last, move]))
+        speeches.append((speaker.agent_name, speech))
+        last = [labelled(f"{speaker.agent_name}, {side}", speech)]
+    decide = (
+        "You are judging this debate. The first speaker argued for, and the second against. Which "
+        "side made the better case, and why? Name the loser's strongest point."
     )
-    return verdict
+    return await blind_judgement(judge, task, speeches, decide)
 
 
 @roles("Researcher", "Analyst", "Synthesizer")
@@ -44,7 +46,12 @@ async def research_analysis_synthesis(agents: list[Agent], task: str) -> str:
         prompt(task, notes, "What follows from these facts, and where are they weak or missing?")
     )
     answer: str = await synthesizer.arun(
-        prompt(task, notes, "Write the answer. Lead with the conclusion, and keep the caveats.")
+        prompt(
+            task,
+            notes,
+            "Write the answer. Lead with the conclusion, and keep the caveats. "
+            "Write in the language of the task.",
+        )
     )
     return answer
 

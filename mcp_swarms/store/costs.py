@@ -1,0 +1,88 @@
+"""What calls have cost, added up as their entries are stored. Deleting refunds nothing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from mcp_swarms.core.journal import Attempt, Charge, Entry
+from mcp_swarms.models.base import Usage
+from mcp_swarms.store.records import Grouping, Spent, StoredRun
+from mcp_swarms.store.schema import costs, entries
+
+_ADD_SPENDING = sa.text(
+    "INSERT INTO spending (conversation_id, run, day, owner, usd) "
+    "VALUES (:id, :run, :day, :owner, :usd) "
+    "ON CONFLICT (conversation_id, run, day) DO UPDATE SET usd = spending.usd + excluded.usd"
+)
+_ADD_COST = sa.text(
+    "INSERT INTO costs "
+    "(conversation_id, run, day, model, owner, pattern, usd, calls, unpriced_calls) "
+    "VALUES (:id, :run, :day, :model, :owner, :pattern, :usd, :calls, :unpriced) "
+    "ON CONFLICT (conversation_id, run, day, model) DO UPDATE SET usd = costs.usd + excluded.usd, "
+    "calls = costs.calls + excluded.calls, "
+    "unpriced_calls = costs.unpriced_calls + excluded.unpriced_calls"
+)
+_ATTEMPTS = sa.select(entries.c.body).where(
+    entries.c.conversation_id == sa.bindparam("id"),
+    entries.c.run == sa.bindparam("run"),
+    entries.c.seq.in_(sa.bindparam("seqs", expanding=True)),
+)
+_SUMS = [sa.func.sum(costs.c[name]) for name in ("usd", "calls", "unpriced_calls")]
+
+
+def record(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
+    """Count entries that have just been stored. A charge replaces its attempt's estimate."""
+    place = {"id": run.conversation_id, "run": run.number, "day": today(), "owner": run.owner}
+    counted_usd = 0.0
+    by_model: defaultdict[str, dict[str, float]] = defaultdict(
+        lambda: {"usd": 0.0, "calls": 0, "unpriced": 0}
+    )
+
+    def add(attempt: Attempt, usage: Usage, sign: int = 1) -> None:
+        row = by_model[attempt.model or _planned_model(run, attempt.agent_name)]
+        row["usd"] += sign * (usage.cost_usd or 0)
+        row["calls"] += sign * usage.calls
+        row["unpriced"] += sign * usage.calls * (usage.cost_usd is None)
+
+    for attempt in (entry for entry in journal if isinstance(entry, Attempt)):
+        add(attempt, attempt.usage)
+        counted_usd += attempt.usage.cost_usd or 0
+    if charges := {entry.attempt: entry for entry in journal if isinstance(entry, Charge)}:
+        bodies = db.scalars(_ATTEMPTS, place | {"seqs": list(charges)})
+        for attempt in map(Attempt.model_validate_json, bodies):
+            add(attempt, attempt.usage, -1)
+            add(attempt, charges[attempt.seq].usage)
+            counted_usd += charges[attempt.seq].counted_usd - (attempt.usage.cost_usd or 0)
+    if counted_usd:
+        db.execute(_ADD_SPENDING, place | {"usd": counted_usd})
+    if by_model:
+        place["pattern"] = run.plan.pattern
+        db.execute(_ADD_COST, [place | row | {"model": name} for name, row in by_model.items()])
+
+
+def spent(db: sa.Connection, owners: Sequence[str], since: str, by: Grouping) -> list[Spent]:
+    query = sa.select(costs.c[by], *_SUMS).where(costs.c.owner.in_(owners), costs.c.day >= since)
+    return [_spent(*row) for row in db.execute(query.group_by(costs.c[by]))]
+
+
+def of_conversations(db: sa.Connection, ids: Sequence[str]) -> dict[str, float | None]:
+    column = costs.c.conversation_id
+    query = sa.select(column, *_SUMS).where(column.in_(ids)).group_by(column)
+    return {row[0]: _spent(*row).cost_usd for row in db.execute(query)}
+
+
+def today() -> str:
+    return datetime.fromtimestamp(time.time(), UTC).date().isoformat()
+
+
+def _spent(name: str, usd: float, calls: int, unpriced: int) -> Spent:
+    return Spent(name, None if 0 < unpriced == calls else round(usd, 10), int(calls), int(unpriced))
+
+
+def _planned_model(run: StoredRun, agent_name: str) -> str:
+    agents = run.plan.agents
+    own = next((agent.model_name for agent in agents if agent.agent_name == agent_name), None)
+    return own or run.plan.options.get("aggregator_model_name") or agents[0].model_name or ""

@@ -1,0 +1,167 @@
+import asyncio
+import json
+import re
+
+import pytest
+
+from mcp_swarms.patterns.blinding import Labels
+from tests.support.harness import roles, team
+from tests.support.standin import Refuse
+
+pytestmark = pytest.mark.anyio
+MODELS = ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-2.5-flash"]
+
+
+def labels_in(call):
+    return list(dict.fromkeys(re.findall(r"^\[(\w+_\d+)\]$", call.text, re.MULTILINE)))
+
+
+def is_judging(call):
+    return "only by its label" in call.last
+
+
+def judge(call):
+    return f"{' beats '.join(labels_in(call)[:2])}." if is_judging(call) else None
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [
+        ("aggregate", {}),
+        ("run_groupchat", {"max_loops": 3, "conclude": True}),
+        ("run_social_algorithm", {"algorithm": "expert_panel"}),
+        ("run_social_algorithm", {"algorithm": "debate", "algorithm_args": {"rounds": 1}}),
+        ("run_social_algorithm", {"algorithm": "council"}),
+    ],
+)
+async def test_a_judge_sees_no_model_and_the_names_come_back(swarm, provider, tool, options):
+    def script(call):
+        if "ranking" in call.fields:
+            return {"ranking": [1, 2]}
+        text = f"I, {call.model}, disagree with claude-sonnet-5."
+        text = text.replace("gemini-2.5", "gemini/gemini-2.5")
+        if "score" in call.fields:
+            return {name: {"score": 0.9, "message": text}[name] for name in call.fields}
+        return judge(call) or text
+
+    provider.script = script
+    result = await swarm.call(tool, task="Decide", models=MODELS, **options)
+    (judging,) = filter(is_judging, provider.calls)
+    assert not re.search("gpt|claude|gemini", judging.system + judging.text)
+    assert "language of the task" in judging.last
+    assert "assistant" not in dict(judging.turns)
+    first, second = re.search(r"([^\s\"]+) beats (\S+)\.", result["answer"]).groups()
+    assert first != second
+    assert {first, second} <= {agent["agent_name"] for agent in result["agents"]}
+    assert "Agent_" not in json.dumps(result)
+
+
+async def test_a_follow_up_hides_the_names_in_earlier_runs_too(swarm, provider):
+    provider.script = lambda call: judge(call) or "Yes."
+    first = await swarm.call("aggregate", task="Decide", models=MODELS[:2])
+    await swarm.again("aggregate", first, task="Why?")
+    assert not re.search("gpt|claude", provider.calls[-1].text)
+
+
+def test_labels_never_change_what_others_wrote():
+    labels = Labels(["gpt-5", "gpt-5.4", "Security"], "Is Agent 1 safe?", ["member_2 fails"])
+    hidden = labels.hide("Security: gpt-5.4 and gpt-5, not gpt-5.5 or gpt-5-mini.")
+    assert hidden == "Security: Speaker_2 and Speaker_1, not gpt-5.5 or gpt-5-mini."
+    written = r"Agent 1、member_2：Speaker_1和Speaker\_3, speaker 2, Speaker_9, Speaker_12"
+    expected = "Agent 1、member_2：gpt-5和Security, gpt-5.4, Speaker_9, Speaker_12"
+    assert labels.restore(written) == expected
+    about_models = Labels(["gpt-5"], "How good is gpt-5?", [])
+    assert about_models.hide("gpt-5 is good") == "gpt-5 is good"
+
+
+def analysis_of(call, claim="It rains"):
+    one, two = labels_in(call)[:2]
+    return {
+        "agreed": [{"claim": claim, "agents": [one, two, "Agent_3", "Nobody"]}],
+        "disputed": [
+            {
+                "question": f"Is {one} right?",
+                "positions": [{"claim": "Yes", "agents": [one]}, {"claim": "No", "agents": [two]}],
+            }
+        ],
+        "unique": [{"claim": "Hail", "agents": [two]}],
+        "unaddressed": ["Snow"],
+    }
+
+
+async def test_the_answer_is_written_from_the_analysis(swarm, provider):
+    provider.script = lambda call: (
+        Refuse(401) if call.agent == "Cy" else analysis_of(call) if call.fields else None
+    )
+    raw = await swarm.raw("aggregate", task="Weather", agents=team("Al", "Bo", "Cy"), analysis=True)
+    assert raw.structured_content["analysis"] == {
+        "agreed": [{"claim": "It rains", "agents": ["Al", "Bo"]}],
+        "disputed": [
+            {
+                "question": "Is Al right?",
+                "positions": [
+                    {"claim": "Yes", "agents": ["Al"]},
+                    {"claim": "No", "agents": ["Bo"]},
+                ],
+            }
+        ],
+        "unique": [{"claim": "Hail", "agents": ["Bo"]}],
+        "unaddressed": ["Snow"],
+    }
+    assert "- Is Al right?\n  - Yes (Al)" in raw.content[0].text
+    assert "Hail" in provider.calls[-1].text
+    assert len(provider.calls) == 5
+
+
+async def test_a_failed_analysis_costs_no_answer(swarm, provider):
+    provider.script = lambda call: {"agreed": 3} if call.fields else None
+    result = await swarm.call("aggregate", task="Go", agents=team("A", "B"), analysis=True)
+    assert result["answer"]
+    assert "analysis" not in result
+    assert "analysis failed" in result["warnings"][-1]
+
+
+async def test_a_long_analysis_leaves_room_for_the_answer(swarm, provider):
+    def script(call):
+        if call.fields:
+            return (found := analysis_of(call, "雨" * 100)) | {"agreed": found["agreed"] * 200}
+        return "word " * 800
+
+    provider.script = script
+    result = await swarm.call("aggregate", task="Go", agents=team("A", "B"), analysis=True)
+    assert not result["answer_truncated"]
+    assert result["analysis"]["unaddressed"] == ["Snow"]
+    assert len((await swarm.whole(result))["analysis"]["agreed"]) == 200
+
+
+async def test_a_quorum_leaves_out_the_slowest_by_name_and_a_resume_does_not_ask_again(
+    swarm, provider
+):
+    def script(call):
+        if call.agent == "Slow":
+            return provider.held()
+        return Refuse(400) if is_judging(call) else None
+
+    provider.script = script
+    failed = await swarm.failed("aggregate", task="Go", agents=team("Slow", "A", "B"), quorum=2)
+    provider.script = lambda call: None
+    result = await swarm.again("resume_run", failed)
+    assert roles(result) == ["User", "A", "B", "Aggregator"]
+    assert [failure["agent_name"] for failure in result["failures"]] == ["Slow"]
+    assert "no answer came from Agent_1" in provider.calls[-1].last
+    assert [call.hung_up for call in provider.of("Slow")] == [True]
+
+
+async def test_a_failure_does_not_count_towards_the_quorum(swarm, provider):
+    async def late():
+        await asyncio.sleep(0.5)
+
+    provider.script = lambda call: (
+        {"A": lambda: Refuse(401), "B": late}.get(call.agent, list)() or None
+    )
+    result = await swarm.call("aggregate", task="Go", agents=team("A", "B", "C"), quorum=2)
+    assert roles(result) == ["User", "B", "C", "Aggregator"]
+
+
+async def test_a_quorum_above_the_agents_is_refused(swarm):
+    assert "only 2" in await swarm.refused("aggregate", task="Go", agents=team("A", "B"), quorum=3)
