@@ -11,6 +11,7 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.diffs import changes
 from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
 from mcp_swarms.workspace.walk import LOCK_FILE, FileWalker, is_folder, is_glob, is_lock_file
@@ -41,7 +42,7 @@ def attach(
         reader.notes.append(WITHOUT_DIFF)
     for name in names:
         reader.add(name)
-    warnings = reader.walker.warnings + reader.notes
+    warnings = list(dict.fromkeys(reader.walker.warnings + reader.notes))
     return AttachedFiles(list(reader.files.values()), warnings, reader.revision)
 
 
@@ -61,10 +62,14 @@ class _Reader:
         self.walker = FileWalker(roots)
         self._roots = roots
         self._files = self._bytes = 0
+        #: The last file that lines were taken from.
+        self._ranged: Attachment | None = None
 
     def add(self, given: str) -> None:
         path = self._roots.locate(given)
-        if not is_folder(path) and not is_glob(path):
+        if lines := line_range(path):
+            found = [self._read_lines(lines)]
+        elif not is_folder(path) and not is_glob(path):
             found = [self._read(path)]
         elif not (found := self._read_each(self.walker.find(path), images=is_glob(path))):
             depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in given)
@@ -112,6 +117,15 @@ class _Reader:
             raise UnreadableError(name, "is an image that was not named")
         self._count(len(data))
         return file
+
+    def _read_lines(self, lines: LineRange) -> Attachment:
+        # All of it is read, since a part of a private key would not be recognised as one.
+        name = self._roots.name(self._roots.allow(lines.path))
+        if not self._ranged or self._ranged.path != name:
+            self._ranged = attachment(name, self._roots.read(lines.path), self.notes.append)
+        if (part := lines.of(self._ranged)).path not in self.files:
+            self._count(part.size)
+        return part
 
     def _count(self, size: int) -> None:
         self._files, self._bytes = self._files + 1, self._bytes + size

@@ -16,7 +16,7 @@ from mcp_swarms.text import scrub, shorten
 
 #: The start of every command that compares files.
 DIFF = (
-    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", f"-O{os.devnull}"),
+    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "-O/dev/null"),
     *("--ignore-submodules=dirty", "--submodule=short"),
 )
 _SAFE_CONFIG = {
@@ -71,10 +71,9 @@ class Git:
         *arguments: str,
         stdin: bytes = b"",
         may_fail: bool = False,
-        differs: bool = False,
         is_long: bool = False,
     ) -> bytes:
-        """With `differs`, status 1 and some output is no failure. `is_long` allows 200 MB."""
+        """What a command prints. `is_long` allows 200 MB of it."""
         most = _LONG_OUTPUT_BYTES if is_long else MAX_FILE_BYTES
         with tempfile.TemporaryFile() as output:
             try:
@@ -90,11 +89,10 @@ class Git:
             except (OSError, subprocess.TimeoutExpired) as error:
                 cause = getattr(error, "strerror", f"it took over {_TIMEOUT_SECONDS} s")
                 raise GitError(cause) from None
-            size = output.seek(0, os.SEEK_END)
-            if done.returncode not in (0, int(differs and size > 0)) and not may_fail:
+            if done.returncode and not may_fail:
                 said = shorten(scrub(done.stderr.decode(errors="replace")), 300)
                 raise GitError(said.removeprefix("fatal: ").rstrip("."))
-            if size > most:
+            if output.seek(0, os.SEEK_END) > most:
                 raise GitError(f"git's output is over the limit of {most // 10**6} MB")
             output.seek(0)
             return output.read()
@@ -149,6 +147,16 @@ class Git:
             spare._config = self._config | {"core.splitIndex": "false", "index.sparse": "false"}
             if copy_of and copy_of.exists():
                 shutil.copyfile(copy_of, spare._index)
+            yield spare
+
+    @contextmanager
+    def in_spare_repository(self) -> Iterator["Git"]:
+        """This git in an empty, temporary repository."""
+        with tempfile.TemporaryDirectory() as folder:
+            spare = copy.copy(self)
+            spare.folder = spare.top = Path(folder)
+            spare._index = None
+            spare("init", "--quiet", "--template=")
             yield spare
 
     def _hook_index(self) -> Path | None:

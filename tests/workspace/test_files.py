@@ -128,7 +128,7 @@ async def test_what_cannot_be_attached_is_refused_before_any_model_call(project,
         "limit of 20 MB": ["huge.txt"],
         "cannot be read": ["n" * 5000],
         "never fetched": ["https://example.invalid/a.md"],
-        "line number": ["notes:20"],
+        "line number": ["notes:20:5", "notes#L20"],
         "Only ** reaches": ["*.rs"],
         "not a path": [" "],
     }

@@ -1,0 +1,41 @@
+"""`path:10-20` in `files`: some lines of a file, under their true numbers."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_swarms.core.attachments import TEXT, Attachment
+from mcp_swarms.workspace.roots import UnreadableError
+
+_RANGE = re.compile(r"(.+):([0-9]{1,12})(?:-([0-9]{1,12}))?")
+# Plain text would be numbered again, from 1.
+_NUMBERED = "text/x-numbered-lines"
+
+
+class LineRange(NamedTuple):
+    path: Path
+    first: int
+    last: int
+
+    def of(self, file: Attachment) -> Attachment:
+        name = f"{file.path}:{self.first}" + f"-{self.last}" * (self.last != self.first)
+        if file.media_type != TEXT:
+            raise UnreadableError(file.path, "has no line numbers", "Attach it without a range.")
+        if not 1 <= self.first <= self.last:
+            remedy = "Lines count from 1, and the lower number comes first, as in :10-20."
+            raise UnreadableError(name, "is not a range of lines", remedy)
+        lines = file.content.removesuffix("\n").split("\n") if file.content else []
+        if self.last > len(lines):
+            remedy = f"The file ends at line {len(lines)}, so give lines up to that."
+            raise UnreadableError(name, "goes past the end", remedy)
+        numbered = (f"{n}| {lines[n - 1]}" for n in range(self.first, self.last + 1))
+        return Attachment(name, _NUMBERED, "\n".join(numbered))
+
+
+def line_range(path: Path) -> LineRange | None:
+    """The range at the end of `path`, unless a file has that very name."""
+    # Only the last part is searched, so the colon of a drive never counts.
+    if not (found := _RANGE.fullmatch(path.name)) or os.path.lexists(path):
+        return None
+    return LineRange(path.parent / found[1], int(found[2]), int(found[3] or found[2]))
