@@ -1,16 +1,17 @@
-"""Converting a file's bytes to an attachment: text, the text of a PDF, or an image."""
+"""Converting a file's bytes to an attachment: text, the text of a document, or an image."""
 
 import base64
-import io
-import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode, guess_warning
-from mcp_swarms.text import clean, redaction_warnings, shorten
-from mcp_swarms.workspace.roots import SECRET, UnreadableError, listed
+from mcp_swarms.text import clean, redaction_warnings, scrub, shorten
+from mcp_swarms.workspace.documents import notebook
+from mcp_swarms.workspace.documents.markdown import LOCKED, RefusedError
+from mcp_swarms.workspace.roots import SECRET, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key
 
 _IMAGES = {
@@ -19,48 +20,87 @@ _IMAGES = {
     "image/gif": re.compile(rb"GIF8[79]a"),
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
-# In Base64 this is 5 MB, the most that every provider accepts.
-_LARGEST_IMAGE = 3_750_000
+_MARKDOWN = "text/markdown"
+_OFFICE_NAMES = (".docx", ".xlsx", ".pptx")
+# Old Office files and encrypted new ones are the same container, with different streams in it.
+_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_STREAMS = {
+    "EncryptedPackage": LOCKED,
+    **dict.fromkeys(
+        ("WordDocument", "Workbook", "PowerPoint Document"),
+        ("is in an old Office format", "Save it as .docx, .xlsx, .pptx or PDF."),
+    ),
+}
 
 
 def attachment(name: str, data: bytes, warn: Callable[[str], None]) -> Attachment:
-    if kind := next((kind for kind, start in _IMAGES.items() if start.match(data)), None):
-        if len(data) > _LARGEST_IMAGE:
-            raise UnreadableError(name, "is an image of over 3.75 MB", "Scale it down.")
-        return Attachment(name, kind, base64.b64encode(data).decode())
-    if data.startswith(b"%PDF-"):
-        kind, text = "application/pdf", _pdf_text(name, data, warn)
+    if kind := image_type(data):
+        from mcp_swarms.workspace.documents import images
+
+        with _reading(name, "an image"):
+            data, kind, warnings = images.fit(data, kind)
+        content = base64.b64encode(data).decode()
     else:
-        kind, text = TEXT, _plain_text(name, data, warn)
-    if holds_private_key(text):
-        raise UnreadableError(name, SECRET, "It has a private key, so it is never sent to a model.")
-    for warning in redaction_warnings(name, text):
-        warn(warning)
-    return Attachment(name, kind, clean(text))
+        kind, text, warnings = _text(name, data, warn)
+        if holds_private_key(text):
+            remedy = "It has a private key, so it is never sent to a model."
+            raise UnreadableError(name, SECRET, remedy)
+        for warning in redaction_warnings(name, text):
+            warn(warning)
+        content = clean(text)
+    for warning in warnings:
+        warn(f"{name} {warning}")
+    return Attachment(name, kind, content)
 
 
-def _plain_text(name: str, data: bytes, warn: Callable[[str], None]) -> str:
+def image_type(data: bytes) -> str | None:
+    """The media type, if `data` is an image that can be attached. This does not decode it."""
+    return next((kind for kind, start in _IMAGES.items() if start.match(data)), None)
+
+
+def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str, list[str]]:
+    """The media type, the text, and the warnings that follow the file's name."""
+    if data.startswith(b"%PDF-"):
+        from mcp_swarms.workspace.documents import pdf
+
+        with _reading(name, "a PDF"):
+            return "application/pdf", *pdf.read(data)
+    is_office = name.lower().endswith(_OFFICE_NAMES)
+    if data.startswith(b"PK\x03\x04") or (is_office and not data):
+        from mcp_swarms.workspace.documents import office
+
+        with _reading(name, "an Office or zip file"):
+            return _MARKDOWN, *office.read(data)
+    if data.startswith(_CONTAINER):
+        for stream, refusal in _STREAMS.items():
+            if stream.encode("utf-16-le") in data:
+                raise UnreadableError(name, *refusal)
+    is_notebook = name.lower().endswith(".ipynb")
+    if len(data) > MAX_FILE_BYTES and not is_notebook:
+        raise UnreadableError(name, f"is over the limit of {MAX_FILE_BYTES // 10**6} MB")
     if (text := decode(data, lambda encoding: warn(guess_warning(name, encoding)))) is None:
-        raise UnreadableError(name, "is binary", "Attach text, a PDF, or a PNG, JPEG, GIF or WebP.")
-    return text
+        if is_office:
+            raise _damaged(name, "an Office or zip file", "it does not start as one")
+        remedy = "Attach text, PDF, .docx, .xlsx, .pptx, .ipynb, PNG, JPEG, GIF or WebP."
+        raise UnreadableError(name, "is binary", remedy)
+    if is_notebook:
+        with _reading(name, "a notebook"):
+            return _MARKDOWN, *notebook.read(text)
+    return TEXT, text, []
 
 
-def _pdf_text(name: str, data: bytes, warn: Callable[[str], None]) -> str:
-    from pypdf import PdfReader
-
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
-    pages: list[str] = []
+@contextmanager
+def _reading(name: str, kind: str) -> Iterator[None]:
     try:
-        size = 0
-        for page in PdfReader(io.BytesIO(data)).pages:
-            pages.append(page.extract_text().strip())
-            if (size := size + len(pages[-1])) > MAX_FILE_BYTES:
-                raise ValueError("it holds too much text")
+        yield
+    except RefusedError as error:
+        raise UnreadableError(name, *error.args) from None
+    except ImportError:  # The installation is at fault, not the file.
+        raise
     except Exception as error:  # A damaged file can raise any kind of exception.
-        remedy = f"It may be damaged or locked ({shorten(str(error), 100)}). Export its text."
-        raise UnreadableError(name, "is a PDF that cannot be read", remedy) from None
-    if not any(pages):
-        raise UnreadableError(name, "is a PDF without text", "Attach its pages as images.")
-    if blank := [str(number) for number, text in enumerate(pages, 1) if not text]:
-        warn(f"{name} has no text on these pages, which may be scans: {listed(blank)}.")
-    return "\n\n".join(f"[Page {number}]\n{text}" for number, text in enumerate(pages, 1))
+        raise _damaged(name, kind, str(error)) from None
+
+
+def _damaged(name: str, kind: str, cause: str) -> UnreadableError:
+    remedy = f"It may be damaged ({shorten(scrub(cause), 100)}). Open it and save a new copy."
+    return UnreadableError(name, f"is {kind} that cannot be read", remedy)

@@ -1,0 +1,69 @@
+"""What the readers share: tables, the limit on text, and the record of what is left out."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from mcp_swarms.core.limits import MAX_FILE_BYTES
+from mcp_swarms.text import shorten
+
+LOCKED = "is encrypted", "Open it, save a copy without the password, and attach that."
+
+
+class RefusedError(Exception):
+    """A reader's refusal, as the reason and the remedy of an UnreadableError."""
+
+
+class Notes:
+    """What the user should know about a document's text."""
+
+    def __init__(self) -> None:
+        self._left_out: Counter[str] = Counter()
+        self._included: dict[str, None] = {}
+
+    def leave_out(self, kind: str, description: str | None = None) -> str:
+        """Count something that is not sent, and return the mark that takes its place."""
+        self._left_out[kind] += 1
+        described = f": {shorten(description, 500)}" if description else ""
+        return f"[{kind.capitalize()} left out{described}]"
+
+    def include(self, what: str) -> None:
+        """Record something that is sent although the user may not see it in the document."""
+        self._included[what] = None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Each one follows the file's name."""
+        counts = [f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in self._left_out.items()]
+        warnings = [f"was read without {', '.join(counts)}."] if counts else []
+        if self._included:
+            warnings.append(f"has {', '.join(self._included)}, which the models can read.")
+        return warnings
+
+
+def joined(parts: Iterable[str], separator: str = "\n\n") -> str:
+    """Join the parts that are not empty. Stops at the limit, as a file can repeat a long part."""
+    kept, size = [], 0
+    for part in filter(None, parts):
+        check_size(size := size + len(part) + len(separator))
+        kept.append(part)
+    return separator.join(kept)
+
+
+def check_size(characters: int) -> None:
+    if characters > MAX_FILE_BYTES:
+        reason = f"holds over {MAX_FILE_BYTES // 10**6} MB of text"
+        raise RefusedError(reason, "Save the part that matters as a file of its own.")
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table whose first row is its header."""
+    return joined(_lines(rows), "\n")
+
+
+def _lines(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    for number, row in enumerate(rows):
+        check_size(sum(map(len, row)))
+        cells = " | ".join([cell.replace("|", "\\|") for cell in row])
+        yield "| " + cells.replace("\n", "<br>") + " |"
+        if number == 0:
+            yield "|---" * len(row) + "|"

@@ -1,0 +1,134 @@
+"""A PowerPoint presentation as Markdown."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+from pptx import Presentation
+
+from mcp_swarms.workspace.documents.drawings import (
+    RELATION,
+    Element,
+    Part,
+    graphic,
+    parse,
+    plain_text,
+    related,
+    tag,
+)
+from mcp_swarms.workspace.documents.markdown import Notes, joined, table
+
+_TRUE = ("1", "true")
+_PLACEHOLDER = "./*/{*}nvPr/{*}ph"
+
+
+def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
+    deck = Presentation(file)
+    authors = {
+        author.get("id"): author.get("name")
+        for part in related(deck.part, "commentAuthors") + related(deck.part, "authors")
+        for author in parse(part.blob)
+    }
+    # A slide that the file lists many times is read once.
+    for number, slide in enumerate({slide.part: slide for slide in deck.slides}.values(), 1):
+        yield from _slide(slide, number, notes)
+        for part in related(slide.part, "comments"):
+            for comment in parse(part.blob).iter("{*}cm", "{*}reply"):
+                notes.include("comments")
+                body = comment.find("{*}txBody")
+                text = comment.findtext("{*}text", "") if body is None else plain_text(body)
+                yield f"[Comment by {authors.get(comment.get('authorId'), 'unknown')}: {text}]"
+
+
+def _slide(slide: Any, number: int, notes: Notes) -> Iterator[str]:
+    shapes = list(_shapes(slide.shapes.element))
+    title = next((shape for shape in shapes if _role(shape) in ("title", "ctrTitle")), None)
+    heading = f"# Slide {number}"
+    if slide.element.get("show") in ("0", "false"):
+        notes.include("hidden slides")
+        heading += " (hidden)"
+    reader = _Reader(slide.part, notes)
+    yield joined([heading, "" if title is None else reader.text(title).replace("\n", " ")], ": ")
+    yield from (reader.shape(shape) for shape in shapes if shape is not title)
+    if slide.element.find("{*}cSld/{*}bg//{*}blip") is not None:
+        yield notes.leave_out("picture", "the background")
+    if slide.has_notes_slide:
+        page = slide.notes_slide
+        spoken = (s for s in _shapes(page.shapes.element) if _role(s) in ("body", None))
+        if text := joined(map(_Reader(page.part, notes).text, spoken), "\n"):
+            notes.include("speaker notes")
+            yield f"Speaker notes:\n{text}"
+
+
+def _shapes(group: Element) -> Iterator[Element]:
+    """python-pptx's own list skips the shapes that hold an equation or a newer kind of chart."""
+    for shape in group:
+        if tag(shape) == "AlternateContent":
+            yield from _shapes(shape[0])
+        elif tag(shape) == "grpSp":
+            yield from _shapes(shape)
+        elif tag(shape) in ("sp", "pic", "graphicFrame", "contentPart"):
+            yield shape
+
+
+def _role(shape: Element) -> str | None:
+    placeholder = shape.find(_PLACEHOLDER)
+    return None if placeholder is None else str(placeholder.get("type", "obj"))
+
+
+class _Reader:
+    def __init__(self, part: Part, notes: Notes) -> None:
+        self._part, self._notes = part, notes
+
+    def shape(self, shape: Element) -> str:
+        if (grid := shape.find(".//{*}tbl")) is not None:
+            rows = grid.iterfind("{*}tr")
+            return table([self._cell(cell) for cell in row.iterfind("{*}tc")] for row in rows)
+        if tag(shape) != "sp":
+            return graphic(shape, self._part, self._notes)
+        if _role(shape) == "sldNum":
+            return ""
+        text = self.text(shape, bullets=_role(shape) in ("body", "obj"))
+        is_filled = shape.find("{*}spPr/{*}blipFill") is not None
+        return joined([text, graphic(shape, self._part, self._notes) if is_filled else ""])
+
+    def text(self, shape: Element, bullets: bool = False) -> str:
+        return joined(self._lines(shape, bullets), "\n")
+
+    def _cell(self, cell: Element) -> str:
+        if cell.get("hMerge") in _TRUE:
+            return "←"
+        return "↑" if cell.get("vMerge") in _TRUE else self.text(cell)
+
+    def _lines(self, shape: Element, bullets: bool) -> Iterator[str]:
+        counts: dict[int, int] = {}
+        for paragraph in shape.iterfind("{*}txBody/{*}p"):
+            if not (text := joined(map(self._run, paragraph), "").strip()):
+                continue
+            style = paragraph.find("{*}pPr")
+            depth = 0 if style is None else min(int(style.get("lvl", 0)), 8)
+            marks = {tag(mark): mark for mark in paragraph.iterfind("{*}pPr/*")}
+            count = counts.get(depth)
+            counts = {level: last for level, last in counts.items() if level < depth}
+            if "buAutoNum" in marks:
+                counts[depth] = count + 1 if count else int(marks["buAutoNum"].get("startAt", 1))
+                text = f"{counts[depth]}. {text}"
+            elif "buChar" in marks or (bullets and "buNone" not in marks):
+                text = f"- {text}"
+            yield "  " * depth + text
+
+    def _run(self, run: Element) -> str:
+        if tag(run) == "br":
+            return "\n"
+        if tag(run) == "m":
+            return self._notes.leave_out("equation")
+        text = str(run.findtext("{*}t", ""))
+        if (style := run.find("{*}rPr")) is None or not text.strip():
+            return text
+        if style.get("baseline", "0")[0] not in "0-":
+            text = f"^({text})"
+        if style.get("strike", "noStrike") != "noStrike":
+            text = f"~~{text}~~"
+        for click in style.iterfind("{*}hlinkClick"):
+            if (link := self._part.rels.get(click.get(f"{RELATION}id"))) and link.is_external:
+                text = f"[{text}]({link.target_ref})"
+        return text

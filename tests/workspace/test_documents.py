@@ -1,0 +1,510 @@
+import base64
+import datetime as dt
+import io
+import json
+import random
+import struct
+import subprocess
+import sys
+import zipfile
+import zlib
+
+import docx
+import openpyxl
+import pptx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from openpyxl.chart import BarChart
+from openpyxl.comments import Comment
+from openpyxl.drawing.image import Image as SheetImage
+from openpyxl.workbook.defined_name import DefinedName
+from PIL import Image
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+from pypdf import PdfWriter
+
+from mcp_swarms import file_tools
+from mcp_swarms.workspace.documents import images, markdown, office, sheets
+from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.roots import UnreadableError
+from tests.support.harness import write
+from tests.workspace.test_files import PNG, PRIVATE_KEY, ask, pdf
+
+BOX = (0, 0, 10**6, 10**6)
+SHEET = "xl/worksheets/sheet1.xml"
+OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504)
+
+
+def read(data, name="a"):
+    warnings = []
+    return attachment(name, data, warnings.append).content, warnings
+
+
+def refusal(data, name="a"):
+    with pytest.raises(UnreadableError) as caught:
+        read(data, name)
+    return str(caught.value)
+
+
+def saved(document, *arguments, **options):
+    document.save(file := io.BytesIO(), *arguments, **options)
+    return file.getvalue()
+
+
+def zipped(parts):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def edited(data, name, old, new):
+    """An Office file with a change to one part, which is added if it is missing."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    parts = {part: archive.read(part) for part in archive.namelist()}
+    text = parts.get(name, b"").decode()
+    assert old in text
+    return zipped(parts | {name: text.replace(old, new, 1)})
+
+
+def with_part(data, owner, kind, path, xml):
+    """An Office file in which the part `owner` refers to a new part, by the id `kind`."""
+    folder, _, name = owner.rpartition("/")
+    base = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    relation = f'<Relationship Id="{kind}" Type="{base}/{kind}" Target="/{path}"/><Relationship '
+    data = edited(data, f"{folder}/_rels/{name}.rels", "<Relationship ", relation)
+    return edited(data, path, "", xml)
+
+
+def word(*paragraphs):
+    """A document of paragraphs that are given as XML."""
+    document = docx.Document()
+    spaces = f'{nsdecls("w", "m", "r", "dgm")} xmlns:mc="urn:mc"'
+    for inner in paragraphs:
+        document.element.body[-1].addprevious(parse_xml(f"<w:p {spaces}>{inner}</w:p>"))
+    return saved(document)
+
+
+def run(text, style=""):
+    return f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def report():
+    document = docx.Document()
+    document.add_heading("Plan", 1)
+    document.add_heading("Costs", 2)
+    claim = document.add_paragraph("Rents rose.")
+    document.add_comment(claim.runs, "Source?", author="Ann")
+    document.add_paragraph("Lease", "List Bullet")
+    for step in ("Sign", "Move"):
+        document.add_paragraph(step, "List Number")
+    grid = document.add_table(3, 2)
+    grid.cell(0, 0).merge(grid.cell(0, 1)).text = "Sites"
+    grid.cell(1, 0).merge(grid.cell(2, 0)).text = "Łódź"
+    grid.cell(1, 1).text, grid.cell(2, 1).text = "a|b", "two\nlines"
+    document.add_picture(io.BytesIO(PNG))._inline.docPr.set("descr", "A map")
+    document.sections[0].header.paragraphs[0].text = "Draft"
+    return saved(document)
+
+
+def budget():
+    book = workbook(["Costs"], [], ["Rent", 5, "=B3*2"], ["Old", True, "#N/A"])
+    sheet = book.active
+    sheet.title = "Plan"
+    sheet.merge_cells("A1:C1")
+    sheet.oddHeader.center.text = "R&&D &P"
+    sheet["B3"].comment = Comment("Per month", "Ann")
+    sheet["A3"].hyperlink = "https://example.invalid/rent"
+    sheet.row_dimensions[4].hidden = sheet.column_dimensions["B"].hidden = True
+    sheet.add_image(SheetImage(io.BytesIO(PNG)))
+    book.create_sheet("Pay").sheet_state = "hidden"
+    book["Pay"]["B2"] = 9
+    book.create_chartsheet("Trend").add_chart(BarChart())
+    book.defined_names["rent"] = DefinedName("rent", attr_text="Plan!$B$3")
+    return saved(book)
+
+
+def deck():
+    slides = pptx.Presentation()
+    first = slides.slides.add_slide(slides.slide_layouts[1])
+    first.shapes.title.text, first.placeholders[1].text = "Plan", "Grow\nSlowly"
+    first.placeholders[1].text_frame.paragraphs[1].level = 1
+    first.notes_slide.notes_text_frame.text = "Pause here."
+    box = first.shapes.add_group_shape().shapes.add_group_shape().shapes.add_textbox(*BOX)
+    box.text = "Grouped"
+    box.text_frame.paragraphs[0].runs[0].hyperlink.address = "https://example.invalid/"
+    second = slides.slides.add_slide(slides.slide_layouts[6])
+    second.element.set("show", "0")
+    grid = second.shapes.add_table(2, 2, *BOX).table
+    grid.cell(0, 0).merge(grid.cell(0, 1))
+    grid.cell(0, 0).text, grid.cell(1, 0).text, grid.cell(1, 1).text = "Sites", "Oslo", "4"
+    values = CategoryChartData()
+    values.categories = ["Q1", "Q2"]
+    values.add_series("Sales", (3, 4.5))
+    second.shapes.add_chart(XL_CHART_TYPE.COLUMN_CLUSTERED, *BOX, values)
+    second.shapes.add_picture(io.BytesIO(PNG), 0, 0)
+    return saved(slides)
+
+
+def notebook():
+    plot = "iVBOR" * 30_000
+    outputs = [
+        {"output_type": "stream", "name": "stderr", "text": ["10%\r", "100%\n"]},
+        {"output_type": "execute_result", "data": {"text/plain": "42", "text/html": "<b>42</b>"}},
+        {"output_type": "display_data", "data": {"image/png": plot}},
+        {"output_type": "display_data", "data": {"text/plain": "<Map>", "text/html": "<div/>"}},
+        {"output_type": "error", "ename": "E", "evalue": "no", "traceback": ["\x1b[0;31mE: no"]},
+    ]
+    cells = [
+        {"cell_type": "markdown", "source": ["# Tides\n", f"![](data:image/png;base64,{plot})"]},
+        {"cell_type": "code", "source": "f('```')", "execution_count": 7, "outputs": outputs},
+    ]
+    about = {"language_info": {"name": "python"}}
+    return json.dumps({"nbformat": 4, "metadata": about, "cells": cells}).encode()
+
+
+def test_a_word_document_keeps_its_structure():
+    text, warnings = read(report())
+    assert text.split("\n\n") == [
+        *("# Plan", "## Costs", "Rents rose.[Comment 0]", "- Lease", "1. Sign", "2. Move"),
+        "| Sites | ← |\n|---|---|\n| Łódź | a\\|b |\n| ↑ | two<br>lines |",
+        *("[Picture left out: A map]", "[Page header: Draft]", "[Comment 0] by Ann: Source?"),
+    ]
+    assert warnings == [
+        "a was read without 1 picture.",
+        "a has comments, which the models can read.",
+    ]
+
+
+TEXT_BOX = f"<w:pict><w:txbxContent><w:p>{run('Aside')}</w:p></w:txbxContent></w:pict>"
+PARAGRAPHS = {
+    "[Deleted by Bo: 30][Inserted by Bo: 60] days": (
+        '<w:del w:author="Bo"><w:r><w:delText>30</w:delText></w:r></w:del>'
+        f'<w:ins w:author="Bo">{run("60")}</w:ins>{run(" days")}'
+    ),
+    "[Text box: Aside]": (
+        f"<w:r><mc:AlternateContent><mc:Choice>{TEXT_BOX}</mc:Choice>"
+        f"<mc:Fallback>{TEXT_BOX}</mc:Fallback></mc:AlternateContent></w:r>"
+    ),
+    "10^(6)": run("10") + run("6", '<w:vertAlign w:val="superscript"/>'),
+    "~~no~~yes": run("no", "<w:strike/>") + run("yes", '<w:strike w:val="0"/>'),
+    "[Hidden: x]": run("x", "<w:vanish/>"),
+    "Filled in": f"<w:sdt><w:sdtContent>{run('Filled in')}</w:sdtContent></w:sdt>",
+    "<https://a.invalid> A": (
+        f'<w:r><w:instrText> HYPERLINK "https://a.invalid" </w:instrText></w:r>{run("A")}'
+    ),
+    "[Equation, simplified: (1)/(2)]": (
+        "<m:oMath><m:f><m:num><m:r><m:t>1</m:t></m:r></m:num>"
+        "<m:den><m:r><m:t>2</m:t></m:r></m:den></m:f></m:oMath>"
+    ),
+    "☒": '<w:r><w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox></w:r>',
+}
+
+
+def test_text_outside_plain_runs_is_kept():
+    text, warnings = read(word(*PARAGRAPHS.values()))
+    assert text.split("\n\n") == list(PARAGRAPHS)
+    assert warnings == ["a has tracked changes, hidden text, which the models can read."]
+
+
+def test_footnotes_links_and_diagrams_come_from_their_own_parts():
+    mark = '<w:r><w:footnoteReference w:id="2"/></w:r>'
+    link = f'<w:hyperlink r:id="link">{run("Law")}</w:hyperlink>'
+    data = word(link + mark, '<w:r><w:drawing><dgm:relIds r:dm="diagramData"/></w:drawing></w:r>')
+    note = f'<w:footnote w:id="2"><w:p>{run("Page 4")}</w:p></w:footnote>'
+    for kind, xml in (
+        ("footnotes", f"<w:footnotes {nsdecls('w')}>{note}</w:footnotes>"),
+        ("diagramData", "<data><p><t>Buy</t></p><p><t>Sell</t></p></data>"),
+    ):
+        data = with_part(data, "word/document.xml", kind, f"word/{kind}.xml", xml)
+    target = '<Relationship Id="link" Type="x" Target="https://a.invalid" TargetMode="External"/>'
+    data = edited(data, "word/_rels/document.xml.rels", "</Rel", f"{target}</Rel")
+    assert read(data)[0].split("\n\n") == [
+        *("[Law](https://a.invalid)[^2]", "[Diagram, text only: Buy; Sell]", "[^2]: Page 4")
+    ]
+
+
+def test_clauses_have_the_numbers_that_word_shows():
+    levels = "".join(
+        f'<w:lvl w:ilvl="{n}"><w:start w:val="1"/><w:numFmt w:val="{style}"/>'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for n, (style, text) in enumerate(
+            [("decimal", "%1."), ("lowerLetter", "%1(%2)"), ("upperRoman", "%3)")]
+        )
+    )
+    restart = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="7"/></w:lvlOverride>'
+    lists = f'<w:abstractNum w:abstractNumId="90">{levels}</w:abstractNum>' + "".join(
+        f'<w:num w:numId="{n}"><w:abstractNumId w:val="90"/>{extra}</w:num>'
+        for n, extra in ((90, ""), (91, restart))
+    )
+    item = '<w:pPr><w:numPr><w:ilvl w:val="{}"/><w:numId w:val="{}"/></w:numPr></w:pPr>' + run("x")
+    places = [(0, 90), (1, 90), (1, 90), (2, 90), (0, 90), (1, 90), (0, 91), (0, 91)]
+    data = word(*(item.format(*place) for place in places))
+    text, _ = read(edited(data, "word/numbering.xml", "</w:numbering>", f"{lists}</w:numbering>"))
+    assert text.split()[::2] == ["1.", "1(a)", "1(b)", "I)", "2.", "2(a)", "7.", "8."]
+
+
+def test_a_workbook_keeps_its_sheets_and_what_is_around_the_cells():
+    text, warnings = read(budget())
+    assert text.split("\n\n") == [
+        "# Sheet: Plan",
+        "| Row | A | B (hidden) | C |\n|---|---|---|---|\n| 1 | Costs |  |  |\n"
+        "| 3 | Rent | 5 | =B3*2 |\n| 4 (hidden) | Old | TRUE | #N/A |",
+        *(
+            "Merged cells: A1:C1",
+            "[Page header: R&D]",
+            "Links:\n- A3: https://example.invalid/rent",
+        ),
+        *("[Picture left out: Picture]", "Comments:\n- B3: Per month"),
+        *("# Sheet: Pay (hidden)", "| Row | B |\n|---|---|\n| 2 | 9 |"),
+        *("# Sheet: Trend", "[No filled cells]", "[Chart left out]"),
+        *("# Named ranges", "- rent: Plan!$B$3"),
+    ]
+    assert warnings == [
+        "a was read without 1 picture, 1 chart.",
+        "a has hidden rows or columns, comments, hidden sheets, which the models can read.",
+    ]
+
+
+DAY = dt.datetime(2024, 3, 5, 14, 30)
+SHOWN = [
+    (0.256, "0.0%", "25.6%"),
+    (1234.5, '"$"#,##0.00', "$1,234.50"),
+    (1234.5, r"#,##0.00\ [$€-407]", "1,234.50 €"),
+    (1234.5, "[$-409]#,##0.00", "1,234.50"),
+    (-1234, "#,##0;[Red](#,##0)", "(1,234)"),
+    (-1234.5, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)', "$(1,234.50)"),
+    (2.675, "0.00", "2.68"),
+    (42, "00000", "00042"),
+    ("007", "General", "007"),
+    (0.1 + 0.2, "General", "0.3"),
+    (4006381333931, "General", "4006381333931"),
+    (5, ";;;", "5"),
+    (DAY, "mm-dd-yy", "2024-03-05"),
+    (DAY, "DD.MM.YYYY", "05.03.2024"),
+    (DAY, "[$-409]mmm d, yyyy h:mm AM/PM", "Mar 5, 2024 2:30 PM"),
+    (DAY, '[$-411]ggge"年"m"月"', "2024年3月"),
+    (dt.time(9, 5, 1, 500_000), "hh:mm:ss.0", "09:05:01.5"),
+    (dt.datetime(2024, 3, 5, 23, 59, 45), "d/m/yy h:mm", "5/3/24 23:59"),
+    (dt.time(9, 45), "h AM/PM", "9 AM"),
+    ("a_x000D_b", "General", "a<br>b"),
+    (dt.timedelta(hours=36), "[h]:mm", "36:00"),
+    (-1, "yyyy", "-1"),
+    (1e20, "yyyy", "1e+20"),
+]
+
+
+def formatted(cases):
+    book = workbook(*([value] for value, *_ in cases))
+    for row, (_, code, *_) in enumerate(cases, 1):
+        book.active.cell(row, 1).number_format = code
+    return book
+
+
+def column(data):
+    return [line[:-2].split(" | ")[1] for line in read(data)[0].split("\n")[4:]]
+
+
+def test_numbers_and_dates_read_as_the_sheet_shows_them():
+    assert column(saved(formatted(SHOWN))) == [shown for *_, shown in SHOWN]
+    from_a_mac = formatted([(DAY, "yyyy-mm-dd")])
+    from_a_mac.epoch = dt.datetime(1904, 1, 1)
+    assert column(saved(from_a_mac)) == ["2024-03-05"]
+
+
+def test_a_formula_is_shown_only_if_it_has_no_stored_value():
+    cells = [
+        '<c><f t="shared" si="0" ref="A1:A2">B1+1</f><v>3</v></c>',
+        '<c r="A2"><f t="shared" si="0"/></c>',
+        '<c><f t="array" ref="A3">SUM(B:B)</f><v/></c>',
+        "<c><f>1-1</f><v>0</v></c>",
+        '<c t="str"><f>""</f><v/></c>',
+    ]
+    rows = "".join(f"<row>{cell}</row>" for cell in cells).replace("<c>", '<c r="A1">', 1)
+    data = edited(saved(workbook()), SHEET, "</sheetData>", f"{rows}</sheetData>")
+    assert column(data) == ["3", "=B2+1", "=SUM(B:B)", "=1-1"]
+    calculated = edited(data, "xl/workbook.xml", 'fullCalcOnLoad="1"', "")
+    assert column(calculated) == ["3", "=B2+1", "=SUM(B:B)", "0"]
+
+
+def test_a_picture_in_a_cell_is_not_read_as_an_error():
+    data = edited(saved(workbook(["#VALUE!"])), SHEET, 't="e"', 't="e" vm="1"')
+    assert column(data) == ["[In-cell object left out]"]
+
+
+def test_a_stray_cell_adds_one_row_and_one_column():
+    book = workbook(["a"])
+    book.active["XFD1048576"] = "z"
+    merged = '</sheetData><mergeCells><mergeCell ref="A2:XFD1048575"/></mergeCells>'
+    data = edited(saved(book), SHEET, "</sheetData>", merged)
+    assert "| Row | A | XFD |\n|---|---|---|\n| 1 | a |  |\n| 1048576 |  | z |" in read(data)[0]
+
+
+def test_a_presentation_keeps_its_slides_and_notes():
+    comments = '<cmLst><cm authorId="0"><text>Too bold</text></cm></cmLst>'
+    data = with_part(deck(), "ppt/slides/slide1.xml", "comments", "ppt/c.xml", comments)
+    authors = '<list><author id="0" name="Ann"/></list>'
+    data = with_part(data, "ppt/presentation.xml", "commentAuthors", "ppt/a.xml", authors)
+    text, warnings = read(data)
+    assert text.split("\n\n") == [
+        *("# Slide 1: Plan", "- Grow\n  - Slowly", "[Grouped](https://example.invalid/)"),
+        *("Speaker notes:\nPause here.", "[Comment by Ann: Too bold]", "# Slide 2 (hidden)"),
+        "| Sites | ← |\n|---|---|\n| Oslo | 4 |",
+        "[Chart]\n| Series | Category | Value |\n|---|---|---|\n"
+        "| Sales | Q1 | 3 |\n| Sales | Q2 | 4.5 |",
+        "[Picture left out: image.png]",
+    ]
+    assert warnings[1] == "a has speaker notes, comments, hidden slides, which the models can read."
+
+
+def test_a_notebook_is_its_cells_without_the_base64():
+    text, warnings = read(notebook(), "A.IPYNB")
+    assert text == (
+        "[Cell 1: markdown]\n# Tides\n![]([Picture left out])\n\n"
+        "[Cell 2: code, run as In [7]]\n````python\nf('```')\n````\n"
+        "Output (stderr):\n```\n100%\n```\nOutput:\n```\n42\n```\n[Picture left out]\n"
+        "Output:\n```\n<Map>\n```\n[Rich output left out: text/html]\nError:\n```\nE: no\n```"
+    )
+    assert warnings == ["A.IPYNB was read without 2 pictures, 1 rich output."]
+
+
+@pytest.mark.parametrize(
+    ("make", "usual", "other"),
+    [
+        (report, "wordprocessingml.document", "ms-word.document.macroEnabled"),
+        (report, "wordprocessingml.document", "ms-word.template.macroEnabledTemplate"),
+        (deck, "presentationml.presentation", "ms-powerpoint.slideshow.macroEnabled"),
+        (budget, "spreadsheetml.sheet", "ms-excel.sheet.macroEnabled"),
+    ],
+)
+def test_templates_and_files_with_macros_are_read(make, usual, other):
+    old = f"openxmlformats-officedocument.{usual}.main"
+    assert read(edited(data := make(), "[Content_Types].xml", old, f"{other}.main")) == read(data)
+
+
+def test_what_cannot_be_read_is_refused_with_a_remedy():
+    locked = PdfWriter()
+    locked.add_blank_page(9, 9)
+    locked.encrypt("secret")
+    locked.write(locked_pdf := io.BytesIO())
+    scan = docx.Document()
+    scan.add_picture(io.BytesIO(PNG))
+    book, entity = saved(workbook(["a"])), '<!DOCTYPE a [<!ENTITY b "c">]><worksheet'
+    strict = "purl.oclc.org/ooxml/officeDocument"
+    cases = [
+        ("a.pdf", pdf("").encode(), "Run OCR"),
+        ("a.pdf", locked_pdf.getvalue(), "without the password"),
+        ("a.xlsx", OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "without the password"),
+        ("a.doc", OLD_OFFICE + "WordDocument".encode("utf-16-le"), "Save it as .docx"),
+        ("a.xls", OLD_OFFICE + "Workbook".encode("utf-16-le"), "old Office format"),
+        ("a.ppt", OLD_OFFICE + "PowerPoint Document".encode("utf-16-le"), "old Office format"),
+        ("a.odt", zipped({"mimetype": "", "content.xml": ""}), "OpenDocument file. Save it as"),
+        ("a.zip", zipped({"a.txt": ""}), "Unpack it"),
+        ("a.vsdx", zipped({"[Content_Types].xml": "<a/>"}), "kind that is not read"),
+        ("a.docx", saved(scan), "attach them as images"),
+        ("a.docx", word(run(PRIVATE_KEY)), "may hold secrets"),
+        ("a.docx", b"", "save a new copy"),
+        ("a.docx", bytes(100), "save a new copy"),
+        ("a.xlsx", book[:-100], "save a new copy"),
+        ("a.xlsx", edited(book, SHEET, "</row>", ""), "save a new copy"),
+        ("a.xlsx", edited(book, SHEET, "<worksheet", entity), "XML entities"),
+        ("a.xlsx", edited(book, "_rels/.rels", "schemas.openxmlformats.org/o", strict), "Strict"),
+        ("a.ipynb", notebook()[:-9], "notebook that cannot be read"),
+        ("a.ipynb", b'{"worksheets": []}', "older than version 4"),
+        ("a.png", PNG[:45], "image that cannot be read"),
+    ]
+    for name, data, remedy in cases:
+        assert remedy in refusal(data, name), remedy
+
+
+def test_each_limit_refuses(monkeypatch):
+    book = saved(workbook(*[["x" * 1000] * 3] * 3))
+    for module, limit, size, cause in (
+        (office, "MAX_UNPACKED_BYTES", 1000, "unpacks to over"),
+        (office, "MAX_PARTS", 3, "unpacks to over"),
+        (sheets, "MAX_CELLS", 8, "It has 9."),
+        (markdown, "MAX_FILE_BYTES", 8000, "MB of text"),
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(module, limit, size)
+            assert cause in refusal(book)
+
+
+def test_pictures_do_not_count_as_unpacked_size(monkeypatch):
+    monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 10**6)
+    assert "Slide 1" in read(edited(deck(), "ppt/media/big.png", "", "x" * 10**6))[0]
+
+
+def sent(data):
+    content, warnings = read(data)
+    return Image.open(io.BytesIO(base64.b64decode(content))), warnings
+
+
+def test_a_photo_is_turned_upright_and_scaled_down():
+    photo = Image.new("RGB", (4000, 400), "blue")
+    photo.paste("red", (0, 0, 2000, 400))
+    photo.getexif()[0x0112] = 6  # Turn it clockwise.
+    image, warnings = sent(saved(photo, "JPEG", exif=photo.getexif()))
+    assert (image.format, image.size, dict(image.getexif())) == ("JPEG", (200, 2000), {})
+    assert image.getpixel((100, 100))[0] > 200
+    assert warnings == ["a was scaled down from 4000×400 to 2000×200."]
+    image, warnings = sent(saved(photo.resize((40, 4)), "JPEG", exif=photo.getexif()))
+    assert (image.size, warnings) == ((4, 40), [])
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "kind", "expected"),
+    [
+        ("RGBA", (9, 9, 9, 0), "PNG", 0),
+        ("I;16", 128 * 257, "PNG", 128),
+        ("CMYK", (0, 0, 0, 255), "JPEG", 0),
+        ("L", 77, "GIF", 77),
+    ],
+)
+def test_scaling_keeps_the_colours(mode, colour, kind, expected):
+    image, _ = sent(saved(Image.new(mode, (3000, 3), colour), kind))
+    assert (image.width, image.getpixel((9, 0))[-1]) == (2000, expected)
+
+
+def test_an_image_of_too_many_bytes_becomes_a_jpeg(monkeypatch):
+    monkeypatch.setattr(images, "MAX_BYTES", 20_000)
+    noise = Image.frombytes("RGBA", (100, 100), random.Random(0).randbytes(40_000))
+    file = attachment("a", saved(noise, "PNG"), print)
+    assert (file.media_type, file.size < 20_000) == ("image/jpeg", True)
+
+
+@pytest.mark.parametrize("side", [9_000, 100_000])
+def test_a_pixel_bomb_is_refused_from_its_header(side):
+    header = b"IHDR" + struct.pack(">II", side, side) + PNG[24:29]
+    bomb = PNG[:12] + header + struct.pack(">I", zlib.crc32(header)) + PNG[33:]
+    assert "over 80 million pixels. Scale it down." in refusal(bomb)
+
+
+async def test_files_and_the_file_tools_read_the_same_kinds(project, swarm, provider):
+    files = {"a.docx": report(), "b.xlsx": budget(), "c.pptx": deck(), "d.ipynb": notebook()}
+    write(project, files | {"e.odt": zipped({"mimetype": "", "content.xml": ""})})
+    result = await ask(swarm, ".")
+    assert "Left out (each is an OpenDocument file): e.odt." in result["warnings"]
+    assert "a.docx was read without 1 picture." in result["warnings"]
+    read_file, _, search_files = file_tools(project)
+    for name, line in zip(files, ("## Costs", "=B3*2", "Pause here.", "# Tides"), strict=True):
+        assert line in provider.calls[0].text
+        assert line in read_file(name)
+        assert f"{name}:" in search_files(line)
+
+
+@pytest.mark.slow
+def test_start_up_imports_no_document_library():
+    code = "import sys, mcp_swarms.cli, mcp_swarms.server.tools, mcp_swarms.workspace.attach\n"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}print(*sys.modules)"], text=True
+    )
+    assert not {"PIL", "docx", "lxml", "openpyxl", "pptx", "pypdf", "xlfmt"} & set(loaded.split())
