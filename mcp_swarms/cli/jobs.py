@@ -72,14 +72,24 @@ def compare(
     else:
         _print_table(found, Display())
     if page:
-        title = f"Accuracy and cost on {found.questions:,} questions"
-        page.write_text(chart_page(title, found.notes, points_of(found)), "utf-8")
+        _write_page(found, page)
     if save and found.recommended and not found.unasked:
         aside.line(f'Saved {found.save(save)}. Call run_social_algorithm(task, team="{save}").')
     elif save:
         aside.line("No team was saved, as the comparison is not complete.", "yellow")
     # A failed call is part of what is measured, unless it leaves nothing to recommend.
     return 0 if found.recommended and not found.unasked else _exit_code(progress) or 1
+
+
+def _write_page(found: Comparison, page: Path) -> None:
+    title = f"Accuracy and cost on {found.questions:,} questions"
+    try:
+        page.write_text(chart_page(title, found.notes, points_of(found)), "utf-8")
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot write {page}: {error.strerror}. Repeat the command with another --html. "
+            "The answers are stored, so that is free."
+        ) from None
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -148,8 +158,9 @@ def _progress_display(aside: Display) -> Iterator[Callable[[Progress], None]]:
 def _forecast(progress: Progress) -> str:
     earlier = f" {progress.done:,} are done already." if progress.done else ""
     unpriced = f" No price is known for {', '.join(sorted(progress.unpriced))}."
+    likely = "under $0.01" if 0 < progress.likely_usd < 0.01 else f"${progress.likely_usd:.2f}"
     return (
-        f"{progress.total:,} runs.{earlier} Likely cost: ${progress.likely_usd:.2f}, if each agent "
+        f"{progress.total:,} runs.{earlier} Likely cost: {likely}, if each agent "
         f"writes one reply of {progress.reply_tokens} tokens.{unpriced * bool(progress.unpriced)} "
         f"Budget: ${progress.max_cost_usd:g}."
     )

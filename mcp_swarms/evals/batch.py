@@ -51,7 +51,7 @@ async def abatch(
 
 def batch_rows(entry: PatternEntry, rows: Rows, warn: Notify) -> list[InputRow]:
     task = entry.task_name
-    others = dict.fromkeys({"task", "message"} - {task}, task)
+    others = dict.fromkeys({"task", "message", "question"} - {task}, task)
     if isinstance(rows, str | PathLike):
         return read_rows(Path(rows), [task], warn, others)
     given = ({task: row} if isinstance(row, str) else row for row in rows)

@@ -17,11 +17,12 @@ from mcp_swarms.evals.rows import InputRow, read_rows
 from mcp_swarms.evals.scoring import Given, Record
 from mcp_swarms.models.base import Notify
 from mcp_swarms.patterns.social.answers import same_answer
-from mcp_swarms.patterns.social.counting import ballot_price
+from mcp_swarms.patterns.social.counting import ballot_price, groups_of
 from mcp_swarms.patterns.social.helpers import STRING, object_of
 from mcp_swarms.results.result import Result
 from mcp_swarms.runs.arguments import StartArguments
 from mcp_swarms.settings import Settings
+from mcp_swarms.text import shorten
 from mcp_swarms.threads import in_thread, wait_for
 from mcp_swarms.validation import validate
 
@@ -79,16 +80,17 @@ async def run_comparison(
     job: Job, rows: Sequence[InputRow], models: Sequence[str], runs: Sequence[str]
 ) -> Comparison:
     models = list(dict.fromkeys([models] if isinstance(models, str) else models))
+    runs = list(dict.fromkeys([runs] if isinstance(runs, str) else runs))
     if not 0 < len(models) <= MAX_MODELS:
         raise InvalidInputError(f"Name 1 to {MAX_MODELS} models to compare, not {len(models)}.")
     prices = {name: ballot_price(await job.runs.models.described(name)) for name in models}
-    whole = [_whole_run(text, models) for text in dict.fromkeys(runs)]
+    whole = [_whole_run(text, models) for text in runs]
     await job.prepare(_starts(rows, models, whole), _REPLY_TOKENS)
 
     # Question by question, so that a job that stops early has whole questions to score.
     results: list[Given | None] = []
     failures: dict[str, str] = {}
-    names = [*models, *dict.fromkeys(runs)]
+    names = [*models, *runs]
     async with aclosing(job.results()) as finished:
         async for result in finished:
             at = len(results) % len(names)
@@ -97,18 +99,40 @@ async def run_comparison(
                 failures.setdefault(names[at], result.failures[0].message)
             if result and at >= len(models):
                 whole[at - len(models)].models = tuple(a.model_name for a in result.agents)
-    given, known = [], []
+    given, known, doubts = [], [], []
     for at, row in enumerate(rows):
         answers = results[at * len(names) : (at + 1) * len(names)]
         if all(answers):
             given.append({name: found for name, found in zip(names, answers, strict=True) if found})
             known.append(_as_text(row.values["answer"]))
+            if (other := _all_gave(models, given[-1])) and not same_answer(other, known[-1]):
+                doubts.append((row.place, known[-1], other))
     records = await in_thread(scoring.score, prices, given, known)
     for name, record in zip(names[len(models) :], whole, strict=True):
         for at, (by_name, answer) in enumerate(zip(given, known, strict=True)):
             choice = by_name[name].choice
             record.add(at, None if choice is None else same_answer(choice, answer), [by_name[name]])
-    return comparison_of(records + whole, len(given), len(rows), job.progress.cost_usd, failures)
+    found = comparison_of(records + whole, len(given), len(rows), job.progress.cost_usd, failures)
+    if doubts:
+        found.notes.append(_doubt_note(doubts))
+    return found
+
+
+def _all_gave(models: Sequence[str], given: Mapping[str, Given]) -> str | None:
+    groups = groups_of(models, {model: given[model].choice for model in models})
+    return groups[0].answer if groups and len(groups[0].voters) == len(models) > 1 else None
+
+
+def _doubt_note(doubts: Sequence[tuple[str, str, str]]) -> str:
+    """A spreadsheet rewrites dates and numbers, and every model would then be scored wrong."""
+    examples = "; ".join(
+        f"{place} has {shorten(known, 40)!r}, and they say {shorten(other, 40)!r}"
+        for place, known, other in doubts[:3]
+    )
+    return (
+        f"Check the known answers: all models agree on another for {len(doubts):,} of the "
+        f"questions, and are scored wrong there. {examples}."
+    )
 
 
 def _whole_run(text: str, models: Sequence[str]) -> Record:

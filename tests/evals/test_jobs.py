@@ -7,11 +7,13 @@ import re
 import signal
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 import mcp_swarms as swarms
+from mcp_swarms.cli import jobs
 from mcp_swarms.cli.commands import app
 from mcp_swarms.evals import scoring
 from mcp_swarms.evals.comparison import comparison_of
@@ -51,6 +53,7 @@ def command(*words):
     return CliRunner().invoke(app, words, catch_exceptions=False)
 
 
+@pytest.mark.slow
 async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
     swarm, provider, file, tmp_path
 ):
@@ -83,6 +86,21 @@ async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
     assert json.loads(result["answer"])["answer"] == "**20.0**"
 
 
+def test_a_small_comparison_saves_its_best_model_and_a_page(provider, file, home, tmp_path):
+    provider.script, page = doubling, tmp_path / "chart.html"
+    done = command("compare", file(1), "-m", CHEAP, "-m", BEST, "--save", "t", "--html", str(page))
+    assert "Likely cost: under $0.01" in done.stderr
+    assert f"model_name: {BEST}" in (home / "teams" / "t.yaml").read_text()
+    assert "too few" in page.read_text()
+
+
+def test_a_job_stops_at_its_budget(provider, file):
+    provider.meters = True
+    provider.script = lambda call: Say(calls=[("answer", doubling(call))], output_tokens=1000)
+    done = command("compare", file(6), "-m", BEST, "--max-cost-usd", "0.05")
+    assert (done.exit_code, 0 < provider.bill <= 0.05) == (3, True)
+
+
 def test_another_model_or_question_pays_only_for_itself(provider):
     provider.script = doubling
     swarms.compare(questions(3), [CHEAP])
@@ -103,6 +121,21 @@ def test_a_failed_call_is_no_wrong_answer_and_is_tried_again_next_time(provider)
     assert len(provider.calls) == 12
 
 
+def test_a_known_answer_that_all_models_contradict_is_named(provider):
+    provider.script = doubling
+    rows = [{"question": "Double 2", "answer": 4}, {"question": "Double 3", "answer": "6-Jan"}]
+    note = swarms.compare(rows, [CHEAP, BEST]).notes[-1]
+    assert "for 1 of the questions" in note
+    assert "Question 2 has '6-Jan', and they say '**6.0**'" in note
+
+
+def test_a_page_that_cannot_be_written_is_an_error_with_a_remedy(provider, file, tmp_path):
+    provider.script = doubling
+    (page := tmp_path / "chart.html").symlink_to(tmp_path / "no" / "such")
+    with pytest.raises(swarms.InvalidInputError, match="another --html"):
+        jobs.compare(Path(file(1)), [BEST], [], None, True, page, {})
+
+
 def test_a_whole_run_is_a_paid_row(provider, file):
     provider.script = doubling
     done = command("compare", file(2), "-m", BEST, "--run", "aggregate:research_panel")
@@ -110,6 +143,7 @@ def test_a_whole_run_is_a_paid_row(provider, file):
     assert len(provider.calls) == 2 * (1 + 5)
 
 
+@pytest.mark.slow
 def test_one_budget_covers_the_whole_job_and_its_earlier_starts(provider, file):
     provider.meters = True
     provider.script = lambda call: Say(calls=[("answer", doubling(call))], output_tokens=1000)
@@ -122,6 +156,7 @@ def test_one_budget_covers_the_whole_job_and_its_earlier_starts(provider, file):
     assert len(provider.calls) == 30
 
 
+@pytest.mark.slow
 def test_choosing_among_many_does_not_flatter_the_winner():
     dice, names = random.Random(0), [f"m{n}" for n in range(8)]
     given = [{m: scoring.Given(dice.choice("ab"), 0.001) for m in names} for _ in range(100)]
@@ -176,6 +211,11 @@ def test_a_bad_row_is_named_before_anything_is_spent(provider, row, problem):
     with pytest.raises(swarms.InvalidInputError, match=f"Row 2: .*{problem}"):
         swarms.batch("roundrobin", ["Fine", {"task": "Go"} | row])
     assert provider.calls == []
+
+
+def test_batch_takes_a_question_as_its_task(provider):
+    (result,) = swarms.batch("send_message", [{"question": "Why?"}], models=[BEST])
+    assert (result["task"], result["status"]) == ("Why?", "completed")
 
 
 def test_a_row_that_meets_its_own_limit_stops_no_other(provider):

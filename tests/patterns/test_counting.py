@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mcp_swarms.patterns.social.answers import same_answer
 from mcp_swarms.patterns.social.counting import groups_of, next_in_vote
 from tests.support.harness import team, write
-from tests.support.standin import Refuse
+from tests.support.standin import Refuse, Say
 
 SAME = [
     ["75", "$75.00", "**75**", " 75. ", "75 dollars", '"75"', r"$\boxed{75}$", "`75`", "+75.0"],
@@ -88,6 +88,20 @@ async def test_a_vote_answers_as_a_voter_wrote(swarm, provider, choices, answer,
     found, asked = await count(swarm, provider, "vote", choices)
     assert (found["answer"], found["winner"], found["agreement"]) == (answer, winner, agreement)
     assert asked == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'It starts as {1: 2}. So:\n```json\n{"reason": "It grows", "choice": "{1: 3}"}\n```',
+        '{"reason": "Calling f("", "x") adds 1.", "choice": "{1: 3}"}',
+        '{"reason": "No closing quote.\n "choice": "{1: 3}"\n}',
+    ],
+)
+async def test_a_choice_after_untidy_reasoning_is_read_without_asking_again(swarm, provider, text):
+    provider.script = lambda call: Say(text)
+    result = await swarm.call("run_social_algorithm", task="Go", agents=team("A"), algorithm="vote")
+    assert (json.loads(result["answer"])["answer"], len(provider.calls)) == ("{1: 3}", 1)
 
 
 async def test_listed_options_stay_apart_and_are_read_leniently(swarm, provider):

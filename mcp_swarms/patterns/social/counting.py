@@ -13,7 +13,7 @@ from mcp_swarms.patterns.social.answers import same_answer
 #: By voter, for those who have been asked. None if the call failed.
 Choices = Mapping[str, str | None]
 Same = Callable[[str, str], bool]
-_TYPICAL_BALLOT = Tokens(input=500, output=300)
+TYPICAL_BALLOT = Tokens(input=500, output=300)
 
 
 @dataclass(frozen=True)
@@ -66,5 +66,5 @@ def cascade_choice(groups: Sequence[Group]) -> Group:
 
 def ballot_price(model: Model) -> float:
     """For putting models in order. One with no known price counts as the most expensive."""
-    price = model.cost(_TYPICAL_BALLOT)
+    price = model.cost(TYPICAL_BALLOT)
     return float("inf") if price is None else price

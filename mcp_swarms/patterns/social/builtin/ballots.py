@@ -3,7 +3,6 @@
 import json
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Annotated, Any
@@ -11,10 +10,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mcp_swarms.core.agent import Agent
-from mcp_swarms.core.calls.structured_output import OutputSpec, output_spec_of
+from mcp_swarms.core.calls.structured_output import OutputSpec, output_spec_of, parse_object
 from mcp_swarms.core.run_scope import current_scope
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import AgentError, RunFailedError
+from mcp_swarms.models.base import Reply
 from mcp_swarms.patterns.social.algorithm import roles
 from mcp_swarms.patterns.social.answers import same_answer
 from mcp_swarms.patterns.social.counting import (
@@ -107,6 +107,16 @@ async def _count(
     }
 
 
+class _Ballot(OutputSpec):
+    def find(self, reply: Reply) -> dict[str, Any] | None:
+        """Braces or stray quotes in the reasoning can hide the choice that follows it."""
+        found = super().find(reply)
+        reasoning, key, rest = reply.text.rpartition('"choice":')
+        if (found and "choice" in found) or not key:
+            return found
+        return {"reason": reasoning} | (parse_object("{" + key + rest) or {})
+
+
 def _ballot(options: list[str] | None) -> OutputSpec:
     choice = {**STRING, "enum": options} if options else STRING
     strict = output_spec_of(object_of(reason=STRING, choice=choice))
@@ -121,7 +131,7 @@ def _ballot(options: list[str] | None) -> OutputSpec:
         reason = {"reason": str(found.get("reason") or "")}
         return strict.read(reason if given is None else reason | {"choice": given})
 
-    return replace(strict, read=read, is_callers=False)
+    return _Ballot(strict.spec, read, strict.corrections)
 
 
 @roles("Member", "Member", repeated="Member")
