@@ -125,6 +125,7 @@ class Settings(Strict):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "warning", description="`info` adds a line for each request and each run."
     )
+    web_search: bool = Field(True, description="Let callers give agents the `web` tool.")
     cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
     cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(
         {}, description="Where those programs are, if not on the server's PATH."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mcp_swarms.catalog.mcp_servers import Connection
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.change import Revision
-from mcp_swarms.core.tools import Tool, Toolbox, function_tool
+from mcp_swarms.core.tools import WEB, Tool, Toolbox, function_tool, require_web
 from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.settings import Settings
 from mcp_swarms.workspace.file_tools import FileTools
@@ -19,7 +19,8 @@ def roots_of(settings: Settings) -> Roots:
 
 
 def tool_names(settings: Settings) -> list[str]:
-    return [FILES] * bool(settings.readable) + list(settings.mcp_servers)
+    own = [FILES] * bool(settings.readable) + [WEB] * settings.web_search
+    return list(dict.fromkeys([*own, *settings.mcp_servers]))
 
 
 class NamedTools(Toolbox):
@@ -33,12 +34,19 @@ class NamedTools(Toolbox):
     def check(self, agents: Sequence[AgentSpec]) -> None:
         servers = self._settings.mcp_servers
         for name in {name for agent in agents for name in agent.tools} - servers.keys():
-            if name != FILES:
+            if name == WEB:
+                require_web(self._settings)
+            elif name == FILES:
+                roots_of(self._settings).require()
+            else:
                 raise InvalidInputError(
-                    f"Unknown tool {name[:80]!r}. {suggest(name, [FILES, *servers])} The "
+                    f"Unknown tool {name[:80]!r}. {suggest(name, [FILES, WEB, *servers])} The "
                     "operator adds MCP servers in config.toml."
                 )
-            roots_of(self._settings).require()
+
+    def searches(self, agent: AgentSpec) -> bool:
+        # The operator's MCP server of that name comes first.
+        return WEB in agent.tools and WEB not in self._settings.mcp_servers
 
     async def named(self, name: str) -> list[Tool]:
         settings = self._settings

@@ -38,6 +38,7 @@ class Agent(LibraryModel, AgentSpec):
     #: A back end of your own, such as a `ScriptedModel`. It wins over `model_name`.
     model: Model | None = Field(None, exclude=True, repr=False)
     #: Functions that the model may call. Their names, docstrings and annotations describe them.
+    #: "web" among them turns on the provider's own web search.
     tools: list[str | Callable[..., Any]] = []  # type: ignore[assignment]
     #: Accepted so that code written for `swarms` runs. No other value would do anything.
     max_loops: Literal[1] = 1

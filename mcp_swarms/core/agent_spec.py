@@ -56,7 +56,7 @@ class AgentSpec(Strict):
         None
     )
     tools: list[str] = Field(
-        [], max_length=64, description='"files" (read, list, search), or others from get_catalog.'
+        [], max_length=64, description='"files" (read, list, search), "web", or from get_catalog.'
     )
 
     @field_validator("agent_name")

@@ -44,6 +44,7 @@ class Reservation:
     usd: float | None
     #: What it is likely to take from the room for the last step, if it writes all that it may.
     likely_usd: float = 0
+    searches: int = 0
 
 
 @dataclass
@@ -199,16 +200,22 @@ class Budget:
             if self._calls >= self.limits.max_calls:
                 raise self.stop("max_calls")
             size = self.sizes.of(model, request) if worst else size
-            if found := self._fitting(model, size, request.max_tokens, optional):
+            searches = self._share_of_searches(model, request, size)
+            if found := self._fitting(model, size, request.max_tokens, optional, searches):
                 return found
             if not (tightest := min(self._accounts, key=lambda account: account.free_usd)).held:
                 break
             if tightest is self._own:
                 self._warn("The budget slowed this run: calls waited for room under max_cost_usd.")
             await tightest.released.wait()
-        if worst and (found := self._largest_fitting(model, size, request.max_tokens, optional)):
+        most, ample = request.max_tokens, min(request.max_tokens, AMPLE_OUTPUT_TOKENS)
+        # Searches go before the reply gets short.
+        while searches and not self._fitting(model, size, ample, optional, searches):
+            searches -= 1
+        if found := self._fitting(model, size, most, optional, searches):
             return found
-        ample = min(request.max_tokens, AMPLE_OUTPUT_TOKENS)
+        if worst and (found := self._largest_fitting(model, size, most, optional, searches)):
+            return found
         needs = self.needs_for(model, request, ample) + self._highest_bill.get(model.name, 0)
         if optional and self.can_finish:
             raise NoRoomError
@@ -218,14 +225,26 @@ class Budget:
     def _free(self) -> float:
         return min(account.free_usd for account in self._accounts)
 
+    def _share_of_searches(self, model: Model, request: Request, size: InputSize) -> int:
+        """As many as leave the other agents and the last step their share, but at least one."""
+        terms = model.traits.search
+        if not request.searches or not terms or terms.allowance:
+            return request.searches
+        share = (self._free - self._kept()) / max(len(self._first) - len(self._own.held), 1)
+        for searches in range(request.searches, 1, -1):
+            if (highest_price(model, size.most, request.max_tokens, searches) or 0) <= share:
+                return searches
+        return 1
+
     def _fitting(
-        self, model: Model, size: InputSize, output: int, optional: bool
+        self, model: Model, size: InputSize, output: int, optional: bool, searches: int
     ) -> Reservation | None:
-        worst = highest_price(model, size.most, output)
+        worst = highest_price(model, size.most, output, searches)
         if worst == 0:
-            return Reservation(size.most, output, 0.0)
+            return Reservation(size.most, output, 0.0, searches=searches)
         # With no price, the best guide is what the provider has billed for a call so far.
-        likely = highest_price(model, size.likely, output) or self._highest_bill.get(model.name, 0)
+        likely = highest_price(model, size.likely, output, searches)
+        likely = likely or max(self._highest_bill.get(model.name, 0), _most_fees(model, searches))
         if (worst or likely) > self._free:
             return None
         if optional:
@@ -233,16 +252,18 @@ class Budget:
             likely += self._kept(min(output, AMPLE_OUTPUT_TOKENS) * _BYTES_PER_TOKEN) - kept
             if likely + kept > self._left - sum(held.likely_usd for held in self._own.held):
                 return None
-        return Reservation(size.most, output, worst, likely)
+        return Reservation(size.most, output, worst, likely, searches)
 
     def _largest_fitting(
-        self, model: Model, size: InputSize, output: int, optional: bool
+        self, model: Model, size: InputSize, output: int, optional: bool, searches: int
     ) -> Reservation | None:
         def is_too_large(tokens: int) -> bool:
-            return self._fitting(model, size, tokens, optional) is None
+            return self._fitting(model, size, tokens, optional, searches) is None
 
         most = bisect_left(range(output), True, key=is_too_large) - 1
-        return self._fitting(model, size, most, optional) if most >= LEAST_OUTPUT_TOKENS else None
+        if most < LEAST_OUTPUT_TOKENS:
+            return None
+        return self._fitting(model, size, most, optional, searches)
 
     def _kept(self, more_replies: int = 0) -> float:
         """The room that the last step needs, to read the replies so far and write its own."""
@@ -276,12 +297,21 @@ class Budget:
         return size.likely if model.name in seen else size.most
 
 
-def highest_price(model: Model, input_tokens: int, output_tokens: int) -> float | None:
+def highest_price(
+    model: Model, input_tokens: int, output_tokens: int, searches: int = 0
+) -> float | None:
     """With any surcharge for writing to the cache, and any reasoning beyond the output limit."""
     output_tokens += model.traits.extra_reasoning_tokens if output_tokens else 0
+    if searches and model.traits.search:
+        input_tokens = model.traits.search.input_tokens(input_tokens, searches)
     plain = model.cost(Tokens(input_tokens, output_tokens))
     written = plain and model.cost(Tokens(input_tokens, output_tokens, cache_written=input_tokens))
-    return plain and max(plain, written or 0)
+    return None if plain is None else max(plain, written or 0) + _most_fees(model, searches)
+
+
+def _most_fees(model: Model, searches: int) -> float:
+    terms = model.traits.search
+    return terms.fees(terms.allowance or searches) if terms and searches else 0
 
 
 def _round_up(usd: float) -> float:

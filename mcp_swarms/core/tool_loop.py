@@ -12,6 +12,7 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec, parse_object
 from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.run import Run
+from mcp_swarms.core.searching import SearchingTurn
 from mcp_swarms.core.tools import Tool
 from mcp_swarms.core.tracing import tool_span, turn_span
 from mcp_swarms.errors import AgentError, InvalidInputError, suggest
@@ -38,8 +39,10 @@ async def ask_with_tools(
     """
     agent, key = question.agent, key or run.key_of(question, may_call_tools=True)
     with turn_span(agent.agent_name):
-        runner = _ToolRunner(run, agent.agent_name, await run.toolbox.of(agent), pattern_tools)
-        if not (specs := tuple(tool.spec for tool in (*runner.own, *pattern_tools))):
+        own, may_search = await run.toolbox.of(agent), run.toolbox.searches(agent)
+        turn = SearchingTurn(run, may_search)
+        runner = _ToolRunner(run, agent.agent_name, own, pattern_tools, turn)
+        if not (specs := tuple(tool.spec for tool in (*own, *pattern_tools))) and not may_search:
             return await run.ask(question, key)
         final = question.output if question.output and question.output.beside_tools else None
         specs += (final.spec,) if final else ()
@@ -48,7 +51,7 @@ async def ask_with_tools(
             return answer
         # A model that must give structured output cannot call tools, so that is a second call.
         turns = (*question.turns, Turn("assistant", (answer.text,)), instruction(AS_ASKED))
-        return await run.ask(replace(question, turns=turns), f"{key}/shaped")
+        return await turn.ask(replace(question, turns=turns), f"{key}/shaped")
 
 
 async def _loop(
@@ -61,7 +64,7 @@ async def _loop(
     run, first_key = runner.run, key
     rounds = bad_rounds = 0
     while True:
-        answer = await run.ask(question, key)
+        answer = await runner.turn.ask(question, key)
         calls = answer.reply.tool_calls
         if final and (given := [call for call in calls if call.name == final.spec.name]):
             run.budget.note_reply(text := _as_one_object(given))
@@ -111,6 +114,7 @@ class _ToolRunner:
     agent_name: str
     own: Sequence[Tool]
     pattern_tools: Sequence[Tool]
+    turn: SearchingTurn
 
     async def step(self, call: ToolCall, position: int, key: str) -> dict[str, Any]:
         is_own = any(tool.spec.name == call.name for tool in self.own)

@@ -12,8 +12,12 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import ToolSpec
 from mcp_swarms.schemas import flat_schema
+from mcp_swarms.settings import Settings
 from mcp_swarms.threads import in_thread
 from mcp_swarms.validation import validate
+
+#: The name of the provider's own web search, which no code here runs.
+WEB = "web"
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,15 @@ class Toolbox:
 
     def check(self, agents: Sequence[AgentSpec]) -> None:
         """Refuse tools that are known to be unusable, without starting anything."""
+        if any(map(self.searches, agents)):
+            require_web(Settings.load())
+
+    def searches(self, agent: AgentSpec) -> bool:
+        return WEB in agent.tools
 
     async def of(self, agent: AgentSpec) -> list[Tool]:
         tools: list[Tool] = []
-        given: list[Any] = agent.tools
+        given: list[Any] = [t for t in agent.tools if not (t == WEB and self.searches(agent))]
         for item in dict.fromkeys(given):
             tools += await self.named(item) if isinstance(item, str) else [function_tool(item)]
         names = [tool.spec.name for tool in tools]
@@ -42,11 +51,19 @@ class Toolbox:
     async def named(self, name: str) -> list[Tool]:
         raise InvalidInputError(
             f"In the library a tool is a function, not a name like {name[:80]!r}. For files, "
-            "pass tools=file_tools(folder)."
+            'pass tools=file_tools(folder). The only name is "web".'
         )
 
     async def close(self) -> None:
         """End whatever was started for the run."""
+
+
+def require_web(settings: Settings) -> None:
+    if not settings.web_search:
+        raise InvalidInputError(
+            'Web search is turned off here. Leave "web" out of `tools`, or have the operator set '
+            "MCP_SWARMS_WEB_SEARCH=true."
+        )
 
 
 def function_tool(function: Callable[..., Any]) -> Tool:

@@ -50,6 +50,12 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Source:
+    url: str
+    title: str
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -62,6 +68,14 @@ class Reply:
     cost_usd: float | None = None
     #: Why the model declined, or was stopped for safety. `text` is then not an answer.
     refusal: str | None = None
+    #: The pages that the provider cited or, if `uncited`, those that its searches found.
+    sources: tuple[Source, ...] = ()
+    uncited: bool = False
+    #: How many web searches the provider made, and its reasons for any that failed.
+    searches: int = 0
+    search_errors: tuple[str, ...] = ()
+    #: The provider stopped midway. It goes on if this reply is the last turn of a request.
+    paused: bool = False
 
     @property
     def written(self) -> str:
@@ -120,6 +134,12 @@ class Request:
     listener: Notify | None = None
     #: Told of the input's tokens, if a stream reports them before it ends.
     on_usage: Callable[[Tokens], None] | None = None
+    #: The most web searches that the provider may make.
+    searches: int = 0
+
+    @property
+    def forces_tool(self) -> bool:
+        return self.tool_choice not in ("auto", "none")
 
     @property
     def size(self) -> int:
@@ -127,6 +147,29 @@ class Request:
         schemas = [spec for spec in (*self.tools, self.response_schema) if spec]
         fixed = estimate_tokens(self.system) + sum(estimate_tokens(repr(s)) for s in schemas)
         return fixed + sum(turn.size for turn in self.turns)
+
+
+@dataclass(frozen=True)
+class SearchTerms:
+    """What a model's own web search costs."""
+
+    fee_usd: float = 0
+    #: The input tokens to reserve for the pages of one search. 0 if they are free.
+    page_tokens: int = 0
+    #: If a request cannot limit its searches: how many to reserve.
+    allowance: int = 0
+    #: Whether a request pays one fee, however often it searches.
+    one_fee: bool = False
+    beside_tools: bool = True
+
+    def fees(self, searches: int) -> float:
+        return self.fee_usd * (min(searches, 1) if self.one_fee else searches)
+
+    def input_tokens(self, prompt: int, searches: int) -> int:
+        """After each search the model reads the prompt again, and all the pages so far."""
+        if not self.page_tokens:
+            return prompt
+        return (searches + 1) * prompt + self.page_tokens * searches * (searches + 1) // 2
 
 
 @dataclass(frozen=True)
@@ -150,6 +193,8 @@ class Capabilities:
     image_tokens: int = 6_000
     #: Tokens of reasoning that can be billed on top of a request's `max_tokens`.
     extra_reasoning_tokens: int = 0
+    #: None if it cannot search the web.
+    search: SearchTerms | None = None
 
 
 #: The name under which programs with a back end of their own import it.

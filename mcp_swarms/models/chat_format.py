@@ -6,12 +6,14 @@ from typing import Any
 
 from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
 from mcp_swarms.models.profiles import Profile
+from mcp_swarms.models.search.anthropic import restore_blocks
 
 _TICKS_PER_USD = 10**10
 
 
 def parameters(request: Request, profile: Profile) -> dict[str, Any]:
     rows = messages(request, mark_cache=profile.mark_cache)
+    restore_blocks(rows, profile.search == "anthropic", bool(request.searches))
     if request.tools and profile.reasoning_in_every_turn:
         for row in rows:
             if row["role"] == "assistant":  # Earlier answers are stored without their reasoning.
@@ -93,7 +95,7 @@ def reply(response: dict[str, Any], profile: Profile) -> Reply:
 
 
 class Stream:
-    """Puts a streamed reply together. Only structured output is streamed, so `echo` is empty."""
+    """Puts a streamed reply together. Its tool calls have no ids, and `echo` is empty."""
 
     def __init__(self, request: Request, profile: Profile) -> None:
         self._request = request
@@ -138,7 +140,7 @@ class Stream:
     @property
     def so_far(self) -> str:
         """The part that was asked for."""
-        if self._request.tools:
+        if self._request.forces_tool:
             return next((call.arguments for call in self._calls.values()), "")
         return self._reply.text
 

@@ -25,6 +25,9 @@ from mcp_swarms.models.profiles import bare_name, profile_for
 from mcp_swarms.models.provider_errors import ErrorReader, usable_models
 from mcp_swarms.models.providers import provider_of
 from mcp_swarms.models.rates import Rates, cost_at
+from mcp_swarms.models.search import originals
+from mcp_swarms.models.search.search import Search
+from mcp_swarms.models.search.vendors import SEARCHES
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.threads import in_thread
 
@@ -158,6 +161,7 @@ class LiteLLMModel:
             billing_stops_on_close=streams and profile.billing_stops_on_close,
             image_tokens=profile.image_tokens,
             extra_reasoning_tokens=profile.extra_reasoning_tokens,
+            search=profile.search_terms if profile.search == self._prefix else None,
         )
 
     def _ask_ollama(self) -> None:
@@ -227,13 +231,17 @@ class LiteLLMModel:
             return token_counts.count_locally(request, model, folder, self.profile.image_tokens)
         if self.profile.counting != self._prefix:  # Another API has no such endpoint.
             return None
-        call = _unsent(self._arguments(replace(request, listener=None)))
+        call = _unsent(self._arguments(replace(request, listener=None, searches=0)))
         if self._prefix == "anthropic":
             return token_counts.count_at_anthropic(call)
         return token_counts.count_at_gemini(call)
 
     async def complete(self, request: Request) -> Reply:
         arguments = self._arguments(request)
+        if request.searches and self.traits.search:
+            search = SEARCHES[self._prefix](request)
+            search.turn_on(arguments)
+            return search.added_to(await self._send(request, arguments, search))
         if self._ollama is None:
             return await self._send(request, arguments)
         size = self._ollama.size_for(request)
@@ -260,10 +268,16 @@ class LiteLLMModel:
             "timeout": _A_DAY,  # The run has its own time-out.
         }
 
-    async def _send(self, request: Request, arguments: dict[str, Any]) -> Reply:
+    async def _send(
+        self, request: Request, arguments: dict[str, Any], search: Search | None = None
+    ) -> Reply:
         try:
+            if search and not request.listener:
+                originals.report_body(_litellm(), arguments, search.read)
             response = await _litellm().acompletion(**arguments)
             if request.listener:
+                if search:
+                    await originals.report_events(response, search.read)
                 return await self._read(response, request, request.listener)
         except ProviderError:
             raise
@@ -275,8 +289,10 @@ class LiteLLMModel:
         stream = chat_format.Stream(request, self.profile)
         if hasattr(chunks.completion_stream, "__aiter__"):
             chunks.completion_stream = _ChunkReader(chunks.completion_stream, stream.add_original)
+        received = []
         async with chunks:  # Left open, the model would go on writing.
             async for chunk in chunks:
+                received.append(chunk)
                 stream.add(chunk)
                 if stream.so_far:
                     listener(stream.so_far)
@@ -284,7 +300,12 @@ class LiteLLMModel:
         if not (chunks.received_finish_reason or chunks.received_any_finish_reason):
             kind = ProviderError if stream.reply.text or stream.so_far else NoStreamError
             raise kind(f"The connection to {self.name} broke before the reply ended.")
-        return stream.reply
+        if request.forces_tool or not stream.reply.tool_calls:
+            return stream.reply
+        # A tool loop needs the calls' ids, and whatever must go back with them.
+        joined = _litellm().stream_chunk_builder(received).model_dump(warnings=False)
+        whole = chat_format.reply(joined, self.profile)
+        return replace(stream.reply, tool_calls=whole.tool_calls, echo=whole.echo)
 
     def _endpoint(self) -> dict[str, str]:
         facts, endpoint = self._facts, {}

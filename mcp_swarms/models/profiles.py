@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mcp_swarms.errors import ConfigurationError
-from mcp_swarms.models.base import OutputMode
+from mcp_swarms.models.base import OutputMode, SearchTerms
 from mcp_swarms.settings import ModelSettings
 from mcp_swarms.validation import explain
 
@@ -43,6 +43,14 @@ class Profile(BaseModel):
     image_tokens: int = Field(6_000, ge=0)
     extra_reasoning_tokens: int = Field(0, ge=0)
 
+    #: Whose web search it has. The next five fields are those of `SearchTerms`.
+    search: Literal["none", "anthropic", "openai", "gemini", "openrouter"] = "none"
+    search_fee: float = Field(0.01, ge=0)
+    search_page_tokens: int = Field(10_000, ge=0)
+    search_allowance: int = Field(0, ge=0)
+    search_one_fee: bool = False
+    search_beside_tools: bool = True
+
     #: The finish reasons of a refusal or a safety stop.
     refusal_reasons: tuple[str, ...] = ("content_filter", "refusal")
     # These four are searched for in an error's body. An empty one matches nothing.
@@ -53,6 +61,16 @@ class Profile(BaseModel):
     #: Its groups are the account's limit, and the tokens that the request asked for.
     too_large_pattern: str = r"Limit:? (\d+), Requested:? (\d+)"
     billing_page: str = ""
+
+    @property
+    def search_terms(self) -> SearchTerms:
+        return SearchTerms(
+            self.search_fee,
+            self.search_page_tokens,
+            self.search_allowance,
+            self.search_one_fee,
+            self.search_beside_tools,
+        )
 
     @model_validator(mode="after")
     def _usable_patterns(self) -> Self:
@@ -79,12 +97,14 @@ PROFILES = {
         tool_streaming="on_request",
         billing_stops_on_close=True,
         counting="anthropic",
+        search="anthropic",
         out_of_credit_pattern="credit balance is too low|reached your specified.{0,20} usage limit",
         billing_page="https://console.anthropic.com/settings/billing",
     ),
     "openai": Profile(
         billing_stops_on_close=True,
         counting="tiktoken",
+        search="openai",
         image_tokens=12_000,
         # Gemini uses the last wording for an ordinary rate limit, so it is not in the default.
         out_of_credit_pattern="insufficient_quota|billing_hard_limit|exceeded your current quota",
@@ -93,6 +113,10 @@ PROFILES = {
     "gemini": Profile(
         tool_streaming="whole",
         counting="gemini",
+        search="gemini",
+        search_fee=0.014,
+        search_page_tokens=0,
+        search_allowance=20,
         wait_pattern=r'"retryDelay":\s*"([\d.]+s)"',
         out_of_credit_pattern="credits are depleted",
         billing_page="https://aistudio.google.com",
@@ -119,6 +143,7 @@ PROFILES = {
     "openrouter": Profile(
         echo=("reasoning_details", "reasoning_content"),
         cost_field="cost",
+        search="openrouter",
         out_of_credit_pattern="Insufficient credits|Key limit exceeded",
         billing_page="https://openrouter.ai/settings/credits",
     ),
@@ -131,6 +156,11 @@ _EXCEPTIONS: tuple[tuple[str | None, str, dict[str, Any]], ...] = (
     (None, "claude", {"mark_cache": True}),
     (None, "gpt-4o-mini", {"image_tokens": 48_200}),  # 2,833, and 5,667 for each of 8 tiles.
     (None, "grok.*non-reasoning", {"extra_reasoning_tokens": 0}),
+    (
+        "gemini",
+        "gemini-2",
+        {"search_fee": 0.035, "search_one_fee": True, "search_beside_tools": False},
+    ),
     # Its thinking models, V4 among them, reject a forced tool. Its own API takes no schema.
     ("deepseek", "deepseek-(?!chat|coder|v3)", {"output_mode": "prompt"}),
     ("openrouter", "deepseek-v4", {"output_mode": "schema"}),

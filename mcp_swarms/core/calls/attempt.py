@@ -15,6 +15,7 @@ from mcp_swarms.core.journal import Attempt, Charge, Journal
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.errors import NoStreamError, ProviderError
 from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimate_tokens
+from mcp_swarms.models.search.sources import usable_sources
 from mcp_swarms.text import clean, clean_json
 
 # A model whose stream we close is taken to have written no faster than this, seen or unseen, and
@@ -61,7 +62,9 @@ class Sender:
         budget, journal = self._context.budget, self._context.journal
         limit = ConcurrencyLimit.of(self._model)
         async with budget.reserve(self._model, self.request, self._question.optional) as room:
-            self.request = replace(self.request, max_tokens=room.output_tokens)
+            self.request = replace(
+                self.request, max_tokens=room.output_tokens, searches=room.searches
+            )
             async with limit.slot():
                 budget.check_open(reserved=True)
                 usage = self._usage(Tokens(self._size), estimated=True)
@@ -127,12 +130,17 @@ class Sender:
         if isinstance(ended, Reply) and (ended.tokens or ended.cost_usd is not None):
             tokens = ended.tokens or Tokens(self._size, estimate_tokens(self._text))
             usage = self._usage(tokens, estimated=not ended.tokens)
+            terms = self._model.traits.search
+            fees = terms.fees(ended.searches) if terms else 0
             if ended.cost_usd is not None:
                 usage.cost_usd = ended.cost_usd
-            if ended.tokens:
+            elif usage.cost_usd is not None:
+                usage.cost_usd += fees
+            if ended.tokens and not room.searches:  # Pages would pass for the request's own size.
                 self._learn(ended.tokens)
-            return usage, None
-        return self._unreported_cost(ended, room)
+            return usage, fees if fees and usage.cost_usd is None else None
+        usage, at_most = self._unreported_cost(ended, room)
+        return usage, room.usd if room.searches else at_most  # It may have made every search.
 
     def _unreported_cost(
         self, ended: Reply | ProviderError | None, room: Reservation
@@ -183,4 +191,11 @@ def cleaned(reply: Reply) -> Reply:
     """Safe to store, and without any thinking that the model wrote into its text."""
     text = clean(_THINKING.sub("", reply.text) if "think>" in reply.text else reply.text)
     calls = tuple(replace(call, **clean_json(vars(call))) for call in reply.tool_calls)
-    return replace(reply, text=text, tool_calls=calls, echo=clean_json(reply.echo))
+    return replace(
+        reply,
+        text=text,
+        tool_calls=calls,
+        echo=clean_json(reply.echo),
+        sources=usable_sources(reply.sources),
+        search_errors=tuple(map(clean, reply.search_errors)),
+    )

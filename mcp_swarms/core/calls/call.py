@@ -55,12 +55,23 @@ class Call:
             except ProviderError as error:
                 result = await self._after_error(error, request, sender.request)
             else:
+                notes += self._search_notes(reply, request, sender.request)
                 for note in notes + self._reasons:
                     self._warn(note)
                 result = self._evaluate(reply, request, sender.request.max_tokens)
         if isinstance(result, Answer):  # Only now: a rejection may have had another cause.
             self._remember()
         return result
+
+    def _search_notes(self, reply: Reply | None, built: Request, sent: Request) -> list[str]:
+        notes = [
+            f"A web search of {self._name} failed ({shorten(scrub(reason), 100)})."
+            for reason in (reply.search_errors if reply else ())
+        ]
+        if sent.searches < built.searches:
+            allowed = f"{sent.searches} of {built.searches} web searches"
+            notes.append(f"{self._name} was allowed {allowed}. Raise max_cost_usd for more.")
+        return notes
 
     def _remember(self) -> None:
         if self._lasting:
@@ -81,7 +92,7 @@ class Call:
         if adjustment := after_rejection(error, self.question, sent, self._traits):
             traits = replace(self._traits, **adjustment.changes)
             if build_request(self.question, traits, lambda note: None) != built:
-                if adjustment.changes.keys() & {"vision", "tools", "reasoning_effort"}:
+                if adjustment.changes.keys() & {"vision", "tools", "reasoning_effort", "search"}:
                     self._reasons.append(scrub(f"The reason: {error}"))
                 self._adjust(adjustment)
                 return None
@@ -112,6 +123,8 @@ class Call:
         if reply.refusal is not None:
             so_far = f" Its text until then: {reply.written}" if reply.written.strip() else ""
             return self._failure(f"{self.model.name} refused: {reply.refusal}{so_far}")
+        if reply.paused:
+            return Answer(reply=reply)
         if not question.output and not (request.tools and question.may_call):
             reply = replace(reply, tool_calls=(), echo={})
         if reply.cut_off:

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from mcp_swarms.models.base import CountsTokens, Model, Request
+from mcp_swarms.models.base import CountsTokens, Model, Reply, Request
 
 # What a provider adds unseen: its own instructions for tools, and markers around each part.
 _PER_REQUEST, _PER_PART = 1_000, 8
@@ -51,7 +51,7 @@ class InputSizes:
         for turn in request.turns:
             fixed += model.traits.image_tokens * len(turn.images)
             if reply := turn.reply:  # Hidden reasoning goes back with it, and is billed as input.
-                fixed += len(json.dumps(reply.echo)) + (reply.tokens.output if reply.tokens else 0)
+                fixed += _echo_tokens(model, reply) + (reply.tokens.output if reply.tokens else 0)
 
         def size(known: Counter[str], counted: int) -> InputSize:
             rest = (texts - known if known else texts).items()
@@ -98,6 +98,14 @@ def likely_tokens(text: str) -> int:
     data = text.encode(errors="replace")
     symbols, other = len(data.translate(None, _NOT_SYMBOLS)), len(data) - len(text)
     return (len(text) - symbols) // 4 + symbols + other
+
+
+def _echo_tokens(model: Model, reply: Reply) -> int:
+    most, terms = len(json.dumps(reply.echo)), model.traits.search
+    if reply.searches and reply.tokens and terms and terms.page_tokens:
+        # Encrypted pages have far more bytes than tokens, and all but the last were in its input.
+        return min(most, reply.tokens.input + terms.page_tokens)
+    return most
 
 
 def _texts(request: Request) -> Counter[str]:

@@ -24,3 +24,5 @@ class Question:
     optional: bool = False
     retries: int = DEFAULT_RETRIES
     partial: PartialOutput | None = None
+    #: The most web searches for one request. Not with `output`: few vendors can do both.
+    searches: int = 0

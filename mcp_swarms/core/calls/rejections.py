@@ -28,6 +28,7 @@ _NO_SYSTEM_ROLE = re.compile(
 )
 _UNSUPPORTED = re.compile(r"not support|unsupported|n't support|deprecated|not take|unrecognized")
 _NO_MODE = re.compile(r"tool.?choice|(tools|response_format)\W+(is|are) not supported|support tool")
+_ABOUT_SEARCH = re.compile(r"(?<!re)search|grounding|max_tool_calls")
 _ABOUT_A_VALUE = re.compile(r"values?\b|levels?\b|range|between")
 _SMALLEST_WINDOW = _SMALLEST_REPLY = 256
 
@@ -42,9 +43,23 @@ class Adjustment:
 
 
 _NO_STREAMS = Adjustment({"streams": False, "billing_stops_on_close": False}, lasting=True)
+# An account's owner can turn search on at any time, so this does not last.
+_NO_SEARCH = Adjustment({"search": None})
 
 
 def after_rejection(
+    error: ProviderError, question: Question, request: Request, traits: Capabilities
+) -> Adjustment | None:
+    # A gateway answers 404 or 405 if it lacks the API that has the search.
+    if not request.searches or error.kind or error.status not in (400, 403, 404, 405, 422, 501):
+        return _adjustment(error, question, request, traits)
+    if _ABOUT_SEARCH.search(str(error).lower()):
+        return _NO_SEARCH
+    found = _adjustment(error, question, request, traits)
+    return found if found and "tools" not in found.changes else _NO_SEARCH
+
+
+def _adjustment(
     error: ProviderError, question: Question, request: Request, traits: Capabilities
 ) -> Adjustment | None:
     if isinstance(error, NoStreamError):

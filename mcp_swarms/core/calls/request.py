@@ -31,6 +31,15 @@ def build_request(question: Question, traits: Capabilities, warn: Callable[[str]
     elif question.tools:
         choice = "auto" if question.may_call else "none"
         request = replace(request, tools=question.tools, tool_choice=choice)
+    if question.searches and not traits.search:
+        warn(f"{agent.agent_name}'s model cannot search the web, so it answered without it.")
+    elif question.searches and request.tools and traits.search and not traits.search.beside_tools:
+        warn(
+            f"{agent.agent_name}'s model cannot search the web while it has other tools, so it "
+            "answered without the web. Give it only web, or use a newer model."
+        )
+    elif question.searches:
+        request = replace(request, searches=question.searches)
     if question.output:
         spec = question.output.spec
         if traits.form == "tool":

@@ -49,7 +49,6 @@ _FEATURES_OFF = (
 _SETTINGS = (
     f"model_instructions_file={SYSTEM_FILE}",
     "approval_policy=never",
-    "web_search=disabled",
     "agents.enabled=false",
     "project_doc_max_bytes=0",
     "project_root_markers=[]",  # Nothing is taken from the folders above the scratch folder.
@@ -71,6 +70,8 @@ class Codex(Program):
     how_to_log_in = "run `codex login`"
     window = 250_000
     inherits = ("CODEX_HOME", "CODEX_CA_CERTIFICATE")
+    # Its other models reach tools only by running code, which stays off.
+    if_no_search = "Codex made none. Only some of its models can, such as cli/codex/gpt-5.5"
     # `$name` attaches the user's skill of that name. No setting or backslash prevents it.
     escape = Escape(
         "$",
@@ -78,18 +79,21 @@ class Codex(Program):
         "In transit, U+2060 was put after every $ of the conversation. It is not in the original.",
     )
 
-    def launch(self, folder: Path, effort: str | None) -> Launch:
+    def launch(self, folder: Path, effort: str | None, searches: int = 0) -> Launch:
         settings = [*_SANDBOX, *_SETTINGS, *_login_store()]
+        settings.append(f"web_search={'live' if searches else 'disabled'}")
         if effort:
             settings.append(f"model_reasoning_effort={effort}")
         return Launch([*_ARGUMENTS, *(f"--config={setting}" for setting in settings)])
 
     def read(self, output: Output) -> Reply | ProgramError | None:
-        text = ""
+        text, searches = "", 0
         for event in objects(output.stdout):
             match event:
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": latest}}:
                     text = latest  # Any earlier one was a remark on its progress.
+                case {"type": "item.completed", "item": {"type": "web_search"}}:
+                    searches += 1
                 case {"type": "turn.failed", "error": {"message": message}}:
                     return ProgramError(message)
                 case {"type": "turn.completed"}:
@@ -100,7 +104,7 @@ class Codex(Program):
                         cached=usage.get("cached_input_tokens") or 0,
                         cache_written=usage.get("cache_write_input_tokens") or 0,
                     )
-                    return Reply(text, tokens=tokens if tokens.input else None)
+                    return Reply(text, tokens=tokens if tokens.input else None, searches=searches)
         return None
 
 

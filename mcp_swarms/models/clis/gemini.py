@@ -8,10 +8,10 @@ from mcp_swarms.models.clis import SYSTEM_FILE
 from mcp_swarms.models.clis.program import Escape, Launch, Output, Program, ProgramError, objects
 from mcp_swarms.settings import variable
 
+# With no tool at all it sends an empty list of declarations, which an API may reject.
+# This one lists the commands that the call itself has started: none.
+_TOOLS = {"core": ["list_background_processes"], "discoveryCommand": "", "sandbox": False}
 _SETTINGS = {
-    # With no tool at all it sends an empty list of declarations, which an API may reject.
-    # This one lists the commands that the call itself has started: none.
-    "tools": {"core": ["list_background_processes"], "discoveryCommand": "", "sandbox": False},
     "mcp": {"serverCommand": ""},
     "context": {"includeDirectoryTree": False, "memoryBoundaryMarkers": []},
     "experimental": {"enableAgents": False, "autoMemory": False},
@@ -22,6 +22,7 @@ _SETTINGS = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
 }
+_SEARCH = "google_web_search"
 _NOT_LOGGED_IN = 41
 
 
@@ -44,7 +45,10 @@ class Gemini(Program):
         "original.",
     )
 
-    def launch(self, folder: Path, effort: str | None) -> Launch:
+    def launch(self, folder: Path, effort: str | None, searches: int = 0) -> Launch:
+        # Not `web_fetch`, which can fetch from this machine.
+        tools = _TOOLS | {"core": [_SEARCH]} if searches else _TOOLS
+        settings = json.dumps(_SETTINGS | {"tools": tools})
         return Launch(
             [
                 "--output-format=json",
@@ -61,7 +65,7 @@ class Gemini(Program):
                 **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)),
             },
             # It loads the first .env that it finds from here upwards, with any API key in it.
-            {".gemini/settings.json": json.dumps(_SETTINGS), ".gemini/.env": "", ".env": ""},
+            {".gemini/settings.json": settings, ".gemini/.env": "", ".env": ""},
         )
 
     def read(self, output: Output) -> Reply | ProgramError | None:
@@ -73,7 +77,14 @@ class Gemini(Program):
                 case {"response": str(text)}:
                     # One call may use two models: a small one chooses which one answers.
                     models = report.get("stats", {}).get("models", {}).values()
-                    return Reply(text, tokens=_total([m.get("tokens", {}) for m in models]))
+                    uses = report.get("stats", {}).get("tools", {}).get("byName", {})
+                    searches = uses.get(_SEARCH, {})
+                    return Reply(
+                        text,
+                        tokens=_total([m.get("tokens", {}) for m in models]),
+                        searches=searches.get("success", 0),
+                        search_errors=("no reason given",) if searches.get("fail") else (),
+                    )
         return ProgramError(output.stderr, 401) if output.code == _NOT_LOGGED_IN else None
 
     def traces(self, folder: Path) -> list[Path]:

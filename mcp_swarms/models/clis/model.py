@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError, suggest
-from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
+from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, SearchTerms, Tokens
 from mcp_swarms.models.clis import SYSTEM_FILE, errors, process
 from mcp_swarms.models.clis.claude import Claude
 from mcp_swarms.models.clis.codex import Codex
@@ -23,10 +23,18 @@ from mcp_swarms.settings import ModelSettings, Settings
 PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), Gemini())}
 # It becomes part of an argument, so it can hold nothing that a parser might act on.
 _MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
+_PAGE_TOKENS = 10_000
 _FRAMING = (
     "You are given a conversation as <turn> elements, in which yours have the role `assistant`. "
-    "Write your next turn: only its text, without the tags. Use no tools: you cannot reach any "
-    "files or commands, and all that you need is in the conversation."
+    "Write your next turn: only its text, without the tags. "
+)
+_NO_TOOLS = (
+    "Use no tools: you cannot reach any files or commands, and all that you need is in the "
+    "conversation."
+)
+_ONLY_SEARCH = (
+    "You may search the web, at most {searches} times. Use no other tool: you cannot reach any "
+    "files or commands."
 )
 
 
@@ -52,6 +60,7 @@ class CliModel:
             reasoning_effort=self._program.takes_effort,
             streams_tool_arguments=False,
             billing_stops_on_close=False,
+            search=SearchTerms(page_tokens=_PAGE_TOKENS),
         )
 
     async def load(self, notify: Notify) -> None:
@@ -79,12 +88,14 @@ class CliModel:
             raise errors.crash_error(self.name, self._program, output)
         if isinstance(report, ProgramError):
             raise errors.reported_error(self.name, self._program, report)
+        if request.searches and not report.searches and self._program.if_no_search:
+            report = replace(report, search_errors=(self._program.if_no_search,))
         if escape := self._program.escape:  # The model may quote what it was sent.
             return replace(report, text=report.text.replace(escape.written, escape.sign))
         return report
 
     async def _run(self, request: Request, folder: Path) -> Output:
-        launch = self._program.launch(folder, request.reasoning_effort)
+        launch = self._program.launch(folder, request.reasoning_effort, request.searches)
         system, prompt = _texts(request, self._program)
         for name, text in (launch.files | {SYSTEM_FILE: system}).items():
             (folder / name).parent.mkdir(exist_ok=True)
@@ -113,7 +124,8 @@ def _parse(target: str) -> tuple[str, str | None]:
 
 def _texts(request: Request, program: Program) -> tuple[str, str]:
     """The system prompt and stdin. The latter starts with a tag, and so is never a /command."""
-    system = [request.system, _FRAMING]
+    tools = _ONLY_SEARCH.format(searches=request.searches) if request.searches else _NO_TOOLS
+    system = [request.system, _FRAMING + tools]
     prompt = "\n".join(f'<turn role="{t.role}">\n{t.text}\n</turn>' for t in request.turns)
     if (escape := program.escape) and escape.sign in prompt:
         prompt = prompt.replace(escape.sign, escape.written)

@@ -56,10 +56,12 @@ class Program(ABC):
     inherits: tuple[str, ...]
     takes_effort = True
     escape: Escape | None = None
+    #: What to say if it made no search, for a program that may withhold its search unasked.
+    if_no_search = ""
 
     @abstractmethod
-    def launch(self, folder: Path, effort: str | None) -> Launch:
-        """How to make it answer stdin once, in `folder`, and do nothing else."""
+    def launch(self, folder: Path, effort: str | None, searches: int = 0) -> Launch:
+        """How to make it answer stdin once, in `folder`, and do nothing else but `searches`."""
 
     @abstractmethod
     def read(self, output: Output) -> Reply | ProgramError | None:

@@ -14,6 +14,7 @@ PRICES = {
     "gemini-3.8-flash": ((0.75, 3.75), 1_048_576, None),
 }
 _CACHE_WRITE = 1.25
+_SEARCH_FEES = {"anthropic": 0.01, "responses": 0.01, "gemini": 0.014, "chat": 0.007}
 
 
 @cache
@@ -52,7 +53,7 @@ def cost(call):
     if call.refused:
         return 0
     short, threshold, long = PRICES[call.model]
-    size = input_tokens(call)
+    size = input_tokens(call) + call.page_tokens
     read, write = short if size <= threshold else long
     if _caches(call):
         read *= _CACHE_WRITE
@@ -60,7 +61,7 @@ def cost(call):
     output = call.max_tokens if call.output_tokens is None else call.output_tokens
     if call.hung_up and call.body.get("stream") and call.wire != "gemini":
         output = tokens(call.streamed, call.wire)
-    return (size * read + output * write) / 1e6
+    return (size * read + output * write) / 1e6 + call.searched * _SEARCH_FEES[call.wire]
 
 
 def _caches(call):

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from aiohttp import web
 
-from tests.support.standin import billing
+from tests.support.standin import billing, search
 from tests.support.standin.streams import stream
 from tests.support.standin.wires import WIRES, Say, read_anthropic, read_gemini
 
@@ -101,8 +101,9 @@ class Provider:
         call = read(await request.json())
         call.model = call.model or request.path.rpartition("/")[2].partition(":")[0]
         call.key = _key(request)
+        call.searches = search.allowed(call)
         self.calls.append(call)
-        if problem := _violation(call):
+        if problem := _violation(call) or search.violation(call):
             self.violations.append(problem)
             return _error(Refuse(400, problem))
         self.in_flight += 1
@@ -136,9 +137,11 @@ class Provider:
                 await asyncio.sleep(0.1)
         say = (billing.metered if self.meters else _metered)(call, self._as_say(call, answer))
         call.output_tokens = say.output_tokens
+        say = search.limited(call, say)
+        whole = search.added(call, say, write(call, say))
         if (call.body.get("stream") or ":stream" in request.path) and not say.ignores_stream:
-            return await stream(request, call, say, write(call, say))
-        return web.json_response(write(call, say))
+            return await stream(request, call, say, whole)
+        return web.json_response(whole)
 
     def _as_say(self, call, answer):
         if answer is None:
@@ -181,7 +184,7 @@ def _violation(call):
         "The request has no key.": call.key,
         "The request has no output limit.": call.max_tokens,
         "The first turn is not the user's.": roles[:1] == ["user"],
-        "The last turn is the assistant's.": roles[-1:] != ["assistant"],
+        "The last turn is the assistant's.": roles[-1:] != ["assistant"] or search.is_paused(call),
         "Roles do not alternate.": all(a != b or a == "tool" for a, b in pairwise(roles)),
         "A turn is blank.": all(text.strip() for _, text in call.turns),
         "Tool calls and their results do not match.": call.open_calls == 0,

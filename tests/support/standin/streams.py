@@ -36,6 +36,8 @@ def _chat(whole, call):
     (choice,) = whole["choices"]
     for piece in _pieces(choice["message"]["content"]):
         yield piece, chunk({"role": "assistant", "content": piece})
+    if notes := choice["message"].get("annotations"):
+        yield "", chunk({"annotations": notes})
     for index, called in enumerate(choice["message"].get("tool_calls", ())):
         opening = called | {"index": index, "function": called["function"] | {"arguments": ""}}
         yield "", chunk({"role": "assistant", "tool_calls": [opening]})
@@ -51,7 +53,9 @@ def _responses(whole, call):
     for index, item in enumerate(whole["output"]):
         place = {"output_index": index, "item_id": item["id"], "content_index": 0}
         is_call = item["type"] == "function_call"
-        empty = item | ({"arguments": ""} if is_call else {"content": []})
+        empty = item | (
+            {"arguments": ""} if is_call else {"content": []} if "content" in item else {}
+        )
         yield "", {"type": "response.output_item.added", "item": empty} | place
         kind = "function_call_arguments" if is_call else "output_text"
         text = item["arguments"] if is_call else "".join(c["text"] for c in item.get("content", ()))
@@ -63,13 +67,21 @@ def _responses(whole, call):
 
 def _anthropic(whole, call):
     """It holds back each argument of a tool until it is whole, unless the tool says otherwise."""
-    is_eager = all(tool.get("eager_input_streaming") for tool in call.body.get("tools", ()))
+    own = [tool for tool in call.body.get("tools", ()) if "input_schema" in tool]
+    is_eager = all(tool.get("eager_input_streaming") for tool in own)
     opening = {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     yield "", {"type": "message_start", "message": whole | opening}
     for index, block in enumerate(whole["content"]):
-        is_call = block["type"] == "tool_use"
-        empty = block | ({"input": {}} if is_call else {"text": ""})
+        is_call = block["type"] in ("tool_use", "server_tool_use")
+        blanks = {"input": {}, "text": "", "citations": [], "thinking": "", "signature": ""}
+        empty = {name: blanks.get(name, value) for name, value in block.items()}
         yield "", {"type": "content_block_start", "index": index, "content_block": empty}
+        deltas = [{"type": "citations_delta", "citation": c} for c in block.get("citations", ())]
+        deltas += [
+            {"type": f"{n}_delta", n: block[n]} for n in ("thinking", "signature") if n in block
+        ]
+        for delta in deltas:
+            yield "", {"type": "content_block_delta", "index": index, "delta": delta}
         kind, field = ("input_json_delta", "partial_json") if is_call else ("text_delta", "text")
         text = json.dumps(block["input"]) if is_call else block.get("text")
         for piece in (
@@ -95,7 +107,9 @@ def _gemini(whole, call):
             yield piece, chunk({"text": piece})
         if "functionCall" in part:
             yield json.dumps(part["functionCall"]["args"]), chunk(part)
-    last = chunk({"text": ""}, finishReason=candidate["finishReason"])
+        elif "text" not in part:
+            yield "", chunk(part)
+    last = chunk({"text": ""}, **{name: candidate[name] for name in candidate.keys() - {"content"}})
     yield "", last | {"usageMetadata": whole["usageMetadata"]}
 
 

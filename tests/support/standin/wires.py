@@ -31,6 +31,11 @@ class Call:
     refused: bool = False
     #: The length of the whole answer, once it is known.
     output_tokens: int | None = None
+    #: The most web searches that the request allows: 0 without the tool, `inf` without a limit.
+    searches: float = 0
+    #: How many the answer made.
+    searched: int = 0
+    page_tokens: int = 0
 
     @property
     def agent(self):
@@ -78,6 +83,10 @@ class Say:
     ignores_stream: bool = False
     #: Ended by a safety filter, with or without some text.
     blocked: bool = False
+    #: Each `Search` to make first. Those beyond what the request allows are not made.
+    searches: list = field(default_factory=list)
+    #: For Anthropic: stop with `pause_turn`, and with one more search still to run.
+    paused: bool = False
 
 
 def _text(content):
@@ -105,7 +114,8 @@ def read_chat(body):
         else:
             calls = len(message.get("tool_calls") or ())
             call.add(message["role"], _text(message.get("content")), calls)
-    call.tools = {t["function"]["name"]: t["function"]["parameters"] for t in body.get("tools", ())}
+    functions = [tool["function"] for tool in body.get("tools", ()) if tool["type"] == "function"]
+    call.tools = {function["name"]: function["parameters"] for function in functions}
     _choice(call, body.get("tool_choice"))
     call.schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
     return call
@@ -154,9 +164,11 @@ def read_responses(body):
             call.add("tool", _text(item["output"]))
         elif item.get("role") in ("system", "developer"):
             call.system = _text(item["content"])
-        elif item.get("type") != "reasoning":
+        elif item.get("type") not in ("reasoning", "web_search_call"):
             call.add(item["role"], _text(item["content"]))
-    call.tools = {tool["name"]: tool["parameters"] for tool in body.get("tools", ())}
+    call.tools = {
+        tool["name"]: tool["parameters"] for tool in body.get("tools", ()) if "name" in tool
+    }
     _choice(call, body.get("tool_choice"))
     call.schema = body.get("text", {}).get("format", {}).get("schema")
     return call
@@ -204,8 +216,12 @@ def read_anthropic(body):
         for result in results:
             call.add("tool", _text(result["content"]))
         if len(results) < len(blocks):
-            call.add(message["role"], _text(blocks), sum(b["type"] == "tool_use" for b in blocks))
-    call.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", ())}
+            searches = "(searches)" * any(block["type"] == "server_tool_use" for block in blocks)
+            calls = sum(block["type"] == "tool_use" for block in blocks)
+            call.add(message["role"], _text(blocks) or searches, calls)
+    call.tools = {
+        t["name"]: t["input_schema"] for t in body.get("tools", ()) if "input_schema" in t
+    }
     _choice(call, body.get("tool_choice"))
     output_format = body.get("output_format") or body.get("output_config", {}).get("format", {})
     call.schema = output_format.get("schema")
@@ -250,7 +266,7 @@ def read_gemini(body):
             calls = sum("function_call" in part or "functionCall" in part for part in parts)
             call.add("assistant" if content["role"] == "model" else "user", _text(parts), calls)
     for tool in body.get("tools", ()):
-        for function in tool.get("function_declarations") or tool["functionDeclarations"]:
+        for function in tool.get("function_declarations") or tool.get("functionDeclarations", ()):
             call.tools[function["name"]] = function.get("parameters") or function.get(
                 "parametersJsonSchema"
             )
