@@ -40,8 +40,8 @@ class CodeIndex:
             # In the old file, only a place with a removed line is not also in the new one.
             places = [*new.places(pieces), *(p for p in old.places(pieces) if _removed(p))]
             if places:
-                lines = min(places, key=lambda place: _distance(place, near))
-                return _removed(lines) or lines[0], "\n".join(line.text for line in lines)
+                found = min(places, key=lambda place: _distance(place, near))
+                return _removed(found) or found[0], "\n".join(line.text for line in found)
         return None
 
 
