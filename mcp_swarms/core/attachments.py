@@ -36,12 +36,13 @@ class Attachment:
     def turn(self) -> Turn:
         if self.is_image:
             image = f"data:{self.media_type};base64,{self.content}"
-            return Turn("user", (f"[Image: {self.path}]",), "pinned", images=(image,))
+            return Turn("user", (f"[Image: {self.path}]",), "pinned", images=(image,), shared=True)
         text = numbered(self.content) if self.media_type == TEXT else self.content
         rank: Literal["needed", "pinned"] = (
             "needed" if self.media_type == REVIEWED_CODE else "pinned"
         )
-        return Turn("user", (f"[File: {self.path}]\n{text}\n[End of {self.path}]",), rank)
+        framed = f"[File: {self.path}]\n{text}\n[End of {self.path}]"
+        return Turn("user", (framed,), rank, shared=True)
 
 
 class ToolText(str):

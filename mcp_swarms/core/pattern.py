@@ -35,6 +35,10 @@ class Pattern(Strict):
         """Everyone whose model may be called."""
         return agents
 
+    def file_readers(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        """Who is likely to be sent the files."""
+        return self.participants(agents)
+
     def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         """Who is certain to be asked. A run that cannot pay for that stops before it spends."""
         return ()

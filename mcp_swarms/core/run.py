@@ -11,7 +11,8 @@ import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import zip_longest
 from typing import Any, TypeVar, Unpack
 
@@ -31,7 +32,7 @@ from mcp_swarms.core.journal import Answer, Failure, Journal, Ledger, Posted, Va
 from mcp_swarms.core.replay import PromptKeys, ReplayOrder
 from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.errors import AgentError, LeftOutError
-from mcp_swarms.models.base import Turn
+from mcp_swarms.models.base import Reply, Turn
 from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
 
@@ -85,7 +86,9 @@ class Run:
         self.random = random.Random(setup.seed)
         self.started_at = setup.started_at
         self.budget = Budget(setup.limits, Ledger(journal.entries), self.warn)
-        self._calls = CallContext(self.budget, journal, models.settings.call_timeout_seconds)
+        self.drafts = audience.drafts
+        timeout = models.settings.call_timeout_seconds
+        self._calls = CallContext(self.budget, journal, timeout, self.drafts)
         self._down: set[str] = set()
         self._audience = audience
         self._unsaved: deque[Message] = deque()
@@ -141,6 +144,7 @@ class Run:
             entry = await self._call(question)
             entry.key = key
             self.journal.add(entry)
+            self._show_until_posted(question, entry)
         if isinstance(entry, Answer) and self.budget.keeps_room and not entry.reply.tool_calls:
             self.budget.note_reply(entry.text)
         if self._replay_order:
@@ -171,6 +175,10 @@ class Run:
         await self.budget.plan(
             [await planned(a) for a in first], [await planned(a) for a in last], has_begun
         )
+
+    async def share_files(self, readers: Sequence[AgentSpec]) -> None:
+        """Say who will read the files, so that those on one model can share a cached copy."""
+        self._calls.cache.expect([(agent, await agent.backend(self.models)) for agent in readers])
 
     async def remember(self, key: str, step: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON outcome of `step`, which is called only if the journal does not have it."""
@@ -261,6 +269,12 @@ class Run:
             break
         return outcome
 
+    def _show_until_posted(self, question: Question, outcome: Answer | Failure) -> None:
+        reply = outcome.reply if isinstance(outcome, Answer) else Reply()
+        if reply.text and not (reply.tool_calls or reply.paused or question.output):
+            text = partial(question.as_draft, reply.text)
+            self.drafts.write(question.agent.agent_name, text, is_finished=True)
+
     def _numbered(self, name: str) -> str:
         self._occurrences[name] += 1
         return f"{name}#{self._occurrences[name]}"
@@ -269,7 +283,7 @@ class Run:
         message = self._unsaved.popleft()
         self.conversation.messages.append(message)
         if "tool" not in message.meta:
-            self._audience.drafts.remove(message.role)
+            self.drafts.remove(message.role)
         self._audience.observe(MessagePosted(message))
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
@@ -283,6 +297,8 @@ def marks_of(answer: Answer) -> Metadata:
     marks = Metadata(cut_off=True) if answer.reply.cut_off else Metadata()
     if answer.fallback:
         marks["model"] = answer.fallback
+    if answer.reply.sources:
+        marks["sources"] = [asdict(source) for source in answer.reply.sources]
     return marks
 
 

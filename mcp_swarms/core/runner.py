@@ -67,6 +67,7 @@ async def execute(
         await preflight(pattern, run.agents, conversation.messages, models, toolbox)
         for agent in run.agents:
             await toolbox.of(agent)
+        await run.share_files(pattern.file_readers(run.agents))
         journal.start_clock()  # Loading does not count as running time.
         return await _within_limits(pattern, run)
     finally:

@@ -46,7 +46,10 @@ async def ask_with_tools(
             return await run.ask(question, key)
         final = question.output if question.output and question.output.beside_tools else None
         specs += (final.spec,) if final else ()
-        answer = await _loop(runner, replace(question, tools=specs, output=None), key, until, final)
+        asked = replace(
+            question, tools=specs, output=None, final_tool=final.spec.name if final else None
+        )
+        answer = await _loop(runner, asked, key, until, final)
         if not question.output or answer.data is not None:
             return answer
         # A model that must give structured output cannot call tools, so that is a second call.

@@ -95,6 +95,8 @@ class Turn:
     call: ToolCall | None = None
     #: As data URLs.
     images: tuple[str, ...] = ()
+    #: Whether every agent is shown the same, as with an attached file.
+    shared: bool = False
 
     @property
     def text(self) -> str:
@@ -130,10 +132,14 @@ class Request:
     reasoning_effort: str | None = None
     #: How many of the turns' parts the agent's next request will begin with too.
     stable_parts: int = 0
+    #: And how many other agents' requests begin with.
+    shared_parts: int = 0
     #: If set, stream the reply, and pass on all of its text or tool arguments so far.
     listener: Notify | None = None
     #: Told of the input's tokens, if a stream reports them before it ends.
     on_usage: Callable[[Tokens], None] | None = None
+    #: Called for each piece of a stream that shows the model at work, its thinking included.
+    on_output: Callable[[], None] | None = None
     #: The most web searches that the provider may make.
     searches: int = 0
 

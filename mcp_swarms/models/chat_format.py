@@ -9,6 +9,7 @@ from mcp_swarms.models.profiles import Profile
 from mcp_swarms.models.search.anthropic import restore_blocks
 
 _TICKS_PER_USD = 10**10
+_OUTPUT_FIELDS = {"content", "tool_calls", "reasoning", "reasoning_content"}
 
 
 def parameters(request: Request, profile: Profile) -> dict[str, Any]:
@@ -45,16 +46,16 @@ def messages(request: Request, *, mark_cache: bool = False) -> list[dict[str, An
     system = [{"role": "system", "content": request.system}] if request.system else []
     rows = [_message(turn, as_blocks=mark_cache) for turn in request.turns]
     if mark_cache:
-        _mark_cache(rows, request.stable_parts)
+        _mark_cache(rows, request)
     return system + rows
 
 
-def _mark_cache(rows: list[dict[str, Any]], stable_parts: int) -> None:
+def _mark_cache(rows: list[dict[str, Any]], request: Request) -> None:
     """Claude caches up to a marked block, and looks for earlier ones only 20 blocks back."""
     blocks = [(m["role"], b) for m in rows for b in m["content"] or () if b["type"] == "text"]
-    stable = blocks[:stable_parts]
+    shared, stable = blocks[: request.shared_parts], blocks[: request.stable_parts]
     own = [(role, block) for role, block in stable if role == "assistant"]
-    for _, block in own[-1:] + stable[-1:]:
+    for _, block in shared[-1:] + own[-1:] + stable[-1:]:
         block["cache_control"] = {"type": "ephemeral"}
 
 
@@ -117,7 +118,9 @@ class Stream:
                 refusal=self._reply.refusal
                 or _safety_stop({"finish_reason": reason}, self._profile),
             )
-            self._explanation += _explanation(_fields(dict(delta)))
+            self._explanation += _explanation(fields := _fields(dict(delta)))
+            if self._request.on_output and fields.keys() & _OUTPUT_FIELDS:
+                self._request.on_output()
             for piece in delta.tool_calls or ():
                 call = self._calls.get(piece.index) or ToolCall("", piece.function.name or "", "")
                 arguments = call.arguments + (piece.function.arguments or "")

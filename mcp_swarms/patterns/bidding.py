@@ -20,6 +20,7 @@ from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.core.tracing import turn_span
 from mcp_swarms.errors import AgentError, LeftOutError, RunFailedError
 from mcp_swarms.models.base import Model, Tokens, ToolSpec
+from mcp_swarms.text import clean
 
 Bidding = Literal["auto", "race", "score_first"]
 # A closed stream counts at the most that it can have cost. `auto` lets that take this much.
@@ -174,6 +175,15 @@ class BiddingRound:
                 break
         for name in known.keys() - alive:
             self._partials[name].abort({"score": known[name].score, "message": None})
+        if len(known) == len(self._partials) and len(alive) == 1:
+            self._show(*alive)
+
+    def _show(self, winner: str) -> None:
+        def message() -> str:
+            return clean(str(self._partials[winner].latest().get("message") or ""))
+
+        if winner not in self._finished:
+            self.run.drafts.write(winner, message)
 
 
 def _so_far(fields: dict[str, Any]) -> Bid | None:

@@ -26,7 +26,9 @@ async def independent_answers(run: Run, quorum: int | None) -> list[Message]:
 
     def ask(agent: AgentSpec) -> asyncio.Task[Answer]:
         turns = tuple(main_history(agent.agent_name, shown))
-        return run.spawn(ask_with_tools(run, Question(agent, turns, optional=True)))
+        # Closing a stream stops its bill, at most vendors.
+        question = Question(agent, turns, optional=True, one_off=True, streamed=bool(quorum))
+        return run.spawn(ask_with_tools(run, question))
 
     async def post(agent: AgentSpec, call: asyncio.Task[Answer]) -> list[Message]:
         return [await run.post_answer(agent, call.result())] if _has_answer(call) else []

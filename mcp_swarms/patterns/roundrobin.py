@@ -64,7 +64,9 @@ class RoundRobin(Pattern):
                     loops=self.max_loops,
                 )
                 turns = (*run.view(agent.agent_name), instruction(closing))
-                answer = await ask_with_tools(run, Question(agent, turns, retries=self.max_retries))
+                one_off = loop + 1 == self.max_loops
+                question = Question(agent, turns, retries=self.max_retries, one_off=one_off)
+                answer = await ask_with_tools(run, question)
                 last = (await run.post_answer(agent, answer, loop=loop)).content
             await self.after_loop(loop, last)
         return PatternResult(last)

@@ -53,9 +53,8 @@ async def synthesise(
     lines = (f"{s.title} <{s.url}> ({', '.join(map(labels.label, s.agents))})" for s in cited)
     listed = [Turn("user", (labelled("Sources", "\n".join(lines)),), "needed")] if cited else []
     closing = instruction(*instructions, CITE if cited else "", HOW_TO_WRITE)
-    answer = labels.restored(
-        await ask_with_tools(run, Question(writer, (*turns, *listed, closing)))
-    )
+    question = Question(writer, (*turns, *listed, closing), as_draft=labels.restore)
+    answer = labels.restored(await ask_with_tools(run, question))
     if not cited:
         return await run.post_answer(writer, answer)
     sources = [{"url": source.url, "title": source.title} for source in cited]
@@ -72,6 +71,9 @@ class WithAnswerSchema(Pattern):
 
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return self.pattern.participants(agents)
+
+    def file_readers(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return self.pattern.file_readers(agents)
 
     def first_round(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return self.pattern.first_round(agents)

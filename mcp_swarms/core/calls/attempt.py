@@ -4,13 +4,15 @@ import asyncio
 import re
 import time
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from mcp_swarms.core.budget import Budget, Reservation, highest_price
 from mcp_swarms.core.calls.concurrency import ConcurrencyLimit
 from mcp_swarms.core.calls.input_size import most_tokens
-from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.prompt_cache import CacheUse, PromptCache
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.calls.usage_estimates import UsageEstimates
+from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.journal import Attempt, Charge, Journal
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.errors import NoStreamError, ProviderError
@@ -23,6 +25,7 @@ from mcp_swarms.text import clean, clean_json
 _MOST_TOKENS_PER_SECOND, _SECONDS_TO_STOP = 500, 1
 # The provider may have finished the reply while something between us timed out.
 _TIME_OUTS = (408, 504, 524)
+_SECONDS_TO_CACHE = 1
 # Some chat templates open the tag themselves. One that is quoted, or in code, is only mentioned.
 _THINKING = re.compile(
     r"\A\s*<think>.*?(</think>|\Z)\s*|\A(?:(?!<think>|```).)*?(?<![`'\"])</think>(?![`'\"])\s*",
@@ -37,6 +40,8 @@ class CallContext:
     budget: Budget
     journal: Journal
     timeout: float
+    drafts: Drafts = field(default_factory=Drafts)
+    cache: PromptCache = field(default_factory=PromptCache)
     estimates: UsageEstimates = field(default_factory=UsageEstimates)
     #: By model: a window that a provider's refusal has suggested. Only this run believes it.
     windows: dict[str, int] = field(default_factory=dict)
@@ -45,9 +50,8 @@ class CallContext:
 class Sender:
     """Sends `request` once."""
 
-    def __init__(
-        self, context: CallContext, model: Model, question: Question, request: Request
-    ) -> None:
+    def __init__(self, context: CallContext, model: Model, use: CacheUse, request: Request) -> None:
+        question, self._on_reply = use.question, use.on_reply
         #: With the output limit that the budget allowed, once it has been sent.
         self.request = request
         self._context, self._model, self._question = context, model, question
@@ -68,9 +72,10 @@ class Sender:
             async with limit.slot():
                 budget.check_open(reserved=True)
                 usage = self._usage(Tokens(self._size), estimated=True)
-                journal.add(
-                    sent := Attempt(agent_name=self._name, usage=usage, at_most_usd=room.usd)
+                sent = Attempt(
+                    agent_name=self._name, model=self._model.name, usage=usage, at_most_usd=room.usd
                 )
+                journal.add(sent)
                 ended: Reply | ProviderError | None = None
                 with call_span(self._model):
                     try:
@@ -82,16 +87,18 @@ class Sender:
                         raise
                     finally:
                         usage, at_most = self._cost(ended, room)
-                        journal.add(
-                            charge := Charge(attempt=sent.seq, usage=usage, at_most_usd=at_most)
-                        )
+                        charge = Charge(attempt=sent.seq, usage=usage, at_most_usd=at_most)
+                        charge.then = self._state_after(ended)
+                        journal.add(charge)
                         budget.charge(self._model, charge)
                         note_usage(self._model, usage)
 
     async def _complete(self) -> Reply | None:
         request, timeout = self.request, self._context.timeout
         if request.listener:
-            request = replace(request, listener=self._on_text, on_usage=self._on_usage)
+            request = replace(
+                request, listener=self._on_text, on_usage=self._on_usage, on_output=self._on_reply
+            )
         self._sent_at = time.monotonic()
         try:
             async with asyncio.timeout(timeout) as deadline:
@@ -108,16 +115,35 @@ class Sender:
             ) from None
         finally:
             self._partial.connect(None)
+            self._context.drafts.remove(self._name)
+        self._on_reply()
         self._text = reply.written
         note_text(request, reply := cleaned(reply))
         return reply
 
     def _on_text(self, text: str) -> None:
         self._text, self._first_text_at = text, self._first_text_at or time.monotonic()
-        self._partial.feed(text)
+        if self._question.partial:
+            self._partial.feed(text)
+        elif not self._question.output:
+            self._context.drafts.write(self._name, self._draft)
+
+    def _draft(self) -> str:
+        return self._question.as_draft(cleaned(Reply(self._text)).text)
 
     def _on_usage(self, tokens: Tokens) -> None:
         self._early_usage = tokens
+        # The input has been read, though hidden thinking may keep the stream silent for long.
+        asyncio.get_running_loop().call_later(_SECONDS_TO_CACHE, self._on_reply)
+
+    def _state_after(
+        self, ended: Reply | ProviderError | None
+    ) -> Literal["done", "retrying", "waiting"]:
+        if not isinstance(ended, Reply):
+            return "retrying" if ended else "done"
+        called, question = {call.name for call in ended.tool_calls}, self._question
+        goes_on = called and not question.output and question.final_tool not in called
+        return "waiting" if goes_on or ended.paused else "done"
 
     def _cost(
         self, ended: Reply | ProviderError | None, room: Reservation

@@ -43,17 +43,20 @@ class Call:
         self._was_empty = False
 
     async def outcome(self) -> Answer | Failure:
+        cache = self._context.cache
         result: Answer | Failure | None = None
         while result is None:
             notes: list[str] = []
-            request = build_request(self.question, self._traits, notes.append)
-            sender = Sender(self._context, self.model, self.question, request)
             try:
-                reply = await sender.send()
+                async with cache.use(self._streamed_if_watched(), self.model) as use:
+                    request = build_request(use.question, self._traits, notes.append)
+                    marked = cache.marked(request, use, self.model)
+                    sender = Sender(self._context, self.model, use, marked)
+                    reply = await sender.send()
             except NoRoomError:
                 return self._left_out()
             except ProviderError as error:
-                result = await self._after_error(error, request, sender.request)
+                result = await self._after_error(error, use.question, request, sender.request)
             else:
                 notes += self._search_notes(reply, request, sender.request)
                 for note in notes + self._reasons:
@@ -62,6 +65,10 @@ class Call:
         if isinstance(result, Answer):  # Only now: a rejection may have had another cause.
             self._remember()
         return result
+
+    def _streamed_if_watched(self) -> Question:
+        is_wanted = self._context.drafts.is_watched and not self.question.output
+        return replace(self.question, streamed=True) if is_wanted else self.question
 
     def _search_notes(self, reply: Reply | None, built: Request, sent: Request) -> list[str]:
         notes = [
@@ -87,11 +94,11 @@ class Call:
         self._traits = replace(self._traits, **adjustment.changes)
 
     async def _after_error(
-        self, error: ProviderError, built: Request, sent: Request
+        self, error: ProviderError, asked: Question, built: Request, sent: Request
     ) -> Failure | None:
-        if adjustment := after_rejection(error, self.question, sent, self._traits):
+        if adjustment := after_rejection(error, asked, sent, self._traits):
             traits = replace(self._traits, **adjustment.changes)
-            if build_request(self.question, traits, lambda note: None) != built:
+            if build_request(asked, traits, lambda note: None) != built:
                 if adjustment.changes.keys() & {"vision", "tools", "reasoning_effort", "search"}:
                     self._reasons.append(scrub(f"The reason: {error}"))
                 self._adjust(adjustment)

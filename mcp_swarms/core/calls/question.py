@@ -1,5 +1,6 @@
 """What a pattern asks an agent, before it is adapted to a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mcp_swarms.core.agent_spec import AgentSpec
@@ -26,3 +27,11 @@ class Question:
     partial: PartialOutput | None = None
     #: The most web searches for one request. Not with `output`: few vendors can do both.
     searches: int = 0
+    #: The one of `tools` that gives the answer, and so ends the turn.
+    final_tool: str | None = None
+    #: No later request of the agent will begin with this one, unless it calls a tool.
+    one_off: bool = False
+    #: Stream the reply, even if nobody is reading it.
+    streamed: bool = False
+    #: Turns the text so far into what a reader is shown.
+    as_draft: Callable[[str], str] = str

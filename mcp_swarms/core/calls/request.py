@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
-from mcp_swarms.core.agent_spec import AGGREGATOR
 from mcp_swarms.core.budget import DEFAULT_OUTPUT_TOKENS
 from mcp_swarms.core.calls import context_window
 from mcp_swarms.core.calls.history import instruction
@@ -61,16 +60,19 @@ def build_request(question: Question, traits: Capabilities, warn: Callable[[str]
                 f"The conversation outgrew the window of {agent.agent_name}'s model, so parts "
                 "were left out of its requests. The stored transcript is whole."
             )
-    # Nothing follows the aggregator's request, and writing to a cache costs extra.
-    stable = 0 if agent.agent_name == AGGREGATOR else _stable_parts(turns)
-    listener = question.partial.feed if question.partial and traits.streams else None
     request = replace(
-        request, turns=context_window.alternate(turns), stable_parts=stable, listener=listener
+        request, turns=context_window.alternate(turns), stable_parts=_stable_parts(turns)
     )
+    if traits.streams and (question.partial or question.streamed):
+        request = replace(request, listener=_not_yet_connected)
     if traits.window:
         left = max(traits.window - request.size, traits.window // 4)
         request = replace(request, max_tokens=min(max_tokens, left))
     return request
+
+
+def _not_yet_connected(text: str) -> None:
+    """Asks for a stream. The `Sender` puts its own listener here."""
 
 
 def _unseen(turn: Turn) -> Turn:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -150,24 +151,32 @@ class PartialOutput:
         self.fields: dict[str, Any] = {}
         #: Once set, the call ends with this as its data.
         self.early_result: dict[str, Any] | None = None
+        self._text = ""
         self._on_change = on_change
         self._end_call: Callable[[], None] | None = None
 
     def connect(self, end_call: Callable[[], None] | None) -> None:
         """A request begins or, with None, is over. An earlier one's fields no longer count."""
         self._end_call = end_call
-        self.fields = {}
+        self.fields, self._text = {}, ""
         if end_call:
             self.early_result = None
 
     def feed(self, text: str) -> None:
-        if (self.fields and len(text) > _LONGEST_HEAD) or not (start := _OPENING.match(text)):
-            return
-        try:
-            self.fields = from_json(text[start.end() :], allow_partial="trailing-strings")
-        except ValueError:  # The whole reply gets a more lenient reading.
-            return
-        self._on_change()
+        self._text = text
+        if not (self.fields and len(text) > _LONGEST_HEAD) and (fields := self.latest()):
+            self.fields = fields
+            self._on_change()
+
+    def latest(self) -> dict[str, Any]:
+        """Like `fields`, but with all of the text so far."""
+        if start := _OPENING.match(self._text):
+            with suppress(ValueError):  # The whole reply gets a more lenient reading.
+                found: dict[str, Any] = from_json(
+                    self._text[start.end() :], allow_partial="trailing-strings"
+                )
+                return found
+        return {}
 
     def abort(self, data: dict[str, Any]) -> None:
         if self._end_call and self.early_result is None:

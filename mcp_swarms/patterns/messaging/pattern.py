@@ -36,6 +36,9 @@ class Messaging(Pattern):
     def task_metadata(self) -> Metadata:
         return {"recipient": self.recipient}
 
+    def file_readers(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return [agent_named(self.recipient, agents)]
+
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None
     ) -> Sequence[ExpectedCalls]:

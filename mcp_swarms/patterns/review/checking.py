@@ -104,7 +104,7 @@ def _question(checker: AgentSpec, batch: _Batch, background: str, own_ids: set[s
     material = Turn("user", (background, LEGEND, *batch.code, f"[Findings]\n{listed}"), "pinned")
     turns = (material, instruction(prompts.CHECK))
     step = f"check {digest(sorted(own_ids))}"
-    return Question(checker, turns, step, output=prompts.CHECKS, optional=True)
+    return Question(checker, turns, step, output=prompts.CHECKS, optional=True, one_off=True)
 
 
 def _as_json(finding: Finding) -> str:

@@ -106,6 +106,7 @@ class Reading:
             "user",
             (self.background, f"[Under review: {self.change.description}]\n{LEGEND}", code),
             "pinned",
+            shared=True,
         )
 
     def _question(self, agent: AgentSpec, material: Turn, number: int) -> Question:
@@ -116,7 +117,12 @@ class Reading:
             prompts.REVIEW,
         )
         return Question(
-            agent, (material, closing), f"part{number}", output=prompts.FINDINGS, optional=True
+            agent,
+            (material, closing),
+            f"part{number}",
+            output=prompts.FINDINGS,
+            optional=True,
+            one_off=True,
         )
 
     async def _plan(self, questions: Sequence[Question]) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -63,7 +63,7 @@ class SocialAlgorithm(Pattern):
 
     async def execute(self, run: Run) -> PatternResult:
         run.replay_in_recorded_order()
-        scope = AlgorithmScope(run, is_built_in=self.function in BUILT_IN.values())
+        scope = AlgorithmScope(run, self.expected_calls(run.agents, run.opening, None))
         given = (spec if isinstance(spec, Agent) else Agent(**dict(spec)) for spec in run.agents)
         agents = [agent.bound_to(scope) for agent in given]
         token = current_scope.set(scope)  # For agents that the function holds by other means.
@@ -85,9 +85,14 @@ class SocialAlgorithm(Pattern):
 class AlgorithmScope(RunScope):
     """Posts each reply. An agent sees the files, earlier runs, and its own prompts."""
 
-    def __init__(self, run: Run, is_built_in: bool) -> None:
+    def __init__(self, run: Run, expected: Sequence[ExpectedCalls] | None) -> None:
+        """Only a built-in algorithm has `expected` calls."""
         super().__init__(run)
-        self._is_built_in = is_built_in
+        self._is_built_in = expected is not None
+        self._calls_left: Counter[str] = Counter()
+        for calls in expected or ():
+            most = 1 if calls.one_of else calls.most
+            self._calls_left.update({agent.agent_name: most for agent in calls.agents})
         self._memory: defaultdict[str, list[Turn]] = defaultdict(list)
 
     async def ask(
@@ -106,7 +111,15 @@ class AlgorithmScope(RunScope):
         shown, labels = [*run.history, run.opening], current_labels.get()
         *background, _task = labels.history(shown) if labels else main_history(name, shown)
         turns = (*background, *(() if labels else self._memory[name]), instruction(prompt))
-        answer = await ask_with_tools(run, Question(agent, turns, output=output), key=key)
+        self._calls_left[name] -= 1
+        question = Question(
+            agent,
+            turns,
+            output=output,
+            one_off=self._calls_left[name] == 0,
+            as_draft=labels.restore if labels else str,
+        )
+        answer = await ask_with_tools(run, question, key=key)
         answer = labels.restored(answer) if labels else answer
         self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
         message = await run.post_answer(agent, answer)
