@@ -125,6 +125,9 @@ class Settings(Strict):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "warning", description="`info` adds a line for each request and each run."
     )
+    tools: list[str] | None = Field(
+        None, description="The only tools to list, besides those that follow and control a run."
+    )
     web_search: bool = Field(True, description="Let callers give agents the `web` tool.")
     cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
     cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(
@@ -160,7 +163,7 @@ class Settings(Strict):
             return given
         return [unquoted(str(part)) for part in parts if not UNFILLED.fullmatch(str(part))]
 
-    @field_validator("allowed_models", "allowed_hosts", "allowed_origins", mode="before")
+    @field_validator("tools", "allowed_models", "allowed_hosts", "allowed_origins", mode="before")
     @classmethod
     def _by_commas(cls, given: Any) -> Any:
         return re.findall(r"[^,\s]+", given) if isinstance(given, str) else given

@@ -18,11 +18,11 @@ HOW_TO_WRITE = (
     "Refer to an agent only by its label, spelt exactly as above. Write in the language of the "
     "task."
 )
-_NAMES_A_MODEL = re.compile(
-    r"[\d/:]|gpt|openai|claude|anthropic|opus|sonnet|haiku|gemini|gemma|llama|mistral|grok|qwen"
-    r"|deepseek|codex|kimi",
-    re.IGNORECASE,
+_MODEL_WORDS = (
+    "gpt|openai|claude|anthropic|opus|sonnet|haiku|gemini|gemma|llama|mistral|grok|qwen|deepseek"
+    "|codex|kimi"
 )
+_NAMES_A_MODEL = re.compile(rf"[\d/:]|{_MODEL_WORDS}", re.IGNORECASE)
 # A shorter name, such as "A", is also an ordinary word.
 _SHORTEST_HIDDEN = 2
 current_labels: ContextVar["Labels | None"] = ContextVar("current_labels", default=None)
@@ -66,8 +66,9 @@ class Labels:
         if not names:
             return text
         any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-        pattern = re.compile(rf"(?<![\w-])(?:{any_name})(?![\w-]|\.\d)", re.ASCII)
-        return pattern.sub(lambda found: self._labels[found[0]], text)
+        vendor = f"(?:(?:{_MODEL_WORDS})/)??"  # A name leaves out its model's prefix.
+        pattern = re.compile(rf"(?<![\w-]){vendor}({any_name})(?![\w-]|\.\d)", re.ASCII)
+        return pattern.sub(lambda found: self._labels[found[1]], text)
 
     def restore(self, text: str) -> str:
         return self._label.sub(lambda found: self._names.get(found[1], found[0]), text)

@@ -61,7 +61,7 @@ class CommonArguments(Limits):
         None, max_length=200, description="Any key; repeating the call with it joins its run."
     )
     wait_seconds: float | None = WAIT_SECONDS
-    dry_run: bool = Field(False, description="Only estimate the cost, for free.")
+    dry_run: bool = Field(False, description="Only estimate the cost. Default false.")
     output_type: Literal["list", "final"] = Field(
         "list", description="Default list; final omits messages."
     )

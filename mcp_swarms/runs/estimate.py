@@ -8,6 +8,8 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import main_history
 from mcp_swarms.core.calls.input_size import likely_tokens
 from mcp_swarms.core.estimate import LONGEST_REPLY, SHORTEST_REPLY, Estimate, ExpectedCalls
+from mcp_swarms.core.searching import SEARCHES_PER_REQUEST
+from mcp_swarms.core.tools import WEB
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
 from mcp_swarms.patterns.synthesis import with_answer_schema
@@ -27,6 +29,7 @@ ASSUMES = (
 _WITH_TOOLS = (
     f"Up to {_TOOL_ROUNDS} rounds of tools a turn, each adding {_TOOL_RESULT_TOKENS:,} tokens."
 )
+_WITH_WEB = f"Up to {SEARCHES_PER_REQUEST} web searches a turn, in one request."
 _WITH_FLOWS = "Up to two messages along each flow."
 _UNKNOWN = "The algorithm's code decides how many calls it makes, so the high end is the limits."
 
@@ -65,7 +68,8 @@ class Estimator:
         for calls in expected or ():
             self._add_low(low, calls, cached)
             self._add_high(high, calls)
-        assumes += [_WITH_TOOLS] * any(agent.tools for agent in plan.agents)
+        assumes += [_WITH_TOOLS] * any(map(_has_own_tools, plan.agents))
+        assumes += [_WITH_WEB] * any(WEB in agent.tools for agent in plan.agents)
         assumes += [_WITH_FLOWS] * bool(plan.options.get("flows"))
         has_price = any(model.name not in self.unpriced for model in self._models.values())
         material = dict.fromkeys(calls.material for calls in expected or () if calls.material)
@@ -113,10 +117,15 @@ class Estimator:
             size = int(self._input(calls, agent) * _HIGH + calls.replies_read * self._longest)
             size += _INSTRUCTION_TOKENS
             reply = _at_most(calls.longest_reply or LONGEST_REPLY, agent)
-            rounds = _TOOL_ROUNDS if agent.tools and not calls.without_tools else 0
+            rounds = _TOOL_ROUNDS if _has_own_tools(agent) and not calls.without_tools else 0
+            searches = SEARCHES_PER_REQUEST if WEB in agent.tools and not calls.without_tools else 0
             sizes = [size + at * _TOOL_RESULT_TOKENS for at in range(rounds + 1)]
+            usd = 0.0
+            if searches and (terms := self._models[agent.model_name].traits.search):
+                sizes[-1] = terms.input_tokens(sizes[-1], searches)
+                usd = terms.fees(terms.allowance or searches)
             requests = [Tokens(n, reply // len(sizes), cache_written=n) for n in sizes]
-            return _Total(len(requests), sum(self._price(agent, tokens) for tokens in requests))
+            return _Total(len(sizes), usd + sum(self._price(agent, t) for t in requests))
 
         turns = list(map(turn, calls.agents))
         if calls.one_of:
@@ -134,6 +143,10 @@ class Estimator:
 
     def _price(self, agent: AgentSpec, tokens: Tokens) -> float:
         return self._models[agent.model_name].cost(tokens) or 0
+
+
+def _has_own_tools(agent: AgentSpec) -> bool:
+    return any(tool != WEB for tool in agent.tools)
 
 
 def _at_most(tokens: int, agent: AgentSpec) -> int:

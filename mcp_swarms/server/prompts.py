@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +25,7 @@ _DIFFS = ("working", "staged", "main...HEAD", "HEAD~1..HEAD")
 # A comma between braces belongs to a glob.
 _COMMA = re.compile(r",(?![^{}]*\})")
 _ALWAYS = (
-    "The agents cannot see this chat, so add to `task` whatever they need from it. Name files in "
+    "The agents cannot see this chat, so add to `{asks}` whatever they need from it. Name files in "
     "`files` instead of pasting them. If the status is `running`, call get_conversation until the "
     "run ends."
 )
@@ -39,18 +40,22 @@ class PromptTemplate:
     tool: str
     report: str
     preset: dict[str, Any] = field(default_factory=dict)
+    #: The argument that tells the agents what is wanted.
+    asks: str = "task"
 
     def call(self, given: dict[str, str]) -> dict[str, Any]:
         """The tool's arguments, as far as the user has given them."""
         task = {"task": given["question"]} if "question" in given else {}
-        names = {name: given[name] for name in ("team", "diff") if name in given}
+        names = {name: given[name] for name in ("team", "diff", "focus") if name in given}
         lists = {name: _items(given[name]) for name in ("models", "files") if name in given}
         return task | self.preset | names | lists
 
-    def text(self, given: dict[str, str]) -> str:
+    def text(self, given: dict[str, str], web_search: bool) -> str:
         call = self.call(given)
-        advice = [_ALWAYS]
-        if "task" not in call:
+        advice = [_ALWAYS.format(asks=self.asks)]
+        if not web_search and call.pop("tools", None):
+            advice.append("Web search is off here, so give the agents any sources that you have.")
+        if self.asks == "task" and "task" not in call:
             advice.append("Write `task` from what we are discussing. If that is unclear, ask me.")
         if not call.keys() & {"team", "models"}:
             advice.append(
@@ -62,24 +67,16 @@ class PromptTemplate:
         return "\n\n".join([request, f"```json\n{shown}\n```", " ".join(advice), self.report])
 
 
-class Review(PromptTemplate):
-    def call(self, given: dict[str, str]) -> dict[str, Any]:
-        task = "Review this code. For each problem give its place, how it fails, and a fix."
-        if "focus" in given:
-            task += f" Look most closely at: {given['focus']}"
-        changes = {} if "files" in given else {"diff": "working"}
-        return {"task": task} | changes | super().call(given)
-
-
 PROMPTS = {
-    "review": Review(
+    "review": PromptTemplate(
         "Review code",
-        "A team reviews your changes or files independently, and their findings are merged.",
+        "Several models review your changes or files, and each finding is checked.",
         ("diff", "files", "focus", "models", "team"),
-        "aggregate",
-        "Then check each finding against the code. Give me those that hold, the most serious "
-        "first, and say which you dropped. Change nothing yet.",
+        "review",
+        "Then give me the findings, the most serious first, and look at the code yourself for any "
+        "that is not confirmed. Say what went unread. Change nothing yet.",
         {"team": "code_review"},
+        asks="focus",
     ),
     "debate": PromptTemplate(
         "Debate a decision",
@@ -99,19 +96,21 @@ PROMPTS = {
     ),
     "research": PromptTemplate(
         "Research a question",
-        "A panel examines a question from several sides, and sums up what is known.",
+        "A panel searches the web, and lays out what is agreed and what is disputed.",
         ("question", "files", "models", "team"),
         "aggregate",
-        "The panel cannot search the web, so give it any sources that you have. Then tell me what "
-        "is well supported, what is disputed, and which claims still need a source.",
-        {"team": "research_panel"},
+        "A search can reveal what an agent has read, so ask me before you add private files. Then "
+        "tell me what is well supported, what is disputed, and what nobody addressed. Link the "
+        "`sources`, and say which claims have none.",
+        {"team": "research_panel", "tools": ["web"], "analysis": True},
     ),
 }
 
 
 class PromptHandlers:
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: Runs, tools: Collection[str]) -> None:
         self._runs = runs
+        self._prompts = {name: prompt for name, prompt in PROMPTS.items() if prompt.tool in tools}
 
     async def on_list(self, context: Any, params: Any) -> types.ListPromptsResult:
         prompts = [
@@ -124,7 +123,7 @@ class PromptHandlers:
                     for name in template.arguments
                 ],
             )
-            for name, template in PROMPTS.items()
+            for name, template in self._prompts.items()
         ]
         return types.ListPromptsResult(prompts=prompts)
 
@@ -133,9 +132,9 @@ class PromptHandlers:
     ) -> types.GetPromptResult:
         arguments = params.arguments or {}
         with as_protocol_errors():
-            template = _template(params.name, arguments)
+            template = _template(self._prompts, params.name, arguments)
         given = {name: value.strip() for name, value in arguments.items() if value.strip()}
-        content = types.TextContent(text=template.text(given))
+        content = types.TextContent(text=template.text(given, self._runs.settings.web_search))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=template.description, messages=[message])
 
@@ -161,14 +160,16 @@ class PromptHandlers:
         return []
 
 
-def _template(name: str, arguments: dict[str, str]) -> PromptTemplate:
-    if name not in PROMPTS:
-        raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, PROMPTS)}")
-    known = PROMPTS[name].arguments
+def _template(
+    prompts: dict[str, PromptTemplate], name: str, arguments: dict[str, str]
+) -> PromptTemplate:
+    if name not in prompts:
+        raise InvalidInputError(f"Unknown prompt {name[:80]!r}. {suggest(name, prompts)}")
+    known = prompts[name].arguments
     for given in arguments:
         if given not in known:
             raise InvalidInputError(f"Unknown argument {given[:80]!r}. {suggest(given, known)}")
-    return PROMPTS[name]
+    return prompts[name]
 
 
 def _items(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from mcp_swarms.catalog.listing import Listing, listing
 from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
-from mcp_swarms.errors import SwarmError, suggest
+from mcp_swarms.errors import ConfigurationError, SwarmError, suggest
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.results.size_limit import ROWS_PER_PAGE, page, read_cursor
@@ -38,6 +38,7 @@ from mcp_swarms.validation import Strict
 logger = logging.getLogger(__name__)
 Arguments = dict[str, Any]
 ToolResponse = types.CallToolResult | tasks.Wire
+_ALWAYS_LISTED = ("get_conversation", "list_conversations", "cancel_run", "resume_run")
 
 
 class CancelRun(Strict):
@@ -82,6 +83,11 @@ class ToolDefinition:
 class ToolHandlers:
     def __init__(self, runs: Runs, feed: Feed) -> None:
         self._runs, self._feed = runs, feed
+        self._tools = _chosen(self._all_tools(), runs.settings.tools)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._tools)
 
     async def on_list(self, context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self._listed)
@@ -123,8 +129,7 @@ class ToolHandlers:
             for name, tool in self._tools.items()
         ]
 
-    @cached_property
-    def _tools(self) -> dict[str, ToolDefinition]:
+    def _all_tools(self) -> dict[str, ToolDefinition]:
         return {name: self._pattern_tool(entry) for name, entry in PATTERNS.items()} | {
             "get_conversation": ToolDefinition(
                 "Get a conversation",
@@ -234,3 +239,14 @@ class ToolHandlers:
     async def _catalog(self, arguments: Arguments, waiter: Waiter) -> types.CallToolResult:
         runs, query = self._runs, read(GetCatalog, arguments).query
         return responses.catalog_response(await listing(query, runs.models, runs.plugins))
+
+
+def _chosen(
+    tools: dict[str, ToolDefinition], wanted: list[str] | None
+) -> dict[str, ToolDefinition]:
+    names = [name.lower() for name in wanted or tools]
+    if unknown := next((name for name in names if name not in tools), None):
+        raise ConfigurationError(
+            f"MCP_SWARMS_TOOLS names an unknown tool, {unknown[:80]!r}. {suggest(unknown, tools)}"
+        )
+    return {name: tool for name, tool in tools.items() if name in (*names, *_ALWAYS_LISTED)}

@@ -22,7 +22,7 @@ async def test_cost_is_never_exceeded_even_if_every_call_uses_its_whole_limit(sw
     left_out = [failure["agent_name"] for failure in result["failures"]]
     assert sorted(roles(result)[1:-1] + left_out) == list("ABCDEF")
     assert all("for the last step" in failure["message"] for failure in result["failures"])
-    assert f"no answer came from {left_out[0]}" in provider.calls[-1].last
+    assert f"no answer came from Agent_{'ABCDEF'.index(left_out[0]) + 1}" in provider.calls[-1].last
     assert "budget slowed" in result["warnings"][0]
 
 
@@ -96,7 +96,7 @@ async def test_a_dripping_provider_meets_the_time_limit_and_others_are_kept(swar
     provider.script = lambda call: None
     result = await swarm.again("resume_run", result, max_execution_time=60)
     assert roles(result) == ["User", "B", "C", "A", "Aggregator"]
-    assert provider.calls[-1].text.index("[A]") < provider.calls[-1].text.index("[B]")
+    assert provider.calls[-1].text.index("A says") < provider.calls[-1].text.index("B says")
 
 
 @pytest.mark.parametrize("model", ["openai/unlisted", "claude-unlisted-9"])

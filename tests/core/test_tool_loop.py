@@ -129,7 +129,7 @@ async def test_an_operators_mcp_server_lends_its_tools_and_gets_no_keys(home, pr
     asks = [("lender_variable", {"name": name}) for name in ("COLOUR", "OPENAI_API_KEY")]
     provider.script = uses(*asks, ("lender_crash", {}))
     async with connect() as swarm:
-        assert (await swarm.call("get_catalog"))["tools"] == ["files", "lender", "absent"]
+        assert (await swarm.call("get_catalog"))["tools"] == ["files", "web", "lender", "absent"]
         unknown = await swarm.refused("aggregate", task="x", agents=team("A", tools="lendr"))
         assert "mean 'lender'" in unknown
         failed = await swarm.failed("aggregate", task="x", agents=team("A", tools="absent"))

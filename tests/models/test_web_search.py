@@ -12,7 +12,7 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import PartialOutput, output_spec_of
 from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.core.journal import TASK_KEY, Answer, Journal, Ledger, Posted
-from mcp_swarms.core.run import Run, RunSetup
+from mcp_swarms.core.run import Audience, Run, RunSetup
 from mcp_swarms.core.searching import MAX_PAUSES
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.core.tools import Toolbox, function_tool
@@ -63,7 +63,7 @@ async def turn(model, streamed=False, tools=(), entries=(), cap=5, **fields):
     journal = Journal(entries or [Posted(key=TASK_KEY, message=task)])
     setup = RunSetup(agents=[agent], limits=Limits(max_cost_usd=cap))
     models = Models(Settings.load())
-    run = Run(setup, Conversation([task]), journal, models, Toolbox(), lambda event: None)
+    run = Run(setup, Conversation([task]), journal, models, Toolbox(), Audience())
     partial = PartialOutput(lambda: None) if streamed else None
     question = Question(agent, (Turn("user", (task.content,)),), partial=partial, **fields)
     answer = await ask_with_tools(run, question, [function_tool(tool) for tool in tools])

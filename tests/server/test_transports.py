@@ -114,7 +114,7 @@ async def test_nothing_heavy_is_imported_before_the_tools_are_listed():
     process.stdin.close()
     imported = {line.rpartition("|")[2].strip() for line in (await log).decode().splitlines()}
     assert await process.wait() == 0
-    assert len(answer["result"]["tools"]) == 10
+    assert len(answer["result"]["tools"]) == 11
     assert "mcp_swarms.server.tools" in imported
     heavy = {"litellm", "sqlalchemy", "alembic", "mistralrs", "pydantic_monty", "rich.console"}
     assert not imported & heavy

@@ -118,7 +118,9 @@ class PromptCache:
         size = sum(turn.size for turn in files)
         if size < LEAST_SHARED_TOKENS or self._readers[_group(question.agent, model)] < 2:
             return False
-        return (model.cost(Tokens(size, cached=size)) or 0) < (model.cost(Tokens(size)) or 0)
+        kinds = Tokens(size, cached=size), Tokens(size), Tokens(size, cache_written=size)
+        read, plain, written = (model.cost(tokens) or 0 for tokens in kinds)
+        return read < max(plain, written)
 
 
 def _group(agent: AgentSpec, model: Model) -> tuple[object, ...]:
