@@ -13,7 +13,7 @@ PRICES = {
     "claude-sonnet-5": ((2, 10), 1_000_000, None),
     "gemini-3.8-flash": ((0.75, 3.75), 1_048_576, None),
 }
-_CACHE_WRITE = 1.25
+_CACHE_WRITE, _CACHE_READ = 1.25, 0.1
 _SEARCH_FEES = {"anthropic": 0.01, "responses": 0.01, "gemini": 0.014, "chat": 0.007}
 
 
@@ -33,10 +33,21 @@ def tokens(text, wire):
     return len(encoding.encode_ordinary(text))
 
 
-def input_tokens(call):
-    texts = [call.system, json.dumps(call.tools), *(text for _, text in call.turns)]
+def tool_tokens(call):
     hidden = 350 if call.tools and call.wire == "anthropic" else 0  # Its own prompt for tools.
-    return hidden + sum(4 + tokens(text, call.wire) for text in texts)
+    return hidden + 4 + tokens(json.dumps(call.tools), call.wire)
+
+
+def input_tokens(call):
+    texts = [call.system, *(text for _, text in call.turns)]
+    return tool_tokens(call) + sum(4 + tokens(text, call.wire) for text in texts)
+
+
+def billed_input(call):
+    """How many tokens at the plain price would cost what the call's input does."""
+    written = call.cache_written and call.cache_written + call.page_tokens
+    plain = input_tokens(call) + call.page_tokens - written - call.cached
+    return plain + written * _CACHE_WRITE + call.cached * _CACHE_READ
 
 
 def metered(call, say):
@@ -45,8 +56,13 @@ def metered(call, say):
     output = say.output_tokens or tokens(written, call.wire) + 1
     if output > call.max_tokens:
         say = replace(say, text=say.text[: len(say.text) * call.max_tokens // output], cut_off=True)
-    size, output = input_tokens(call), min(output, call.max_tokens)
-    return replace(say, input_tokens=size, output_tokens=output, cache_written=size * _caches(call))
+    return replace(
+        say,
+        input_tokens=input_tokens(call),
+        output_tokens=min(output, call.max_tokens),
+        cached_tokens=call.cached,
+        cache_written=call.cache_written,
+    )
 
 
 def cost(call):
@@ -55,15 +71,9 @@ def cost(call):
     short, threshold, long = PRICES[call.model]
     size = input_tokens(call) + call.page_tokens
     read, write = short if size <= threshold else long
-    if _caches(call):
-        read *= _CACHE_WRITE
     # If the caller left before the script had answered, the model went on to its limit.
     output = call.max_tokens if call.output_tokens is None else call.output_tokens
     if call.hung_up and call.body.get("stream") and call.wire != "gemini":
         output = tokens(call.streamed, call.wire)
-    return (size * read + output * write) / 1e6 + call.searched * _SEARCH_FEES[call.wire]
-
-
-def _caches(call):
-    """The worst case: all of a marked request is written to the cache, and none is read."""
-    return "cache_control" in json.dumps(call.body)
+    fees = call.searched * _SEARCH_FEES[call.wire]
+    return (billed_input(call) * read + output * write) / 1e6 + fees

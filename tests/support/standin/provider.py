@@ -10,6 +10,7 @@ from itertools import pairwise
 from aiohttp import web
 
 from tests.support.standin import billing, search
+from tests.support.standin.cache import PromptCache, has_too_many_marks
 from tests.support.standin.streams import stream
 from tests.support.standin.wires import WIRES, Say, read_anthropic, read_gemini
 
@@ -44,8 +45,9 @@ class Provider:
         self.script = lambda call: None
         self.calls, self.violations = [], []
         self.in_flight = self.peak = 0
-        #: Count tokens with a real tokenizer, and keep to each call's output limit.
+        #: Count tokens with a real tokenizer, keep to each call's output limit, and cache.
         self.meters = False
+        self.cache = PromptCache()
         #: Whether Anthropic's and Gemini's free counts are served, as a gateway may not.
         self.counts_tokens = True
         self._gate = asyncio.Event()
@@ -120,6 +122,8 @@ class Provider:
             self.in_flight = max(self.in_flight - 1, 0)
 
     async def _answer(self, request, call, write):
+        if self.meters:
+            self.cache.read(call)
         answer = self.script(call)
         if inspect.isawaitable(answer):
             answer = await answer
@@ -137,6 +141,8 @@ class Provider:
                 await asyncio.sleep(0.1)
         say = (billing.metered if self.meters else _metered)(call, self._as_say(call, answer))
         call.output_tokens = say.output_tokens
+        if self.meters:
+            self.cache.write(call)
         say = search.limited(call, say)
         whole = search.added(call, say, write(call, say))
         if (call.body.get("stream") or ":stream" in request.path) and not say.ignores_stream:
@@ -189,6 +195,7 @@ def _violation(call):
         "A turn is blank.": all(text.strip() for _, text in call.turns),
         "Tool calls and their results do not match.": call.open_calls == 0,
         "There are tool results, but no tools.": call.tools or not call.results,
+        "There are too many cache_control marks.": not has_too_many_marks(call),
     }
     return next((problem for problem, holds in checks.items() if not holds), None)
 

@@ -36,6 +36,9 @@ class Call:
     #: How many the answer made.
     searched: int = 0
     page_tokens: int = 0
+    #: The input tokens read from Anthropic's cache, and written to it, if the provider `meters`.
+    cached: int = 0
+    cache_written: int = 0
 
     @property
     def agent(self):
