@@ -113,7 +113,7 @@ class MessageOptions(Strict):
     )
     additional_instructions: Prompt = Field("", description="For this message only.")
     interject: bool = Field(
-        False, description="Speak into conversation_id's active run, instead of starting one."
+        False, description="Speak into conversation_id's active run. Default false."
     )
 
 

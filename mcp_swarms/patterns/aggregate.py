@@ -38,7 +38,7 @@ class Aggregate(Pattern):
         600, ge=1, le=20_000, description="Rough length of the synthesis, 1-20000. Default 600."
     )
     analysis: bool = Field(
-        False, description="First list what is agreed, disputed, unique and missed. One more call."
+        False, description="First list what is agreed, disputed or missed. Default false."
     )
     quorum: int | None = Field(
         None, ge=1, description="Leave out the slowest once this many answered. Default: all."

@@ -6,7 +6,7 @@ import pytest
 
 from mcp_swarms.patterns.blinding import Labels
 from tests.support.harness import roles, team
-from tests.support.standin import Refuse
+from tests.support.standin import Refuse, Say, Search
 
 pytestmark = pytest.mark.anyio
 MODELS = ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-2.5-flash"]
@@ -165,3 +165,31 @@ async def test_a_failure_does_not_count_towards_the_quorum(swarm, provider):
 
 async def test_a_quorum_above_the_agents_is_refused(swarm):
     assert "only 2" in await swarm.refused("aggregate", task="Go", agents=team("A", "B"), quorum=3)
+
+
+async def test_sources_are_merged_and_kept_through_the_synthesis(swarm, provider):
+    found = {
+        "A": {"https://one.example/a?utm_source=openai": "One"},
+        "B": {"https://two.example/": "Two", "https://one.example/a/": "One"},
+    }
+
+    def script(call):
+        searches = [Search(found[call.agent])] if call.agent in found else []
+        return Say("See https://made-up.example.", searches=searches)
+
+    provider.script = script
+    agents = [*team("A", model_name="gpt-5.4"), *team("B", model_name="claude-sonnet-5")]
+    call = {"task": "News?", "agents": agents, "tools": ["web"]}
+    estimate = (await swarm.call("aggregate", **call, dry_run=True))["estimate"]
+    raw = await swarm.raw("aggregate", **call)
+    result = raw.structured_content
+    assert [(s["title"], s["agents"]) for s in result["sources"]] == [
+        ("One", ["A", "B"]),
+        ("Two", ["B"]),
+    ]
+    assert [len(m["metadata"]["sources"]) for m in result["messages"][1:]] == [1, 2, 2]
+    assert "Two <https://two.example/> (Agent_2)" in provider.calls[-1].text
+    assert "https://two.example/" in raw.content[0].text
+    assert "made-up" not in json.dumps(result["sources"])
+    assert estimate["cost_low"] <= result["usage"]["cost_usd"] <= estimate["cost_high"]
+    assert any("web searches" in assumption for assumption in estimate["assumes"])

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -32,7 +33,7 @@ async def test_every_prompt_works_without_arguments(mode):
         for listed in prompts:
             text, tool, call = await prompt(swarm, listed.name)
             assert tool in tools
-            assert ("task" in call) != ("Write `task`" in text)
+            assert (tool == "review") != ("Write `task`" in text)
             assert ("team" in call) != ("Set `models`" in text)
 
 
@@ -46,13 +47,21 @@ async def test_the_call_that_a_prompt_asks_for_runs(swarm, provider):
     assert {call.model for call in provider.calls} == {"gpt-5.4", "claude-sonnet-5"}
 
 
-async def test_a_review_is_of_the_working_changes_unless_files_are_named(swarm):
-    *_, call = await prompt(swarm, "review", focus="locking", files=" ")
-    assert "locking" in call.pop("task")
-    assert call == {"diff": "working", "team": "code_review"}
+async def test_the_review_prompt_leads_to_the_review_tool(swarm):
+    _, tool, call = await prompt(swarm, "review", focus="locking", files=" ")
+    assert (tool, call) == ("review", {"focus": "locking", "team": "code_review"})
     *_, call = await prompt(swarm, "review", files="my docs, src/*.{c,h}", team="red_team")
-    del call["task"]
     assert call == {"files": ["my docs", "src/*.{c,h}"], "team": "red_team"}
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+async def test_the_research_prompt_searches_where_the_operator_allows_it(provider, allowed):
+    os.environ["MCP_SWARMS_WEB_SEARCH"] = str(allowed)
+    provider.script = lambda call: {"unaddressed": ["Snow"]} if call.fields else None
+    async with connect() as swarm:
+        _, tool, call = await prompt(swarm, "research", question="Rain?")
+        assert (await swarm.call(tool, **call))["analysis"]["unaddressed"] == ["Snow"]
+    assert [bool(call.searches) for call in provider.calls[:3]] == [allowed] * 3
 
 
 async def test_a_wrong_name_is_refused_with_the_nearest(swarm):

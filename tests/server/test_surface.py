@@ -8,8 +8,12 @@ import os
 from pathlib import Path
 
 import jsonschema_rs
+import pytest
+from mcp import MCPError
 
 import mcp_swarms
+from mcp_swarms.errors import ConfigurationError
+from tests.support.harness import connect
 
 SNAPSHOT = Path(__file__).parents[1] / "fixtures" / "surface.json"
 
@@ -57,3 +61,24 @@ async def test_the_tools_are_small_flat_and_described(swarm):
                 if stated in schema:
                     value = json.dumps(schema[stated]).strip('"').removesuffix(".0")
                     assert value in schema["description"], (tool.name, name)
+
+
+async def test_the_operator_can_list_fewer_tools():
+    os.environ["MCP_SWARMS_TOOLS"] = "Review, send_message"
+    async with connect() as swarm:
+        assert [tool.name for tool in (await swarm.client.list_tools()).tools] == [
+            "review",
+            "send_message",
+            "get_conversation",
+            "list_conversations",
+            "cancel_run",
+            "resume_run",
+        ]
+        assert [prompt.name for prompt in (await swarm.client.list_prompts()).prompts] == ["review"]
+        assert "aggregate" not in swarm.client.instructions
+        with pytest.raises(MCPError, match="Unknown tool"):
+            await swarm.raw("aggregate", task="Go")
+    os.environ["MCP_SWARMS_TOOLS"] = "reveiw"
+    with pytest.raises(ConfigurationError, match="MCP_SWARMS_TOOLS.*review"):
+        async with connect():
+            pass
