@@ -79,6 +79,6 @@ async def test_the_operator_can_list_fewer_tools():
         with pytest.raises(MCPError, match="Unknown tool"):
             await swarm.raw("aggregate", task="Go")
     os.environ["MCP_SWARMS_TOOLS"] = "reveiw"
-    with pytest.raises(ConfigurationError, match="MCP_SWARMS_TOOLS.*review"):
+    with pytest.raises(ConfigurationError, match=r"MCP_SWARMS_TOOLS.*review"):
         async with connect():
             pass
