@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,12 +30,7 @@ def move(file: Path, url: str, owner: str) -> dict[str, int]:
         raise InvalidInputError(f"There is no store at {file}. Give the path of a swarms.db.")
     source, target = Sqlite(file), Postgres(url)
     # A read blocks every writer, so the copy is consistent.
-    with source.transaction() as old:
-        if source.revision(old) != schema.REVISION:
-            raise InvalidInputError(
-                f"{file} is empty or of an older format. Run `mcp-swarms list` on it first, "
-                "without the cluster's settings."
-            )
+    with source.transaction() as found, _in_current_format(source, found) as old:
         _require_no_active_run(old, Locks(file.parent / "locks"))
         target.idle_seconds = 0  # No limit: it waits on the file, for as long as that takes.
         target.open()
@@ -43,6 +41,23 @@ def move(file: Path, url: str, owner: str) -> dict[str, int]:
                 return {table.name: _copy(table, old, new, owner) for table in _TABLES}
         finally:
             target.close()
+
+
+@contextmanager
+def _in_current_format(source: Sqlite, found: sa.Connection) -> Iterator[sa.Connection]:
+    """An older format is migrated in a copy, so that the file stays as it is."""
+    if (revision := source.revision(found)) is None:
+        raise InvalidInputError(f"{source.name} is empty, so there is nothing to move.")
+    if revision == schema.REVISION:
+        yield found
+        return
+    with TemporaryDirectory() as folder:
+        with closing(sqlite3.connect(path := Path(folder, "copy.db"))) as destination:
+            found.connection.backup(destination)
+        with closing(Sqlite(path)) as copy:
+            copy.open()
+            with copy.transaction() as migrated:
+                yield migrated
 
 
 def _require_no_active_run(old: sa.Connection, locks: Locks) -> None:
@@ -80,8 +95,8 @@ def _rows(table: sa.Table, db: sa.Connection) -> Iterator[Row]:
 
 
 def _adapted(row: Row, owner: str) -> Row:
-    if row.get("owner") == "":
-        row["owner"] = owner
+    if "owner" in row and not row["owner"].partition("/")[0]:  # A job's runs have a suffix.
+        row["owner"] = owner + row["owner"]
     if row.get("status") == "running":  # Its process died. A worker would start spending on it.
         row |= writes.outcome_columns(INTERRUPTED)
     return row

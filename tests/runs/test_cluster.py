@@ -314,6 +314,19 @@ async def test_a_store_moves_whole_and_is_left_as_it_was(cluster, home, project,
     assert "The launch is on Tuesday." in provider.of("Reader")[0].turns[0][1]
 
 
+async def test_a_database_of_the_first_format_is_migrated_with_its_costs(cluster, provider):
+    async with worker(), connect() as swarm:
+        result = await swarm.call("send_message", message="Go")
+    sql(
+        "DROP TABLE costs, interjections; ALTER TABLE runs DROP interjections_closed; "
+        "UPDATE alembic_version SET version_num = '0001'"
+    )
+    async with worker(), connect() as swarm:
+        (listed,) = await swarm.stored()
+        assert listed["cost_usd"] == pytest.approx(result["usage"]["cost_usd"])
+        assert (await swarm.again("send_message", result, message="More"))["status"] == "completed"
+
+
 async def test_a_move_that_cannot_be_whole_moves_nothing(cluster, home, provider):
     async with opened() as runs:
         await runs._store()

@@ -12,6 +12,7 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.threads import in_thread
+from tests.support.databases import on_both
 from tests.support.harness import connect, team, write
 
 pytestmark = pytest.mark.anyio
@@ -83,7 +84,8 @@ async def test_a_dry_run_does_not_execute_an_algorithm(swarm):
     assert dry["estimate"]["cost_high"] == 5
 
 
-async def test_spend_and_list_add_up_each_owners_runs(swarm):
+@on_both
+async def test_spend_and_list_add_up_each_owners_runs(database, swarm):
     first = await swarm.call("aggregate", task="Go", models=["gpt-5.4", "claude-sonnet-5"])
     second = await swarm.again("run_roundrobin", first, task="More")
     total = pytest.approx(first["usage"]["cost_usd"] + second["usage"]["cost_usd"])

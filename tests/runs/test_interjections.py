@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.support.databases import on_both
 from tests.support.harness import COMMAND, connect, roles, said, team, until
 from tests.support.standin import Refuse
 
@@ -22,7 +23,8 @@ def interjection(run, **more):
     return {"conversation_id": run["conversation_id"], "message": NOTE, "interject": True} | more
 
 
-async def test_every_later_turn_sees_it_once_from_any_server(swarm, provider):
+@on_both
+async def test_every_later_turn_sees_it_once_from_any_server(database, swarm, provider):
     options = {"task": "Go", "shuffle": False, "max_loops": 2}
     run = await held_run(swarm, provider, "run_roundrobin", lambda c: c.agent == "B", **options)
     async with connect() as other:
