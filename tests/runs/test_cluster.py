@@ -15,6 +15,7 @@ import pytest
 
 from mcp_swarms.core.journal import Warned
 from mcp_swarms.errors import ConfigurationError, StoreError, SupersededError
+from mcp_swarms.runs import service
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server import wait
@@ -189,7 +190,7 @@ async def test_a_worker_that_lacks_a_key_fails_the_run_with_the_reason(cluster):
 
 
 async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider, monkeypatch):
-    monkeypatch.setattr(wait, "_SHUTDOWN_SECONDS", 1.5)
+    monkeypatch.setattr(service, "_SHUTDOWN_SECONDS", 1.5)
     provider.script = lambda call: provider.held() if call.agent == "B" else None
     async with worker():
         async with connect("legacy") as swarm:
