@@ -10,6 +10,7 @@ OLD_PYTHON_SDK = ROOT / ".outside/sdk1/bin/python"
 
 #: Long, and full of what gets escaped, so that a cut or a garbling shows.
 ANSWER = "\n".join(f'{n}. Zoë said "keep C:\\tmp <as is>" & 東京 agreed.' for n in range(150))
+IN_MARKDOWN = ANSWER.replace("<", "\\<")
 
 
 def run(*command, codes=(0,), **options):

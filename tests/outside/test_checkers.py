@@ -56,7 +56,7 @@ def test_the_inspector_finds_the_schemas_portable(user, tmp_path):
     run(*COMMAND, "install", "claude-desktop", "--config", config, env=user)
     server = ["--config", config, "--server", "mcp-swarms"]
     listed = inspect(user, *server, "--method", "tools/list", "--strict")
-    assert len(listed["tools"]) == 10
+    assert len(listed["tools"]) == 11
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.outside.programs import ANSWER, HERE, NPM, ROOT, run
+from tests.outside.programs import ANSWER, HERE, IN_MARKDOWN, NPM, ROOT, run
 from tests.support.harness import Swarm
 
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(300)]
@@ -48,7 +48,7 @@ async def assert_it_works(swarm):
     """The store's migrations, the teams and the sandbox's worker must all have been shipped."""
     result = await swarm.call("aggregate", task="Go", wait_seconds=200)
     assert result["answer"] == ANSWER
-    assert ANSWER in await swarm.read(result["uri"])
+    assert IN_MARKDOWN in await swarm.read(result["uri"])
     relayed = await swarm.call("run_social_algorithm", task="Go", code=SANDBOXED, wait_seconds=200)
     assert relayed["answer"].startswith("Relayed: ")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.outside.programs import ANSWER, HERE, OLD_PYTHON_SDK, run
+from tests.outside.programs import ANSWER, HERE, IN_MARKDOWN, OLD_PYTHON_SDK, run
 from tests.support.harness import COMMAND
 
 pytestmark = pytest.mark.outside
@@ -22,6 +22,6 @@ def test_a_tool_and_a_resource(sdk, transport, url, user, stored_keys):
     target = {"stdio": COMMAND, "sse": [f"{url}/sse"], "http": [f"{url}/mcp"]}[transport]
     seen = json.loads(run(*CLIENTS[sdk], transport, *target, env=user | stored_keys))
     assert seen["result"]["answer"] == ANSWER
-    assert ANSWER in seen["transcript"]
+    assert IN_MARKDOWN in seen["transcript"]
     if transport == "http":
         assert (seen.get("version") == "2026-07-28") == (sdk == "typescript-2")
