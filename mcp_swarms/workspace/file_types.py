@@ -4,13 +4,13 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
 
 from mcp_swarms.core.attachments import TEXT, Attachment
-from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.text import clean, redaction_warnings, scrub, shorten
 from mcp_swarms.workspace.documents import notebook
-from mcp_swarms.workspace.documents.markdown import LOCKED, RefusedError
+from mcp_swarms.workspace.documents.markdown import LOCKED, SAVE_AS, RefusedError
 from mcp_swarms.workspace.roots import SECRET, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key
 
@@ -21,14 +21,15 @@ _IMAGES = {
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
 _MARKDOWN = "text/markdown"
-_OFFICE_NAMES = (".docx", ".xlsx", ".pptx")
+_NEVER_EMPTY = (".pdf", ".docx", ".xlsx", ".pptx")
+_DOCUMENT = re.compile(r"\.(pdf|(doc|xls|ppt)[xmb]?|od[tsp]|pages|numbers|ipynb)$", re.IGNORECASE)
 # Old Office files and encrypted new ones are the same container, with different streams in it.
 _CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _STREAMS = {
     "EncryptedPackage": LOCKED,
     **dict.fromkeys(
         ("WordDocument", "Workbook", "PowerPoint Document"),
-        ("is in an old Office format", "Save it as .docx, .xlsx, .pptx or PDF."),
+        ("is in an old Office format", SAVE_AS),
     ),
 }
 
@@ -58,15 +59,21 @@ def image_type(data: bytes) -> str | None:
     return next((kind for kind, start in _IMAGES.items() if start.match(data)), None)
 
 
+def is_document(name: str) -> bool:
+    """Whether the name says that the file holds text for people, in a format of its own."""
+    return bool(_DOCUMENT.search(name))
+
+
 def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str, list[str]]:
     """The media type, the text, and the warnings that follow the file's name."""
-    if data.startswith(b"%PDF-"):
+    suffix = PurePath(name).suffix.lower()
+    # Some web servers put other bytes before a PDF, and viewers accept that.
+    if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         from mcp_swarms.workspace.documents import pdf
 
         with _reading(name, "a PDF"):
             return "application/pdf", *pdf.read(data)
-    is_office = name.lower().endswith(_OFFICE_NAMES)
-    if data.startswith(b"PK\x03\x04") or (is_office and not data):
+    if data.startswith(b"PK\x03\x04"):
         from mcp_swarms.workspace.documents import office
 
         with _reading(name, "an Office or zip file"):
@@ -75,15 +82,13 @@ def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str
         for stream, refusal in _STREAMS.items():
             if stream.encode("utf-16-le") in data:
                 raise UnreadableError(name, *refusal)
-    is_notebook = name.lower().endswith(".ipynb")
-    if len(data) > MAX_FILE_BYTES and not is_notebook:
-        raise UnreadableError(name, f"is over the limit of {MAX_FILE_BYTES // 10**6} MB")
-    if (text := decode(data, lambda encoding: warn(guess_warning(name, encoding)))) is None:
-        if is_office:
-            raise _damaged(name, "an Office or zip file", "it does not start as one")
+    text = decode(data, lambda encoding: warn(guess_warning(name, encoding)))
+    if not text and suffix in _NEVER_EMPTY:
+        raise _damaged(name, f"a {suffix} file", "it does not start as one")
+    if text is None:
         remedy = "Attach text, PDF, .docx, .xlsx, .pptx, .ipynb, PNG, JPEG, GIF or WebP."
         raise UnreadableError(name, "is binary", remedy)
-    if is_notebook:
+    if suffix == ".ipynb":
         with _reading(name, "a notebook"):
             return _MARKDOWN, *notebook.read(text)
     return TEXT, text, []

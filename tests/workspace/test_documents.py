@@ -13,6 +13,7 @@ import docx
 import openpyxl
 import pptx
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from openpyxl.chart import BarChart
@@ -23,6 +24,7 @@ from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
+from xlfmt import format_value
 
 from mcp_swarms import file_tools
 from mcp_swarms.workspace.documents import images, markdown, office, sheets
@@ -127,7 +129,8 @@ def budget():
     sheet.add_image(SheetImage(io.BytesIO(PNG)))
     book.create_sheet("Pay").sheet_state = "hidden"
     book["Pay"]["B2"] = 9
-    book.create_chartsheet("Trend").add_chart(BarChart())
+    book.create_chartsheet("Trend").add_chart(chart := BarChart())
+    chart.title = "Rents"
     book.defined_names["rent"] = DefinedName("rent", attr_text="Plan!$B$3")
     return saved(book)
 
@@ -205,6 +208,15 @@ PARAGRAPHS = {
         "<m:oMath><m:f><m:num><m:r><m:t>1</m:t></m:r></m:num>"
         "<m:den><m:r><m:t>2</m:t></m:r></m:den></m:f></m:oMath>"
     ),
+    "[Equation, simplified: ∑_(i) |x|√[3](y)]": (
+        '<m:oMath><m:nary><m:naryPr><m:chr m:val="∑"/></m:naryPr><m:sub><m:t>i</m:t></m:sub>'
+        '<m:sup/><m:e><m:d><m:dPr><m:begChr m:val="|"/><m:endChr m:val="|"/></m:dPr>'
+        "<m:e><m:t>x</m:t></m:e></m:d></m:e></m:nary>"
+        "<m:rad><m:deg><m:t>3</m:t></m:deg><m:e><m:t>y</m:t></m:e></m:rad></m:oMath>"
+    ),
+    "<https://a.invalid#b> A": (
+        f"""<w:fldSimple w:instr='HYPERLINK "https://a.invalid" \\l "b"'>{run("A")}</w:fldSimple>"""
+    ),
     "☒": '<w:r><w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox></w:r>',
 }
 
@@ -213,6 +225,17 @@ def test_text_outside_plain_runs_is_kept():
     text, warnings = read(word(*PARAGRAPHS.values()))
     assert text.split("\n\n") == list(PARAGRAPHS)
     assert warnings == ["a has tracked changes, hidden text, which the models can read."]
+
+
+def test_a_character_style_can_hide_text():
+    document = docx.Document()
+    document.styles.add_style("Note", WD_STYLE_TYPE.CHARACTER).font.hidden = True
+    paragraph = document.add_heading("Two\nlines")
+    paragraph.add_run("a", "Note")
+    paragraph.add_run("b", "Note").font.hidden = False
+    text, warnings = read(saved(document))
+    assert text == "# Two lines[Hidden: a]b"
+    assert warnings == ["a has hidden text, which the models can read."]
 
 
 def test_footnotes_links_and_diagrams_come_from_their_own_parts():
@@ -228,7 +251,7 @@ def test_footnotes_links_and_diagrams_come_from_their_own_parts():
     target = '<Relationship Id="link" Type="x" Target="https://a.invalid" TargetMode="External"/>'
     data = edited(data, "word/_rels/document.xml.rels", "</Rel", f"{target}</Rel")
     assert read(data)[0].split("\n\n") == [
-        *("[Law](https://a.invalid)[^2]", "[Diagram, text only: Buy; Sell]", "[^2]: Page 4")
+        *("[Law](https://a.invalid)[^1]", "[Diagram, text only: Buy; Sell]", "[^1]: Page 4")
     ]
 
 
@@ -265,7 +288,7 @@ def test_a_workbook_keeps_its_sheets_and_what_is_around_the_cells():
         ),
         *("[Picture left out: Picture]", "Comments:\n- B3: Per month"),
         *("# Sheet: Pay (hidden)", "| Row | B |\n|---|---|\n| 2 | 9 |"),
-        *("# Sheet: Trend", "[No filled cells]", "[Chart left out]"),
+        *("# Sheet: Trend", "[No filled cells]", "[Chart left out: Rents]"),
         *("# Named ranges", "- rent: Plan!$B$3"),
     ]
     assert warnings == [
@@ -297,7 +320,8 @@ SHOWN = [
     (dt.time(9, 45), "h AM/PM", "9 AM"),
     ("a_x000D_b", "General", "a<br>b"),
     (dt.timedelta(hours=36), "[h]:mm", "36:00"),
-    (-1, "yyyy", "-1"),
+    (-0.25, "[h]:mm", "-6:00"),
+    (-359, "dd.mm.yyyy", "1899-01-05"),
     (1e20, "yyyy", "1e+20"),
 ]
 
@@ -318,6 +342,19 @@ def test_numbers_and_dates_read_as_the_sheet_shows_them():
     from_a_mac = formatted([(DAY, "yyyy-mm-dd")])
     from_a_mac.epoch = dt.datetime(1904, 1, 1)
     assert column(saved(from_a_mac)) == ["2024-03-05"]
+
+
+@pytest.mark.parametrize(
+    "code", ["0", "0.0%", '"$"#,##0.00', r"#,##0.00\ [$€-407]", "#,##0_);(#,##0)", r"0.0\%"]
+)
+def test_the_fast_way_to_show_amounts_agrees_with_xlfmt(code):
+    values = [7, 0, 0.004, 0.5, 2.5, 1.005, 999.995, 1234567.891, -1234.5, 1e13, 1e-9]
+    shown = column(saved(formatted([(value, code) for value in values])))
+    assert shown == [format_value(value, code).strip() for value in values]
+
+
+def test_a_line_break_that_libreoffice_stores_stays_in_its_cell():
+    assert column(edited(saved(workbook(["ab"])), SHEET, ">ab<", ">a&#13;b<")) == ["a<br>b"]
 
 
 def test_a_formula_is_shown_only_if_it_has_no_stored_value():
@@ -363,6 +400,19 @@ def test_a_presentation_keeps_its_slides_and_notes():
         "[Picture left out: image.png]",
     ]
     assert warnings[1] == "a has speaker notes, comments, hidden slides, which the models can read."
+
+
+def test_a_slide_keeps_its_list_numbers_and_equations():
+    item = '<a:p><a:pPr><a:buAutoNum type="{}" startAt="4"/></a:pPr><a:r><a:t>x</a:t></a:r></a:p>'
+    items = "".join(map(item.format, ["alphaLcParenR", "romanUcPeriod", "arabicParenBoth"]))
+    power = f"<m xmlns='urn:a14'><m:oMath {nsdecls('m')}><m:t>e</m:t><m:sup><m:t>x</m:t></m:sup>"
+    added = f"</a:p>{items}<a:p>{power}</m:oMath></m></a:p>"
+    data = edited(deck(), "ppt/slides/slide1.xml", "Grow</a:t></a:r></a:p>", f"</a:t></a:r>{added}")
+    assert "d) x\nV. x\n(6) x\n- [Equation, simplified: e^(x)]\n" in read(data)[0]
+
+
+def test_a_pdf_may_start_after_other_bytes():
+    assert read(f"\r\n{pdf('Tides')}".encode(), "a.pdf")[0] == "[Page 1]\nTides"
 
 
 def test_a_notebook_is_its_cells_without_the_base64():
@@ -411,6 +461,7 @@ def test_what_cannot_be_read_is_refused_with_a_remedy():
         ("a.vsdx", zipped({"[Content_Types].xml": "<a/>"}), "kind that is not read"),
         ("a.docx", saved(scan), "attach them as images"),
         ("a.docx", word(run(PRIVATE_KEY)), "may hold secrets"),
+        ("a.pdf", bytes(100), "save a new copy"),
         ("a.docx", b"", "save a new copy"),
         ("a.docx", bytes(100), "save a new copy"),
         ("a.xlsx", book[:-100], "save a new copy"),

@@ -12,6 +12,7 @@ Element: TypeAlias = Any
 Part: TypeAlias = Any
 
 RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
+TRUE = ("1", "true")
 
 
 def parse(xml: bytes) -> Element:
@@ -57,11 +58,15 @@ def graphic(element: Element, part: Part, notes: Notes) -> str:
     return notes.leave_out("drawing", description)
 
 
+def chart_titles(root: Element) -> str:
+    """Those of the chart and of its axes."""
+    return joined((plain_text(title, " ") for title in root.iter("{*}title")), "; ")
+
+
 def _chart(root: Element) -> str:
     """The titles and the values that the chart last showed. Empty if it stores none."""
     rows = [row for series in root.iter("{*}ser") for row in _points(series)]
-    titles = joined((plain_text(title, " ") for title in root.iter("{*}title")), "; ")
-    heading = f"[Chart: {titles}]" if titles else "[Chart]"
+    heading = f"[Chart: {titles}]" if (titles := chart_titles(root)) else "[Chart]"
     return f"{heading}\n{table([('Series', 'Category', 'Value'), *rows])}" if rows else ""
 
 

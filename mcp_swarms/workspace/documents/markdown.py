@@ -1,4 +1,4 @@
-"""What the readers share: tables, the limit on text, and the record of what is left out."""
+"""What the readers share: tables, list numbers, the limit on text, and what is left out."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,8 @@ from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.text import shorten
 
 LOCKED = "is encrypted", "Open it, save a copy without the password, and attach that."
+SAVE_AS = "Save it as .docx, .xlsx, .pptx or PDF."
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
 class RefusedError(Exception):
@@ -67,3 +69,15 @@ def _lines(rows: Iterable[Sequence[str]]) -> Iterator[str]:
         yield "| " + cells.replace("\n", "<br>") + " |"
         if number == 0:
             yield "|---" * len(row) + "|"
+
+
+def spelled(number: int, style: str) -> str:
+    """A list item's number in one of Word's styles, such as `lowerLetter` or `upperRoman`."""
+    if style.endswith("Letter") and 0 < number < 1000:
+        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    elif style.endswith("Roman") and 0 < number < 100:
+        tens = _ROMAN_UNITS[number // 10].translate(str.maketrans("ivx", "xlc"))
+        text = tens + _ROMAN_UNITS[number % 10]
+    else:
+        text = "" if style == "none" else str(number).zfill(2 if style == "decimalZero" else 1)
+    return text.upper() if style.startswith("upper") else text

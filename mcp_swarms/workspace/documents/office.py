@@ -5,11 +5,10 @@ import re
 from functools import lru_cache
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
-from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined
+from mcp_swarms.workspace.documents.markdown import SAVE_AS, Notes, RefusedError, joined
 
 MAX_UNPACKED_BYTES = 50 * 10**6
 MAX_PARTS = 20_000
-_SAVE_AS = "Save it as .docx, .xlsx, .pptx or PDF."
 _TYPES = "[Content_Types].xml"
 _STANDARD = b"application/vnd.openxmlformats-officedocument.%s.main+xml"
 _WORD, _SLIDES = b"wordprocessingml.document", b"presentationml.presentation"
@@ -36,7 +35,7 @@ def read(data: bytes) -> tuple[str, list[str]]:
     elif _WORKBOOK.search(types):
         from mcp_swarms.workspace.documents.sheets import blocks
     else:
-        raise RefusedError("is an Office file of a kind that is not read", _SAVE_AS)
+        raise RefusedError("is an Office file of a kind that is not read", SAVE_AS)
     return joined(blocks(file, notes)), notes.warnings
 
 
@@ -45,9 +44,9 @@ def _check_kind(archive: ZipFile) -> None:
     if _TYPES in names:
         return
     if {"mimetype", "content.xml"} <= names:
-        raise RefusedError("is an OpenDocument file", _SAVE_AS)
+        raise RefusedError("is an OpenDocument file", SAVE_AS)
     if "Index/Document.iwa" in names:
-        raise RefusedError("is a Pages, Numbers or Keynote file", _SAVE_AS)
+        raise RefusedError("is a Pages, Numbers or Keynote file", SAVE_AS)
     raise RefusedError("is a zip archive", "Unpack it, and attach the files in it.")
 
 

@@ -14,13 +14,20 @@ from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
-from mcp_swarms.workspace.documents.drawings import Element, parse, plain_text, tag
+from mcp_swarms.workspace.documents.drawings import (
+    RELATION,
+    TRUE,
+    Element,
+    chart_titles,
+    parse,
+    plain_text,
+    tag,
+)
 from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined, table
 from mcp_swarms.workspace.documents.number_formats import formatter, general
 
 MAX_CELLS = 600_000
 _CELL_END = re.compile(rb"</(?:\w{1,20}:)?c>")
-_TRUE = ("1", "true")
 
 
 def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
@@ -56,7 +63,7 @@ class _Workbook:
         show = cache(partial(formatter, reader.wb))
         self._formats = {n: show(style.numFmtId) for n, style in enumerate(reader.wb._cell_styles)}
         settings = self._xml(reader.parser.workbook_part_name).find("{*}calcPr")
-        self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _TRUE
+        self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in TRUE
 
     def sheet(self, path: str) -> Iterator[str]:
         with self._archive.open(path) as source:
@@ -68,8 +75,7 @@ class _Workbook:
         if parser.merged_cells:
             yield f"Merged cells: {', '.join(cell.ref for cell in parser.merged_cells.mergeCell)}"
         yield from _margins(getattr(parser, "HeaderFooter", None))
-        has_relations = get_rels_path(path) in self._reader.valid_files
-        relations = get_dependents(self._archive, get_rels_path(path)) if has_relations else []
+        relations = self._relations(path)
         targets = {relation.id: relation.target for relation in relations}
         links = parser.hyperlinks.hyperlink
         addresses = (joined([targets.get(link.id, ""), link.location], "#") for link in links)
@@ -79,12 +85,16 @@ class _Workbook:
                 self._notes.include("comments")
                 yield _section("Comments:", map(_comment, self._xml(target).iter("{*}comment")))
             elif kind == "drawing":
-                yield from self._drawings(self._xml(target))
+                yield from self._drawings(target)
             elif kind in ("oleObject", "package"):
                 yield self._notes.leave_out("embedded object")
 
     def _xml(self, path: str) -> Element:
         return parse(self._archive.read(path))
+
+    def _relations(self, path: str) -> Any:
+        has_any = get_rels_path(path) in self._reader.valid_files
+        return get_dependents(self._archive, get_rels_path(path)) if has_any else []
 
     def _row(self, cells: list[dict[str, Any]]) -> dict[int, str]:
         row = {}
@@ -92,7 +102,7 @@ class _Workbook:
             if (value := cell["value"]) is None or value == "":
                 continue
             if isinstance(value, str):
-                row[cell["column"]] = _unescaped(value) if "_x" in value else value
+                row[cell["column"]] = re.sub(r"\r\n?", "\n", unescape(value))
             elif isinstance(value, bool):
                 row[cell["column"]] = str(value).upper()
             else:
@@ -102,12 +112,12 @@ class _Workbook:
     def _grid(self, rows: list[tuple[int, dict[int, str]]], parser: Any) -> Iterator[list[str]]:
         """Only the rows and columns that hold something, under their own numbers and letters."""
         columns = sorted({column for _, row in rows for column in row})
-        spans = [span for span in parser.column_dimensions.values() if span.get("hidden") in _TRUE]
+        spans = [span for span in parser.column_dimensions.values() if span.get("hidden") in TRUE]
         hidden = [range(int(span["min"]), int(span["max"]) + 1) for span in spans]
         letters = [(get_column_letter(n), any(n in span for span in hidden)) for n in columns]
         yield ["Row", *(self._label(*letter) for letter in letters)]
         for number, row in rows:
-            is_hidden = parser.row_dimensions.get(str(number), {}).get("hidden") in _TRUE
+            is_hidden = parser.row_dimensions.get(str(number), {}).get("hidden") in TRUE
             yield [self._label(str(number), is_hidden), *[row.get(n, "") for n in columns]]
 
     def _label(self, label: str, is_hidden: bool) -> str:
@@ -115,15 +125,18 @@ class _Workbook:
             self._notes.include("hidden rows or columns")
         return f"{label} (hidden)" if is_hidden else label
 
-    def _drawings(self, root: Element) -> Iterator[str]:
-        for shape in root.iter("{*}sp", "{*}pic", "{*}graphicFrame"):
+    def _drawings(self, path: str) -> Iterator[str]:
+        targets = {relation.id: relation.target for relation in self._relations(path)}
+        titles = cache(lambda key: chart_titles(self._xml(targets[key])))
+        for shape in self._xml(path).iter("{*}sp", "{*}pic", "{*}graphicFrame"):
             if tag(shape) == "sp":
                 yield (text := plain_text(shape)) and f"[Text box: {text}]"
             elif tag(shape) == "pic":
                 yield self._notes.leave_out("picture", shape.find(".//{*}cNvPr").get("descr"))
+            elif (chart := shape.find(".//{*}chart")) is not None:  # Its values are in the cells.
+                yield self._notes.leave_out("chart", titles(chart.get(f"{RELATION}id")))
             else:
-                is_chart = shape.find(".//{*}chart") is not None
-                yield self._notes.leave_out("chart" if is_chart else "drawing")
+                yield self._notes.leave_out("drawing")
 
 
 class _Parser(WorkSheetParser):  # type: ignore[misc]
@@ -159,10 +172,6 @@ def _margins(printed: Any) -> Iterator[str]:
         text = joined((side.text for side in (item.left, item.center, item.right)), " ")
         if text := re.sub(r"&(&)|&[A-Z]", r"\1", text).strip():  # Codes such as a page number.
             yield f"[Page {kind.lower()}: {text}]"
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", unescape(text))
 
 
 def _comment(comment: Element) -> str:

@@ -7,6 +7,7 @@ from pptx import Presentation
 
 from mcp_swarms.workspace.documents.drawings import (
     RELATION,
+    TRUE,
     Element,
     Part,
     graphic,
@@ -15,10 +16,16 @@ from mcp_swarms.workspace.documents.drawings import (
     related,
     tag,
 )
-from mcp_swarms.workspace.documents.markdown import Notes, joined, table
+from mcp_swarms.workspace.documents.equations import equation
+from mcp_swarms.workspace.documents.markdown import Notes, joined, spelled, table
 
-_TRUE = ("1", "true")
 _PLACEHOLDER = "./*/{*}nvPr/{*}ph"
+_NUMERALS = {
+    "alphaLc": "lowerLetter",
+    "alphaUc": "upperLetter",
+    "romanLc": "lowerRoman",
+    "romanUc": "upperRoman",
+}
 
 
 def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
@@ -75,6 +82,12 @@ def _role(shape: Element) -> str | None:
     return None if placeholder is None else str(placeholder.get("type", "obj"))
 
 
+def _label(number: int, scheme: str) -> str:
+    """A list item's number in a scheme such as `alphaLcParenR`."""
+    text = spelled(number, _NUMERALS.get(scheme[:7], ""))
+    return "(" * scheme.endswith("Both") + text + (")" if "Paren" in scheme else ".")
+
+
 class _Reader:
     def __init__(self, part: Part, notes: Notes) -> None:
         self._part, self._notes = part, notes
@@ -95,9 +108,9 @@ class _Reader:
         return joined(self._lines(shape, bullets), "\n")
 
     def _cell(self, cell: Element) -> str:
-        if cell.get("hMerge") in _TRUE:
+        if cell.get("hMerge") in TRUE:
             return "←"
-        return "↑" if cell.get("vMerge") in _TRUE else self.text(cell)
+        return "↑" if cell.get("vMerge") in TRUE else self.text(cell)
 
     def _lines(self, shape: Element, bullets: bool) -> Iterator[str]:
         counts: dict[int, int] = {}
@@ -111,7 +124,7 @@ class _Reader:
             counts = {level: last for level, last in counts.items() if level < depth}
             if "buAutoNum" in marks:
                 counts[depth] = count + 1 if count else int(marks["buAutoNum"].get("startAt", 1))
-                text = f"{counts[depth]}. {text}"
+                text = f"{_label(counts[depth], marks['buAutoNum'].get('type', ''))} {text}"
             elif "buChar" in marks or (bullets and "buNone" not in marks):
                 text = f"- {text}"
             yield "  " * depth + text
@@ -120,7 +133,7 @@ class _Reader:
         if tag(run) == "br":
             return "\n"
         if tag(run) == "m":
-            return self._notes.leave_out("equation")
+            return equation(run)
         text = str(run.findtext("{*}t", ""))
         if (style := run.find("{*}rPr")) is None or not text.strip():
             return text

@@ -6,6 +6,7 @@ so the text is taken from its elements.
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 from docx import Document
@@ -19,15 +20,14 @@ from mcp_swarms.workspace.documents.drawings import (
     related,
     tag,
 )
+from mcp_swarms.workspace.documents.equations import equation
 from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined, table
 from mcp_swarms.workspace.documents.word_styles import Styles, W, value
 
 _MAX_COLUMNS = 64  # Word's own limit is 63.
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveTo": "Moved here", "moveFrom": "Moved away"}
-_MATH = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
-_MARKS = {"footnoteReference": "[^{}]", "endnoteReference": "[^end{}]"}
-_LINK_FIELD = re.compile(r'HYPERLINK\s+"([^"]+)"')
+_LINK_FIELD = re.compile(r'HYPERLINK\s+"([^"]+)"(?:\s+\\l\s+"([^"]+)")?')
 
 
 def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
@@ -41,12 +41,12 @@ def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
     for kind in ("header", "footer"):
         texts = (_Reader(p, styles, notes).text(parse(p.blob)) for p in related(main, kind))
         yield from (f"[Page {kind}: {text}]" for text in dict.fromkeys(texts) if text)
-    for kind, mark in (("footnote", "[^{}]"), ("endnote", "[^end{}]"), ("comment", "[Comment {}]")):
+    for kind in ("footnote", "endnote", "comment"):
         for part in related(main, f"{kind}s"):
             reader = _Reader(part, styles, notes)
             for note in parse(part.blob).iterfind(W + kind):
                 if text := reader.text(note):
-                    yield f"{mark.format(note.get(W + 'id'))}{_author(note)}: {text}"
+                    yield f"{reader.mark(kind, note)}{_author(note)}: {text}"
 
 
 class _Reader:
@@ -58,11 +58,18 @@ class _Reader:
     def text(self, parent: Element) -> str:
         return joined(self.blocks(parent), "\n")
 
+    def mark(self, kind: str, note: Element) -> str:
+        if kind != "comment":
+            return self._styles.note(kind, note)
+        self._notes.include("comments")
+        return f"[Comment {note.get(W + 'id')}]"
+
     def blocks(self, parent: Element) -> Iterator[str]:
         for element in _find(parent, "p", "tbl", "altChunk"):
             if tag(element) == "p":
                 start, text = self._styles.start(element), self._children(element).strip()
-                yield text and start + text
+                is_heading = start.startswith("#")
+                yield text and start + (text.replace("\n", " ") if is_heading else text)
             elif tag(element) == "tbl":
                 yield table(map(self._row, _find(element, "tr")))
             else:
@@ -91,30 +98,27 @@ class _Reader:
                 return ""
             case _ if name in _CHARACTERS:
                 return _CHARACTERS[name]
-            case _ if name in _MARKS:
-                return _MARKS[name].format(element.get(W + "id"))
-            case _ if name in _MATH:
-                return (text := self._children(element)) and _MATH[name].format(text)
             case _ if name in _CHANGES:
                 self._notes.include("tracked changes")
                 text = self._children(element)
                 return text and f"[{_CHANGES[name]}{_author(element)}: {text}]"
-            case "commentReference":
-                self._notes.include("comments")
-                return f"[Comment {element.get(W + 'id')}]"
+            case "footnoteReference" | "endnoteReference" | "commentReference":
+                return self.mark(name.removesuffix("Reference"), element)
             case "hyperlink" if link := self._part.rels.get(element.get(f"{RELATION}id")):
                 anchor = f"#{element.get(W + 'anchor')}" if element.get(W + "anchor") else ""
                 return f"[{self._children(element)}]({link.target_ref}{anchor})"
             case "instrText" | "fldSimple":
                 link = _LINK_FIELD.search(element.get(W + "instr") or element.text or "")
-                return (f"<{link[1]}> " if link else "") + self._children(element)
+                return (f"<{joined(link.groups(), '#')}> " if link else "") + self._children(
+                    element
+                )
             case "checkBox":
                 state = value(element, "checked")
                 return "☒" if _is_on(value(element, "default") if state is None else state) else "☐"
             case "sym":
                 return self._notes.leave_out("symbol")
             case "oMath":
-                return f"[Equation, simplified: {self._children(element)}]"
+                return equation(element)
             case "AlternateContent":  # The same thing twice, for newer and older programs.
                 return self._children(element[0])
             case "drawing" | "pict" | "object":
@@ -126,11 +130,12 @@ class _Reader:
         text = self._children(run)
         if not text.strip() or run.find(W + "rPr") is None:
             return text
-        if value(run, "rPr/vertAlign") == "superscript" and run.find(W + "t") is not None:
+        setting = partial(self._styles.of_run, run)
+        if setting("vertAlign") == "superscript" and run.find(W + "t") is not None:
             text = f"^({text})"  # Or 10 to the power of 6 would read as 106.
-        if _is_on(value(run, "rPr/strike")) or _is_on(value(run, "rPr/dstrike")):
+        if _is_on(setting("strike")) or _is_on(setting("dstrike")):
             text = f"~~{text}~~"
-        if _is_on(value(run, "rPr/vanish")):
+        if _is_on(setting("vanish")):
             self._notes.include("hidden text")
             text = f"[Hidden: {text}]"
         return text

@@ -1,14 +1,14 @@
-"""Heading levels and list numbers, which Word works out from styles and does not store as text."""
+"""Heading levels, and the numbers of lists and notes, which Word does not store as text."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from mcp_swarms.workspace.documents.drawings import Element, Part, parse, related
+from mcp_swarms.workspace.documents.markdown import spelled
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _LEVELS = 9
-_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
 def value(element: Element, path: str) -> str | None:
@@ -32,10 +32,22 @@ class Styles:
         #: For each definition, the last number at each level.
         self._counts: dict[Element, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[Element, int]] = set()
+        self._notes: dict[str, dict[str, int]] = defaultdict(dict)
+
+    def note(self, kind: str, element: Element) -> str:
+        """The mark of a footnote or an endnote. They count in the order of first mention."""
+        numbers = self._notes[kind]
+        number = numbers.setdefault(element.get(W + "id"), len(numbers) + 1)
+        return f"[^{'end' * (kind == 'endnote')}{number}]"
+
+    def of_run(self, run: Element, name: str) -> str | None:
+        """A setting of the run, or else of its character style."""
+        found = (value(source, f"rPr/{name}") for source in self._sources(run, "rPr/rStyle"))
+        return next((setting for setting in found if setting is not None), None)
 
     def start(self, paragraph: Element) -> str:
         """What goes before the paragraph's text. Call it once for each paragraph, in order."""
-        sources = [paragraph, *self._inherited(paragraph)]
+        sources = list(self._sources(paragraph, "pPr/pStyle"))
 
         def setting(path: str) -> str | None:
             return next(filter(None, (value(source, path) for source in sources)), None)
@@ -48,8 +60,10 @@ class Styles:
             return f"{'#' * min(level, 6)} {label}"
         return label and "  " * depth + label
 
-    def _inherited(self, paragraph: Element) -> Iterator[Element]:
-        name = value(paragraph, "pPr/pStyle")
+    def _sources(self, element: Element, path: str) -> Iterator[Element]:
+        """The element, the style that it names at `path`, and those that the style is based on."""
+        yield element
+        name = value(element, path)
         for _ in range(20):  # Styles may be based on each other in a circle.
             if name is None or (style := self._styles.get(name)) is None:
                 return
@@ -75,10 +89,10 @@ class Styles:
             at = int(match[1]) - 1
             count = counts.setdefault(at, int(value(levels.get(at), "start") or 1))
             is_legal = value(level, "isLgl") is not None  # Article II has Section 2.1.
-            return _spelled(count, "" if is_legal else value(levels.get(at), "numFmt") or "")
+            return spelled(count, "" if is_legal else value(levels.get(at), "numFmt") or "")
 
         label = re.sub(r"%([1-9])", number, (value(level, "lvlText") or "")[:100])
-        return label and f"{label} "
+        return label.strip(".") and f"{label} "  # Levels without numbers leave only their dots.
 
     def _definition(self, used: Element) -> Element:
         definition = self._definitions.get(value(used, "abstractNumId"))
@@ -86,14 +100,3 @@ class Styles:
             used = self._lists.get(value(self._styles.get(link), "pPr/numPr/numId"))
             return self._definitions.get(value(used, "abstractNumId"))
         return definition
-
-
-def _spelled(number: int, style: str) -> str:
-    if style.endswith("Letter") and 0 < number < 1000:
-        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    elif style.endswith("Roman") and 0 < number < 100:
-        tens = _ROMAN_UNITS[number // 10].translate(str.maketrans("ivx", "xlc"))
-        text = tens + _ROMAN_UNITS[number % 10]
-    else:
-        text = "" if style == "none" else str(number).zfill(2 if style == "decimalZero" else 1)
-    return text.upper() if style.startswith("upper") else text
