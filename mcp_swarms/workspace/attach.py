@@ -10,7 +10,7 @@ from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.diffs import changes
-from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.file_types import attachment, image_type
 from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
@@ -112,10 +112,10 @@ class _Reader:
         if name in self.files:
             return self.files[name]
         data = self._roots.read(path)
-        file = attachment(name, data, self.notes.append)
-        if file.is_image and not images:  # Most are icons, and each one costs tokens.
+        if not images and image_type(data):  # Most are icons, and each one costs tokens.
             raise UnreadableError(name, "is an image that was not named")
-        self._count(len(data))
+        file = attachment(name, data, self.notes.append)
+        self._count(file.size)  # A document's text can be far larger or smaller than its file.
         return file
 
     def _read_lines(self, lines: LineRange) -> Attachment:

@@ -9,7 +9,7 @@ from mcp_swarms.core.change import Revision
 from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
-from mcp_swarms.workspace.file_types import attachment
+from mcp_swarms.workspace.file_types import attachment, image_type, is_document
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 from mcp_swarms.workspace.sources import source_of
 from mcp_swarms.workspace.walk import FileWalker, is_folder
@@ -43,7 +43,7 @@ class FileTools:
         self.tools: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
 
     def read_file(self, path: str, first_line: int = 1) -> str:
-        """Read a text file or a PDF, with line numbers. A long one comes in pieces."""
+        """Read text, a PDF, .docx, .xlsx, .pptx or .ipynb, in pieces with line numbers."""
         notes: list[str] = []
         file = self._roots.locate(path)
         lines = numbered(self._text(file, self._source.read(file), notes)).split("\n")
@@ -67,19 +67,27 @@ class FileTools:
         """Find the lines that hold this exact text, in any case, in a file, folder or glob."""
         notes: list[str] = []
         about_ignores: list[str] = []
-        matches = self._matches(text.casefold(), self._files(path, about_ignores), notes)
+        is_named = not self._source.is_many(self._roots.locate(path))
+        matches = self._matches(text.casefold(), self._files(path, about_ignores), notes, is_named)
         found = _first(_MAX_MATCHES, matches)
         return _with_warnings(_heading(notes) + found, about_ignores + notes)
 
-    def _matches(self, wanted: str, files: Iterable[Path], notes: list[str]) -> Iterator[str]:
+    def _matches(
+        self, wanted: str, files: Iterable[Path], notes: list[str], is_named: bool
+    ) -> Iterator[str]:
         for file, data in self._source.read_each(files):
+            name = self._roots.name(file)
             try:
                 content = self._text(file, data, notes)
-            except UnreadableError:
+            except UnreadableError as error:
+                if is_named:
+                    raise
+                if is_document(name):  # Nobody expects a match in an image or a program.
+                    notes.append(f"{name} was not searched: it {error.reason}.")
                 continue
             for number, line in enumerate(content.split("\n"), 1):
                 if wanted in line.casefold():
-                    yield f"{self._roots.name(file)}:{number}: {shorten(line, 200)}"
+                    yield f"{name}:{number}: {shorten(line, 200)}"
 
     def _files(self, given: str, notes: list[str]) -> Iterable[Path]:
         path = self._roots.locate(given)
@@ -89,10 +97,10 @@ class FileTools:
         return [path]
 
     def _text(self, path: Path, data: bytes, notes: list[str]) -> str:
-        file = attachment(self._roots.name(path), data, notes.append)
-        if file.is_image:
-            raise UnreadableError(file.path, "is an image", "Only the user can attach one.")
-        return file.content
+        name = self._roots.name(path)
+        if image_type(data):
+            raise UnreadableError(name, "is an image", "Only the user can attach one.")
+        return attachment(name, data, notes.append).content
 
 
 def _with_warnings(text: str, notes: list[str]) -> ToolText:

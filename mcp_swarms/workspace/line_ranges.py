@@ -21,7 +21,8 @@ class LineRange(NamedTuple):
     def of(self, file: Attachment) -> Attachment:
         name = f"{file.path}:{self.first}" + f"-{self.last}" * (self.last != self.first)
         if file.media_type != TEXT:
-            raise UnreadableError(file.path, "has no line numbers", "Attach it without a range.")
+            remedy = "A range is for lines of a text file, not pages or rows. Attach it whole."
+            raise UnreadableError(file.path, "has no line numbers", remedy)
         if not 1 <= self.first <= self.last:
             remedy = "Lines count from 1, and the lower number comes first, as in :10-20."
             raise UnreadableError(name, "is not a range of lines", remedy)

@@ -26,11 +26,13 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 from xlfmt import format_value
 
-from mcp_swarms import file_tools
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.documents import images, markdown, office, sheets
 from mcp_swarms.workspace.file_types import attachment
-from mcp_swarms.workspace.roots import UnreadableError
-from tests.support.harness import write
+from mcp_swarms.workspace.roots import Roots, UnreadableError
+from tests.support.harness import team, write
+from tests.support.standin import Say
 from tests.workspace.test_files import PNG, PRIVATE_KEY, ask, pdf
 
 BOX = (0, 0, 10**6, 10**6)
@@ -539,17 +541,58 @@ def test_a_pixel_bomb_is_refused_from_its_header(side):
     assert "over 80 million pixels. Scale it down." in refusal(bomb)
 
 
+async def use_tools(swarm, provider, *calls):
+    """What an agent gets for these calls of its file tools, and the user's warnings."""
+    provider.script = lambda call: None if call.results else Say(calls=list(calls))
+    result = await ask(swarm, tools=["files"])
+    return provider.calls[-1].results, result["warnings"]
+
+
 async def test_files_and_the_file_tools_read_the_same_kinds(project, swarm, provider):
     files = {"a.docx": report(), "b.xlsx": budget(), "c.pptx": deck(), "d.ipynb": notebook()}
-    write(project, files | {"e.odt": zipped({"mimetype": "", "content.xml": ""})})
-    result = await ask(swarm, ".")
-    assert "Left out (each is an OpenDocument file): e.odt." in result["warnings"]
-    assert "a.docx was read without 1 picture." in result["warnings"]
-    read_file, _, search_files = file_tools(project)
-    for name, line in zip(files, ("## Costs", "=B3*2", "Pause here.", "# Tides"), strict=True):
+    write(project, files := files | {"e.pdf": pdf("Ebb")})
+    lines = dict(zip(files, ("## Costs", "=B3*2", "Pause here.", "# Tides", "Ebb"), strict=True))
+    assert "a.docx was read without 1 picture." in (await ask(swarm, "."))["warnings"]
+    calls = [("read_file", {"path": name}) for name in files]
+    calls += [("search_files", {"text": line}) for line in lines.values()]
+    results, _ = await use_tools(swarm, provider, *calls)
+    for n, (name, line) in enumerate(lines.items()):
         assert line in provider.calls[0].text
-        assert line in read_file(name)
-        assert f"{name}:" in search_files(line)
+        assert line in results[n]
+        assert f"\n{name}:" in results[n + len(files)]
+
+
+async def test_an_unreadable_document_is_never_passed_over_in_silence(project, swarm, provider):
+    files = {"a.odt": zipped({"mimetype": "", "content.xml": ""}), "scan.pdf": pdf("")}
+    write(project, files | {"b.txt": "Rents", "c.bin": bytes(9)})
+    for name, remedy in (("scan.pdf", "Run OCR"), ("scan.pdf:1-2", "Run OCR"), ("a.odt", "Save")):
+        options = {"message": "Read", "agents": team("A"), "files": [name]}
+        assert remedy in await swarm.refused("send_message", **options)
+    assert not provider.calls
+    assert "Left out (each is an OpenDocument file): a.odt." in (await ask(swarm, "."))["warnings"]
+    searches = [("search_files", {"text": "Rents", "path": path}) for path in ("scan.pdf", ".")]
+    (named, in_folder), warnings = await use_tools(swarm, provider, *searches)
+    assert "Run OCR" in named
+    assert in_folder.endswith("b.txt:1: Rents")
+    assert warnings == [
+        "a.odt was not searched: it is an OpenDocument file.",
+        "scan.pdf was not searched: it is a PDF without text.",
+    ]
+
+
+def test_an_image_that_is_left_out_is_not_reported_as_scaled(project):
+    write(project, {"a.txt": "a", "wide.png": saved(Image.new("L", (3000, 3)), "PNG")})
+    (warning,) = attach(Roots([project]), ["."]).warnings
+    assert warning == "Left out (each is an image that was not named): wide.png."
+
+
+def test_the_limit_on_a_call_counts_the_text_and_not_the_file(project, monkeypatch):
+    monkeypatch.setattr("mcp_swarms.workspace.attach.MAX_FILE_BYTES", 10_000)
+    write(project, {"short.docx": report(), "long.xlsx": saved(workbook(["x" * 11_000]))})
+    assert (project / "long.xlsx").stat().st_size < 10_000 < (project / "short.docx").stat().st_size
+    assert attach(Roots([project]), ["short.docx"]).files
+    with pytest.raises(InvalidInputError, match="over the limit"):
+        attach(Roots([project]), ["long.xlsx"])
 
 
 @pytest.mark.slow

@@ -1,13 +1,13 @@
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.line_ranges import line_range
-from mcp_swarms.workspace.roots import Roots
+from mcp_swarms.workspace.roots import Roots, placed
 from tests.support.harness import team, write
-from tests.workspace.test_files import PNG, PRIVATE_KEY
+from tests.workspace.test_files import PNG, PRIVATE_KEY, pdf
 
 LINES = "".join(f"line {number}\f\r\n" for number in range(1, 31))
 
@@ -31,6 +31,9 @@ def test_a_file_with_that_very_name_wins(project):
 def test_only_the_last_part_can_hold_a_range():
     assert line_range(Path("C:/10")) is None
     assert line_range(Path("C:/a.py:10-20")) == (Path("C:/a.py"), 10, 20)
+    start = PureWindowsPath("D:/work")
+    for given in (r"C:\my files\a.py:10-20", "file:///C:/my%20files/a.py:10-20"):
+        assert line_range(placed(given, start)) == (PureWindowsPath("C:/my files/a.py"), 10, 20)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,7 @@ def test_only_the_last_part_can_hold_a_range():
         ("empty:1", "ends at line 0"),
         ("nope.py:1", "nope.py does not exist"),
         ("a.png:1", "has no line numbers"),
+        ("a.pdf:1-2", "not pages or rows"),
         (".env:1", "may hold secrets"),
         ("deploy:1", "may hold secrets"),
         ("../up:1", "outside"),
@@ -50,6 +54,6 @@ def test_only_the_last_part_can_hold_a_range():
 )
 def test_a_wrong_range_is_refused(project, given, said):
     files = {"a.py": LINES, "empty": "", "a.png": PNG, ".env": "x", "deploy": f"x\n{PRIVATE_KEY}"}
-    write(project, files | {"../up": "x"})
+    write(project, files | {"../up": "x", "a.pdf": pdf("x")})
     with pytest.raises(InvalidInputError, match=said):
         attach(Roots([project]), [given])
