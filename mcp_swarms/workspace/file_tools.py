@@ -10,7 +10,7 @@ from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.file_types import attachment, image_type, is_document
-from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
+from mcp_swarms.workspace.roots import Roots, UnreadableError
 from mcp_swarms.workspace.sources import source_of
 from mcp_swarms.workspace.walk import FileWalker, is_folder
 
@@ -105,14 +105,18 @@ class FileTools:
 
 def _with_warnings(text: str, notes: list[str]) -> ToolText:
     result = ToolText(text)
-    more = [f"{len(notes) - _MAX_NOTES} more warnings about files are not shown."]
-    result.warnings = notes[:_MAX_NOTES] + more * (len(notes) > _MAX_NOTES)
+    result.warnings = _shown(notes)
     return result
+
+
+def _shown(notes: list[str]) -> list[str]:
+    more = [f"{len(notes) - _MAX_NOTES} more warnings about files are not shown."]
+    return notes[:_MAX_NOTES] + more * (len(notes) > _MAX_NOTES)
 
 
 def _heading(notes: list[str]) -> str:
     """Warnings, such as a guessed encoding. They go first, so that the transcript shows them."""
-    return f"[{listed(notes, _MAX_NOTES)}]\n" if notes else ""
+    return f"[{' '.join(_shown(notes))}]\n" if notes else ""
 
 
 def _first(limit: int, lines: Iterable[str]) -> str:

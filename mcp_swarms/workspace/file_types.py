@@ -4,7 +4,9 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import PurePath
+from threading import Lock
 
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.decoding import decode, guess_warning
@@ -13,6 +15,9 @@ from mcp_swarms.workspace.documents import notebook
 from mcp_swarms.workspace.documents.markdown import LOCKED, SAVE_AS, RefusedError
 from mcp_swarms.workspace.roots import SECRET, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key
+
+#: A document's text, and the warnings about it.
+_Converted = tuple[str, list[str]]
 
 _IMAGES = {
     "image/png": re.compile(rb"\x89PNG\r\n"),
@@ -67,17 +72,19 @@ def is_document(name: str) -> bool:
 def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str, list[str]]:
     """The media type, the text, and the warnings that follow the file's name."""
     suffix = PurePath(name).suffix.lower()
+    if PurePath(name).name.startswith("~$") and is_document(name):
+        raise UnreadableError(name, "is Office's record that a document is open")
     # Some web servers put other bytes before a PDF, and viewers accept that.
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         from mcp_swarms.workspace.documents import pdf
 
         with _reading(name, "a PDF"):
-            return "application/pdf", *pdf.read(data)
+            return "application/pdf", *_convert(pdf.read, data)
     if data.startswith(b"PK\x03\x04"):
         from mcp_swarms.workspace.documents import office
 
         with _reading(name, "an Office or zip file"):
-            return _MARKDOWN, *office.read(data)
+            return _MARKDOWN, *_convert(office.read, data)
     if data.startswith(_CONTAINER):
         for stream, refusal in _STREAMS.items():
             if stream.encode("utf-16-le") in data:
@@ -92,6 +99,22 @@ def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str
         with _reading(name, "a notebook"):
             return _MARKDOWN, *notebook.read(text)
     return TEXT, text, []
+
+
+def _convert(read: Callable[[bytes], _Converted], data: bytes) -> _Converted:
+    """Several agents read a long document at once and in pieces. They share one conversion."""
+    with _lock(hash(data)):
+        return _remembered(read, data)
+
+
+@lru_cache(maxsize=256)
+def _lock(key: int) -> Lock:
+    return Lock()
+
+
+@lru_cache(maxsize=4)
+def _remembered(read: Callable[[bytes], _Converted], data: bytes) -> _Converted:
+    return read(data)
 
 
 @contextmanager

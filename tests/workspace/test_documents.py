@@ -8,6 +8,8 @@ import subprocess
 import sys
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import docx
 import openpyxl
@@ -459,6 +461,7 @@ def test_what_cannot_be_read_is_refused_with_a_remedy():
         ("a.xls", OLD_OFFICE + "Workbook".encode("utf-16-le"), "old Office format"),
         ("a.ppt", OLD_OFFICE + "PowerPoint Document".encode("utf-16-le"), "old Office format"),
         ("a.odt", zipped({"mimetype": "", "content.xml": ""}), "OpenDocument file. Save it as"),
+        ("b/~$a.xlsx", " Ann".encode("utf-16-le"), "a document is open"),
         ("a.zip", zipped({"a.txt": ""}), "Unpack it"),
         ("a.vsdx", zipped({"[Content_Types].xml": "<a/>"}), "kind that is not read"),
         ("a.docx", saved(scan), "attach them as images"),
@@ -489,6 +492,13 @@ def test_each_limit_refuses(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(module, limit, size)
             assert cause in refusal(book)
+
+
+def test_readers_at_the_same_time_share_one_conversion(monkeypatch):
+    monkeypatch.setattr(office, "read", convert := Mock(wraps=office.read))
+    with ThreadPoolExecutor(4) as threads:
+        texts = [text for text, _ in threads.map(read, [report()] * 4)]
+    assert (texts[1:], convert.call_count) == (texts[:1] * 3, 1)
 
 
 def test_pictures_do_not_count_as_unpacked_size(monkeypatch):
@@ -548,6 +558,7 @@ async def use_tools(swarm, provider, *calls):
     return provider.calls[-1].results, result["warnings"]
 
 
+@pytest.mark.slow
 async def test_files_and_the_file_tools_read_the_same_kinds(project, swarm, provider):
     files = {"a.docx": report(), "b.xlsx": budget(), "c.pptx": deck(), "d.ipynb": notebook()}
     write(project, files := files | {"e.pdf": pdf("Ebb")})

@@ -2,7 +2,6 @@
 
 import io
 import re
-from functools import lru_cache
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from mcp_swarms.workspace.documents.markdown import SAVE_AS, Notes, RefusedError, joined
@@ -20,8 +19,6 @@ _MAIN_TYPES = {
 _WORKBOOK = re.compile(rb"(ms-excel|spreadsheetml)[\w.]{0,40}main\+xml")
 
 
-# An agent reads a long file in pieces, and each piece would convert it again.
-@lru_cache(maxsize=2)
 def read(data: bytes) -> tuple[str, list[str]]:
     """The file as Markdown, and the warnings about it."""
     with ZipFile(io.BytesIO(data)) as archive:

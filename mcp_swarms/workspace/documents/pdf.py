@@ -2,7 +2,6 @@
 
 import io
 import logging
-from functools import lru_cache
 
 from pypdf import PdfReader
 from pypdf.errors import FileNotDecryptedError
@@ -11,8 +10,6 @@ from mcp_swarms.workspace.documents.markdown import LOCKED, RefusedError, check_
 from mcp_swarms.workspace.roots import listed
 
 
-# An agent reads a long file in pieces, and each piece would convert it again.
-@lru_cache(maxsize=2)
 def read(data: bytes) -> tuple[str, list[str]]:
     """The text, and the warnings about it."""
     logging.getLogger("pypdf").setLevel(logging.ERROR)
