@@ -164,7 +164,8 @@ def deck():
 def notebook():
     plot = "iVBOR" * 30_000
     outputs = [
-        {"output_type": "stream", "name": "stderr", "text": ["10%\r", "100%\n"]},
+        {"output_type": "stream", "name": "stderr", "text": ["10%\r", "50%"]},
+        {"output_type": "stream", "name": "stderr", "text": "\r100%\n"},
         {"output_type": "execute_result", "data": {"text/plain": "42", "text/html": "<b>42</b>"}},
         {"output_type": "display_data", "data": {"image/png": plot}},
         {"output_type": "display_data", "data": {"text/plain": "<Map>", "text/html": "<div/>"}},

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined
@@ -37,16 +38,26 @@ def _cell(cell: dict[str, Any], number: int, language: str, notes: Notes) -> Ite
     yield f"[Cell {number}: {kind}{f', run as In [{count}]' if count else ''}]"
     yield _fenced(source, language) if kind == "code" else source
     yield from (notes.leave_out("picture", name) for name in cell.get("attachments") or ())
-    for output in cell.get("outputs") or ():
-        if output["output_type"] == "error":
-            last = f"{output['ename']}: {output['evalue']}"
-            trace = _on_screen("\n".join(output.get("traceback") or ()))
-            yield "Error:\n" + _fenced(trace if last in trace else f"{trace}\n{last}")
-        elif output["output_type"] == "stream":
-            label = "Output (stderr)" if output.get("name") == "stderr" else "Output"
-            yield f"{label}:\n{_fenced(_on_screen(_text(output['text'])))}"
+    # Tools that run notebooks store each update of a progress bar as an output of its own.
+    for stream, outputs in groupby(cell.get("outputs") or (), _stream):
+        if stream:
+            printed = _on_screen("".join(_text(output["text"]) for output in outputs))
+            yield f"Output{' (stderr)' * (stream == 'stderr')}:\n{_fenced(printed)}"
         else:
-            yield from _result(output.get("data", {}), notes)
+            yield from (part for output in outputs for part in _output(output, notes))
+
+
+def _stream(output: dict[str, Any]) -> str | None:
+    return output.get("name", "stdout") if output["output_type"] == "stream" else None
+
+
+def _output(output: dict[str, Any], notes: Notes) -> Iterator[str]:
+    if output["output_type"] == "error":
+        last = f"{output['ename']}: {output['evalue']}"
+        trace = _on_screen("\n".join(output.get("traceback") or ()))
+        yield "Error:\n" + _fenced(trace if last in trace else f"{trace}\n{last}")
+    else:
+        yield from _result(output.get("data", {}), notes)
 
 
 def _result(forms: dict[str, Any], notes: Notes) -> Iterator[str]:
