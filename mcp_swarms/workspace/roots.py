@@ -16,6 +16,7 @@ from mcp_swarms.workspace.secrets import is_secret
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 SECRET = "may hold secrets"
 TOO_LARGE = f"is over the limit of {MAX_FILE_BYTES // 10**6} MB"
+_LINES = "Leave the line number out, or write path:10-20 in `files`."
 _UPLOADS = "If it was uploaded to a chat, this server cannot reach it: put its text in `task`."
 # Do not block on a pipe, or follow a link that replaced the file after the check.
 _SAFE_OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
@@ -89,7 +90,7 @@ class Roots:
             with os.fdopen(os.open(real, os.O_RDONLY | _SAFE_OPEN_FLAGS), "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
         except (FileNotFoundError, NotADirectoryError):
-            advice = "Leave the line number out." if re.search(r"[:#]L?\d", path.name) else _UPLOADS
+            advice = _LINES if re.search(r"[:#]L?\d", path.name) else _UPLOADS
             remedy = f"Relative paths start at {self.first}. {advice}"
             raise UnreadableError(path, "does not exist", remedy) from None
         except OSError as error:
@@ -115,7 +116,7 @@ def placed(given: str, start: AnyPath) -> AnyPath:
     if text.lower().startswith("file://"):
         text = unquote(text[len("file://") :].removeprefix("localhost"))
         text = text[1:] if text[2:3] == ":" else text  # Before a drive letter.
-    if re.match(r"https?://", text):
+    if re.match(r"https?://", text, re.IGNORECASE):
         raise InvalidInputError("Web addresses are never fetched. Put the page's text in `task`.")
     if text[:2] in ("~", "~/", "~\\"):
         text = str(Path.home()) + text[1:]
