@@ -23,16 +23,14 @@ from mcp_swarms.errors import (
 )
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
-from mcp_swarms.runs.estimate import likely_cost
+from mcp_swarms.runs.estimate import Estimator
 from mcp_swarms.runs.executor import RunHandle
-from mcp_swarms.runs.owner import current_owner
+from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Status
 from mcp_swarms.validation import Strict
 
-#: No signed-in caller can have a name with a slash.
-OWNER_SUFFIX = "/jobs"
 GRACE_SECONDS = 15
 # Finished rows wait in memory for a slower one before them.
 _MOST_ROWS_AHEAD = 500
@@ -103,9 +101,9 @@ class Job:
             self._rows.append(
                 _Row(start, digest([name, seen[name]]), self._limits(start, draft.plan.limits))
             )
-            usd, unpriced = await likely_cost(draft, self.runs.models, reply_tokens)
-            likely.append(usd)
-            self.progress.unpriced |= unpriced
+            estimator = await Estimator.of(draft, self.runs.models)
+            likely.append(estimator.likely_cost(reply_tokens))
+            self.progress.unpriced.update(estimator.unpriced)
         for row, usd in zip(self._rows, likely, strict=True):
             with suppress(ConversationNotFoundError):
                 await self._find_earlier(row)
@@ -192,7 +190,7 @@ async def open_job(
 ) -> AsyncIterator[Job]:
     # One budget needs one process, so a job never goes to a cluster.
     runs = Runs(settings.model_copy(update={"database_url": None, "temporal_address": None}))
-    owner = current_owner.set(current_owner.get() + OWNER_SUFFIX)
+    owner = current_owner.set(current_owner.get() + JOBS_SUFFIX)
     job = Job(runs, options, on_progress)
     try:
         yield job

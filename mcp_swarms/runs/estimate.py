@@ -151,9 +151,3 @@ def _has_own_tools(agent: AgentSpec) -> bool:
 
 def _at_most(tokens: int, agent: AgentSpec) -> int:
     return min(tokens, agent.max_tokens or tokens)
-
-
-async def likely_cost(run: PlannedRun, models: Models, reply_tokens: int) -> tuple[float, set[str]]:
-    """One figure in USD, and the models that it leaves out for want of a price."""
-    estimator = await Estimator.of(run, models)
-    return estimator.likely_cost(reply_tokens), set(estimator.unpriced)
