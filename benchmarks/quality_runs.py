@@ -16,7 +16,7 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.launch import WorkNotDoneError, environment
 from benchmarks.quality_replay import Recording, config_toml, replaying
-from mcp_swarms.evals.comparison import Comparison
+from mcp_swarms.evals.comparison import ALGORITHMS, Comparison
 from mcp_swarms.evals.scoring import Given
 from mcp_swarms.patterns.social.answers import same_answer
 
@@ -108,7 +108,8 @@ class _Home:
 
     async def stored_answers(self, models: Sequence[str]) -> list[dict[str, Given]]:
         """`batch` finds the runs that `compare` has made, since they ask the same."""
-        rows = ({"task": q, "algorithm": "vote", "models": [m]} for q in self.known for m in models)
+        single = ALGORITHMS["single"]
+        rows = ({"task": q, "models": [m]} | single for q in self.known for m in models)
         output, _ = await self._job(["batch", "social_algorithm"], rows)
         given = (
             Given(line["answer"] and json.loads(line["answer"])["answer"], _cost(line))

@@ -11,7 +11,7 @@ from typing import Any
 from mcp_swarms.catalog.patterns import PATTERNS, pattern_named
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals import scoring
-from mcp_swarms.evals.comparison import Comparison, comparison_of
+from mcp_swarms.evals.comparison import ALGORITHMS, Comparison, comparison_of
 from mcp_swarms.evals.job import Job, JobOptions, OnProgress, open_job
 from mcp_swarms.evals.rows import InputRow, read_rows
 from mcp_swarms.evals.scoring import Given, Record
@@ -143,9 +143,8 @@ def _whole_run(text: str, models: Sequence[str]) -> Record:
 def _starts(
     rows: Sequence[InputRow], models: Sequence[str], whole: Sequence[Record]
 ) -> Iterator[tuple[str, StartArguments]]:
-    # A vote of one is asked and read exactly as each voter in a real line-up is.
     calls: list[tuple[str, dict[str, Any]]] = [
-        ("run_social_algorithm", {"algorithm": "vote", "models": [model]}) for model in models
+        ("run_social_algorithm", ALGORITHMS["single"] | {"models": [model]}) for model in models
     ]
     for record in whole:
         who = {"team": record.team} if record.team else {"models": list(models)}

@@ -17,6 +17,12 @@ from mcp_swarms.settings import Settings
 LEAST_QUESTIONS = 50
 _TEAM_NAME = re.compile(r"\w[\w .-]{0,63}(?<![ .])")
 _SAVED_BY_US = "description: Chosen by compare"
+#: How each kind of line-up is run. A vote of one is asked and read as each voter of several is.
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "single": {"algorithm": "vote", "algorithm_args": {"allow_one": True}},
+    "vote": {"algorithm": "vote", "algorithm_args": {"stop_early": True}},
+    "cascade": {"algorithm": "cascade"},
+}
 
 
 class LineUp(BaseModel):
@@ -65,14 +71,11 @@ class Comparison(BaseModel):
         import yaml
 
         path, chosen = team_path(team), self.recommended
-        if chosen is None or chosen.kind not in ("single", "vote", "cascade"):
+        if chosen is None or chosen.kind not in ALGORITHMS:
             why = f"{chosen} is ready to call as it is" if chosen else "nothing is recommended"
             raise InvalidInputError(f"No team was saved, as {why}.")
-        saved: dict[str, Any] = {
-            "algorithm": "cascade" if chosen.kind == "cascade" else "vote",
-            "algorithm_args": {"stop_early": True} if chosen.kind == "vote" else {},
-            "agents": [a.model_dump(exclude_unset=True) for a in one_per_model(chosen.models)],
-        }
+        agents = [agent.model_dump(exclude_unset=True) for agent in one_per_model(chosen.models)]
+        saved = ALGORITHMS[chosen.kind] | {"agents": agents}
         text = yaml.safe_dump(saved, allow_unicode=True, sort_keys=False)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

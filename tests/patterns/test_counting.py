@@ -100,7 +100,8 @@ async def test_a_vote_answers_as_a_voter_wrote(swarm, provider, choices, answer,
 )
 async def test_a_choice_after_untidy_reasoning_is_read_without_asking_again(swarm, provider, text):
     provider.script = lambda call: Say(text)
-    result = await swarm.call("run_social_algorithm", task="Go", agents=team("A"), algorithm="vote")
+    lone = {"agents": team("A"), "algorithm": "vote", "algorithm_args": {"allow_one": True}}
+    result = await swarm.call("run_social_algorithm", task="Go", **lone)
     assert (json.loads(result["answer"])["answer"], len(provider.calls)) == ("{1: 3}", 1)
 
 

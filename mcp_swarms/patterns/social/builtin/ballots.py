@@ -2,7 +2,7 @@
 
 import json
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from mcp_swarms.core.run_scope import current_scope
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import AgentError, RunFailedError
 from mcp_swarms.models.base import Reply
-from mcp_swarms.patterns.social.algorithm import roles
+from mcp_swarms.patterns.social.algorithm import Roles, roles
 from mcp_swarms.patterns.social.answers import same_answer
 from mcp_swarms.patterns.social.counting import (
     Choices,
@@ -41,13 +41,22 @@ Options = Annotated[
 ]
 
 
-@roles("Voter", repeated="Voter")
+class _Voters(Roles):
+    def check(self, algorithm: str, count: int, arguments: Mapping[str, Any]) -> None:
+        """One voter always agrees with itself, so a caller must say that one is meant."""
+        if not (count == 1 and arguments.get("allow_one")):
+            super().check(algorithm, count, arguments)
+
+
 async def vote(
     agents: list[Agent],
     task: str,
     options: Options = None,
     stop_early: Annotated[
         bool, Field(description="Ask the cheapest first, and nobody once the outcome is certain.")
+    ] = False,
+    allow_one: Annotated[
+        bool, Field(description="Accept a single voter, whose agreement is always 1.")
     ] = False,
 ) -> dict[str, Any]:
     """Agents answer independently, and their answers are counted. A tie goes to the first."""
@@ -61,6 +70,9 @@ async def vote(
     return await _count(
         agents, task, options, lambda asked, _: [] if asked else names, itemgetter(0)
     )
+
+
+vars(vote)["roles"] = _Voters(("Voter", "Voter"), repeated="Voter")
 
 
 @roles("Voter", "Voter", repeated="Voter")
