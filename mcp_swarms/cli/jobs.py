@@ -39,6 +39,8 @@ def batch(
     entry, aside = pattern_named(pattern), Display(stderr=True)
     arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
     options = {"max_cost_usd": arguments.pop("max_cost_usd", None)} | _given(options)
+    if arguments.pop("dry_run", False):
+        options["dry_run"] = True
     rows = batch_rows(entry, file, aside.line)
 
     async def work(job: Job) -> None:
@@ -99,14 +101,20 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 def _run(
     work: Callable[[Job], Awaitable[T]], options: dict[str, Any], aside: Display
 ) -> tuple[T, Progress]:
+    is_dry_run = options.pop("dry_run", False)
+
     async def in_job() -> tuple[T, Progress]:
         settings = with_working_directory(Settings.load())
         with _progress_display(aside) as show:
-            async with open_job(settings, validate(JobOptions, options), show) as job:
+            observer = _end_with_forecast if is_dry_run else show
+            async with open_job(settings, validate(JobOptions, options), observer) as job:
                 return await work(job), job.progress
 
     try:
         value, progress = asyncio.run(in_job())
+    except _DryRunEnd as forecast:
+        Display().line(f"{forecast} Nothing was spent.")
+        raise SystemExit(0) from None
     except KeyboardInterrupt:
         aside.line("Interrupted. The same command goes on from here, and pays only for the rest.")
         raise SystemExit(EXIT_CODES["interrupted"]) from None
@@ -120,6 +128,14 @@ def _run(
     elif progress.failed:
         aside.line("To try the failed runs again, repeat the command.", "yellow")
     return value, progress
+
+
+class _DryRunEnd(Exception):
+    """Stops a job once its rows are checked. The message is its likely cost."""
+
+
+def _end_with_forecast(progress: Progress) -> None:
+    raise _DryRunEnd(_forecast(progress))
 
 
 def _exit_code(progress: Progress) -> int:

@@ -20,8 +20,8 @@ from mcp_swarms.validation import validate
 logger = logging.getLogger("mcp_swarms")
 Rows = str | PathLike[str] | Iterable[str | Mapping[str, Any]]
 _REPLY_TOKENS = 700
-#: A column that is no argument, and is copied to the row's result.
-_ID = "id"
+#: Columns that are no argument, and the names under which they are copied to the row's result.
+_COPIED = {"id": "id", "answer": "known_answer"}
 _NOT_FOR_ROWS = ("conversation_id", "request_id", "dry_run")
 
 
@@ -64,7 +64,7 @@ def batch_rows(entry: PatternEntry, rows: Rows, warn: Notify) -> list[InputRow]:
 async def run_batch(
     job: Job, entry: PatternEntry, rows: Sequence[InputRow], arguments: Mapping[str, Any]
 ) -> AsyncGenerator[dict[str, Any], None]:
-    """A line for each row: its number, its task and any `id`, then the fields of its result."""
+    """A line for each row: its number, task and copied columns, then its result's fields."""
     starts = list(_starts(entry, rows, arguments))
     await job.prepare(starts, _REPLY_TOKENS)
     numbered = enumerate(zip(rows, starts, strict=True), 1)
@@ -72,7 +72,7 @@ async def run_batch(
         async for result in results:
             number, (row, (_, start)) = next(numbered)
             line = {"row": number, "task": start.task}
-            line |= {_ID: row.values[_ID]} if _ID in row.values else {}
+            line |= {key: row.values[name] for name, key in _COPIED.items() if name in row.values}
             if result is None:
                 yield line | {"status": "stopped", "stop_reason": "max_cost_usd", "answer": None}
                 continue
@@ -86,7 +86,7 @@ def _starts(
     entry: PatternEntry, rows: Sequence[InputRow], arguments: Mapping[str, Any]
 ) -> Iterator[tuple[str, StartArguments]]:
     for row in rows:
-        own = {name: value for name, value in row.values.items() if name != _ID}
+        own = {name: value for name, value in row.values.items() if name not in _COPIED}
         values = {**arguments, **own}
         try:
             if wrong := next((name for name in _NOT_FOR_ROWS if values.get(name)), None):

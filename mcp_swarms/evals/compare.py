@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from os import PathLike
@@ -31,6 +32,11 @@ Questions = str | PathLike[str] | Iterable[Mapping[str, Any]]
 MAX_MODELS, MAX_QUESTIONS = 12, 10_000
 _REPLY_TOKENS = 300
 _COLUMNS = ("question", "answer")
+# A decimal comma, other marks between thousands, an exponent, or a date in a local order.
+_FROM_SPREADSHEET = re.compile(
+    r"-?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)"
+    r"|-?\d([.,]\d+)?E[-+]\d+|\d{1,2}[./]\d{1,2}[./]\d{4}"
+)
 _BALLOT = object_of(
     reason=STRING, choice=STRING | {"description": "Only the final answer, in the fewest words."}
 )
@@ -73,6 +79,12 @@ def question_rows(questions: Questions, warn: Notify) -> list[InputRow]:
             raise InvalidInputError(f"{row.place} has no `{missing}`. Give each question both.")
     if not 0 < len(rows) <= MAX_QUESTIONS:
         raise InvalidInputError(f"Give 1 to {MAX_QUESTIONS:,} questions, not {len(rows):,}.")
+    if odd := [row for row in rows if _FROM_SPREADSHEET.fullmatch(_known(row).strip())]:
+        warn(
+            f"{odd[0].place}: The answer {shorten(_known(odd[0]), 40)!r} is compared as text, so a "
+            "model that writes it another way is scored wrong. Write a number like 1234.5, and "
+            f"name a date's format in its question. Rows like this: {len(odd):,}."
+        )
     return rows
 
 
@@ -95,8 +107,8 @@ async def run_comparison(
         async for result in finished:
             at = len(results) % len(names)
             results.append(_given(result, is_whole_run=at >= len(models)))
-            if result and result.status == "failed":
-                failures.setdefault(names[at], result.failures[0].message)
+            if result and (problem := _failure(result)):
+                failures.setdefault(names[at], problem)
             if result and at >= len(models):
                 whole[at - len(models)].models = tuple(a.model_name for a in result.agents)
     given, known, doubts = [], [], []
@@ -104,7 +116,7 @@ async def run_comparison(
         answers = results[at * len(names) : (at + 1) * len(names)]
         if all(answers):
             given.append({name: found for name, found in zip(names, answers, strict=True) if found})
-            known.append(_as_text(row.values["answer"]))
+            known.append(_known(row))
             if (other := _all_gave(models, given[-1])) and not same_answer(other, known[-1]):
                 doubts.append((row.place, known[-1], other))
     records = await in_thread(scoring.score, prices, given, known)
@@ -161,12 +173,25 @@ def _starts(
 
 def _given(result: Result | None, is_whole_run: bool) -> Given | None:
     """None if the question is still to be asked."""
-    if result is None or result.status not in ("completed", "failed"):
-        return None
-    if result.status == "failed":
+    if result and _failure(result):
         return Given(None, result.usage.cost_usd)
+    if result is None or result.status != "completed":
+        return None
     choice = result.data["choice"] if is_whole_run else json.loads(result.answer or "")["answer"]
     return Given(choice, result.usage.cost_usd)
+
+
+def _failure(result: Result) -> str | None:
+    if result.status == "stopped" and result.stop_reason != "max_cost_usd":
+        return f"It stopped at {result.stop_reason}."  # A higher budget would not help.
+    if result.status != "failed":
+        return None
+    # The first is the run's own, which for one model only repeats that model's.
+    return result.failures[-1 if len(result.agents) == 1 else 0].message
+
+
+def _known(row: InputRow) -> str:
+    return _as_text(row.values["answer"])
 
 
 def _as_text(value: object) -> str:

@@ -118,6 +118,11 @@ def comparison_of(
         notes.append(f"The budget reached {questions:,} of {given:,} questions. Raise it to go on.")
     recommended = most_accurate = None
     if usable:
+        if unreliable:
+            notes.append(
+                "Left out of the choice, with their line-ups, for failing on more than a tenth of "
+                f"the questions: {', '.join(sorted(model for (model,) in unreliable))}."
+            )
         choose = scoring.cheapest_as_good if questions >= LEAST_QUESTIONS else scoring.best_single
         recommended = _line_up(scoring.held_out(choose, usable, questions), questions)
         most_accurate = _line_up(
@@ -163,10 +168,8 @@ def _advice(recommended: LineUp, most_accurate: LineUp, best: LineUp, questions:
             f"Until then, use one model. The best here is {recommended}.",
         ]
     if recommended.kind == "single":
-        verdict = (
-            f"One model is the right choice: {recommended}, {recommended.figures}. No cheaper "
-        )
-        verdict += "line-up is as good as the best single model."
+        verdict = f"One model is the right choice: {recommended}, {recommended.figures}. "
+        verdict += "No cheaper line-up is as good as the best single model."
     else:
         verdict = f"Recommended: {recommended}, {recommended.figures}. It is the cheapest line-up "
         verdict += "that is not measurably worse than the best single model."

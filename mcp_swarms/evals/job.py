@@ -80,6 +80,7 @@ class Job:
         self._account = Account(options.max_cost_usd or min(Limits().max_cost_usd, ceiling))
         self.progress = Progress(max_cost_usd=self._account.limit_usd)
         self._rows: list[_Row] = []
+        self._to_delete: list[str] = []
         self._active: set[RunHandle] = set()
         at_once = min(options.concurrency, runs.settings.max_active_runs or options.concurrency)
         self._slots = asyncio.Semaphore(at_once)
@@ -110,6 +111,8 @@ class Job:
             self.progress.likely_usd += usd * (row.status != "completed")
         self.progress.total, self.progress.reply_tokens = len(self._rows), reply_tokens
         self._on_progress(self.progress)
+        for conversation_id in self._to_delete:  # Last, as the observer may raise to stop the job.
+            await self.runs.delete(conversation_id)
 
     async def results(self) -> AsyncGenerator[Result | None, None]:
         """Each row's result, in order. None for a row that the budget did not let start."""
@@ -145,7 +148,7 @@ class Job:
         if found.run.outcome.status == "running":
             raise RunActiveError("This job is running in another process. Wait for it, or stop it.")
         if self._options.fresh:
-            await self.runs.delete(row.conversation_id)
+            self._to_delete.append(row.conversation_id)
             return
         ledger = Ledger(found.entries)
         row.status, row.cost_usd = found.run.outcome.status, ledger.usage.cost_usd or 0

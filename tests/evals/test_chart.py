@@ -33,8 +33,8 @@ def test_cost_is_on_a_log_scale_between_free_and_unknown():
 @pytest.mark.parametrize("accuracy", [0, 0.5, 1])
 def test_every_mark_is_inside_the_image(costs, accuracy):
     points = [point(cost, accuracy=accuracy) for cost in costs]
-    assert len(places(points)) == len(costs)
-    assert all(0 < x < 860 and 0 < y < 450 for x, y in places(points))
+    assert len(found := places(points)) == len(costs)
+    assert all(0 < x < 860 and 0 < y < 450 for x, y in found)
     assert chart_page("", [], points).count("<tr") == len(costs) + 1
 
 

@@ -15,8 +15,11 @@ from typer.testing import CliRunner
 import mcp_swarms as swarms
 from mcp_swarms.cli import jobs
 from mcp_swarms.cli.commands import app
-from mcp_swarms.evals import scoring
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.evals import comparison, scoring
+from mcp_swarms.evals.compare import question_rows
 from mcp_swarms.evals.comparison import comparison_of
+from mcp_swarms.evals.job import Job
 from tests.support.harness import COMMAND, until
 from tests.support.standin import Refuse, Say
 
@@ -55,18 +58,19 @@ def command(*words):
 
 @pytest.mark.slow
 async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
-    swarm, provider, file, tmp_path
+    swarm, provider, file, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(comparison, "LEAST_QUESTIONS", 20)
     provider.script, page = doubling, tmp_path / "chart.html"
-    words = ["compare", file(50), *FLAGS, "--json", "--save", "mine", "--html", str(page)]
+    words = ["compare", file(20), *FLAGS, "--json", "--save", "mine", "--html", str(page)]
     done = await asyncio.to_thread(command, *words)
     found = json.loads(done.stdout)
-    assert (done.exit_code, found["questions"], len(provider.calls)) == (0, 50, 150)
-    assert "150 runs. Likely cost: $" in done.stderr
+    assert (done.exit_code, found["questions"], len(provider.calls)) == (0, 20, 60)
+    assert "60 runs. Likely cost: $" in done.stderr
     singles = {row["models"][0]: row for row in found["rows"] if row["kind"] == "single"}
     assert [singles[model]["accuracy"] for model in MODELS] == [0.9, 0.9, 1]
-    assert (singles[CHEAP]["low"], singles[CHEAP]["high"]) == (0.7864, 0.9565)
-    assert sum(row["cost_per_1000"] for row in singles.values()) / 20 == pytest.approx(
+    assert (singles[CHEAP]["low"], singles[CHEAP]["high"]) == (0.699, 0.9721)
+    assert sum(row["cost_per_1000"] for row in singles.values()) / 50 == pytest.approx(
         found["cost_usd"], abs=1e-5
     )
     chosen = found["recommended"]
@@ -77,20 +81,21 @@ async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
 
     # The saved team, run for real, costs what was predicted.
     results = await swarms.abatch(
-        "social_algorithm", [q["question"] for q in questions(50)], team="mine"
+        "social_algorithm", [q["question"] for q in questions(20)], team="mine"
     )
-    assert sum(r["usage"]["cost_usd"] for r in results) * 20 == pytest.approx(
+    assert sum(r["usage"]["cost_usd"] for r in results) * 50 == pytest.approx(
         chosen["cost_per_1000"], rel=1e-4
     )
     result = await swarm.call("run_social_algorithm", task="Double 10", team="mine")
     assert json.loads(result["answer"])["answer"] == "**20.0**"
 
 
-def test_a_small_comparison_saves_its_best_model_and_a_page(provider, file, home, tmp_path):
+def test_a_small_comparison_saves_its_best_model_and_a_page(provider, file, tmp_path):
     provider.script, page = doubling, tmp_path / "chart.html"
     done = command("compare", file(1), "-m", CHEAP, "-m", BEST, "--save", "t", "--html", str(page))
     assert "Likely cost: under $0.01" in done.stderr
-    assert f"model_name: {BEST}" in (home / "teams" / "t.yaml").read_text()
+    (result,) = swarms.batch("social_algorithm", ["Double 4"], team="t")
+    assert list(json.loads(result["answer"])["votes"]) == [BEST]
     assert "too few" in page.read_text()
 
 
@@ -103,22 +108,67 @@ def test_a_job_stops_at_its_budget(provider, file):
 
 def test_another_model_or_question_pays_only_for_itself(provider):
     provider.script = doubling
-    swarms.compare(questions(3), [CHEAP])
-    found = swarms.compare(questions(4), [CHEAP, BEST])
-    assert (found.questions, len(provider.calls)) == (4, 8)
+    swarms.compare(questions(1), [CHEAP])
+    found = swarms.compare(questions(2), [CHEAP, BEST])
+    assert (found.questions, len(provider.calls)) == (2, 4)
     assert "too few" in found.notes[0]
-    swarms.compare(questions(4), [CHEAP], fresh=True)
-    assert len(provider.calls) == 12
+    swarms.compare(questions(2), [CHEAP], fresh=True)
+    assert len(provider.calls) == 6
+
+
+def test_a_dry_run_says_the_cost_and_neither_spends_nor_deletes(provider, file, capsys):
+    provider.script = doubling
+    swarms.compare(path := Path(file(1)), [BEST])
+    with pytest.raises(SystemExit, match="0"):
+        jobs.compare(path, [BEST], [], None, False, None, {"dry_run": True, "fresh": True})
+    assert "1 runs. Likely cost: under $0.01" in capsys.readouterr().out
+    done = command("batch", "aggregate", str(path), "--args", '{"dry_run": true}')
+    assert (done.exit_code, "Nothing was spent" in done.stdout) == (0, True)
+    swarms.compare(path, [BEST])
+    assert len(provider.calls) == 1
 
 
 def test_a_failed_call_is_no_wrong_answer_and_is_tried_again_next_time(provider):
     provider.script = lambda call: Refuse(401) if "Double 2" in call.text else doubling(call)
-    (row,) = (found := swarms.compare(questions(20)[1:12], [BEST])).rows
+    (row,) = (found := swarms.compare(questions(3), [BEST])).rows
     assert (row.accuracy, row.failures) == (1, 1)
-    assert "answered 401" in found.notes[0]
+    assert f"The first: {BEST} answered 401" in found.notes[0]
     provider.script = doubling
-    assert swarms.compare(questions(20)[1:12], [BEST]).rows[0].failures == 0
-    assert len(provider.calls) == 12
+    assert swarms.compare(questions(3), [BEST]).rows[0].failures == 0
+    assert len(provider.calls) == 4
+
+
+def test_a_whole_run_that_meets_its_own_limit_is_a_failure_and_costs_no_question(
+    provider, monkeypatch
+):
+    monkeypatch.setattr(Job, "_limits", lambda *_: Limits(max_calls=1))
+    provider.script = doubling
+    found = swarms.compare(questions(1), [BEST], runs=["roundrobin:research_panel"])
+    assert (found.unasked, [row.failures for row in found.rows]) == (0, [0, 1])
+    assert "stopped at max_calls" in found.notes[0]
+
+
+def test_a_model_that_often_fails_is_left_out_and_named():
+    given = [
+        {"x": scoring.Given("a" if n else None, 0.001), "y": scoring.Given("a", 0.002)}
+        for n in range(5)
+    ]
+    found = comparison_of(scoring.score({"x": 1, "y": 2}, given, ["a"] * 5), 5, 5, 0, {})
+    assert found.recommended.models == ["y"]
+    assert found.notes[0].endswith("more than a tenth of the questions: x.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [
+        *((a, 1) for a in ("1234,5", "0,125", "1.234,5", "1 234", "1.2E+15", "14/03/2024")),
+        *((a, 0) for a in ("1234.5", "1,234", "1, 2", "3/4", "2024-03-14", "1.2.3")),
+    ],
+)
+def test_an_answer_in_a_spreadsheets_local_format_gets_a_warning(answer, warnings):
+    warned = []
+    question_rows([{"question": "Q", "answer": answer}], warned.append)
+    assert len(warned) == warnings
 
 
 def test_a_known_answer_that_all_models_contradict_is_named(provider):
@@ -138,9 +188,9 @@ def test_a_page_that_cannot_be_written_is_an_error_with_a_remedy(provider, file,
 
 def test_a_whole_run_is_a_paid_row(provider, file):
     provider.script = doubling
-    done = command("compare", file(2), "-m", BEST, "--run", "aggregate:research_panel")
+    done = command("compare", file(1), "-m", BEST, "--run", "aggregate:research_panel")
     assert re.search(r"aggregate of research_panel +100.0%", done.stdout)
-    assert len(provider.calls) == 2 * (1 + 5)
+    assert len(provider.calls) == 1 + 5
 
 
 @pytest.mark.slow
@@ -213,9 +263,9 @@ def test_a_bad_row_is_named_before_anything_is_spent(provider, row, problem):
     assert provider.calls == []
 
 
-def test_batch_takes_a_question_as_its_task(provider):
-    (result,) = swarms.batch("send_message", [{"question": "Why?"}], models=[BEST])
-    assert (result["task"], result["status"]) == ("Why?", "completed")
+def test_batch_takes_a_question_as_its_task_and_copies_its_answer(provider):
+    (result,) = swarms.batch("send_message", [{"question": "Why?", "answer": 4}], models=[BEST])
+    assert (result["task"], result["known_answer"], result["status"]) == ("Why?", 4, "completed")
 
 
 def test_a_row_that_meets_its_own_limit_stops_no_other(provider):
@@ -241,6 +291,6 @@ async def test_a_job_goes_on_after_ctrl_c_or_a_crash(provider, file, stop, repea
         provider.release()
         assert "Traceback" not in process.stderr.read()
     assert (process.returncode, len(provider.calls)) == (-stop if repeated else 130, 6)
-    done = subprocess.run(words, capture_output=True, check=True)
+    done = await asyncio.to_thread(command, *words[len(COMMAND) :])
     assert json.loads(done.stdout)["rows"][0]["accuracy"] == 1
     assert len(provider.calls) == 10 + repeated
