@@ -1,4 +1,4 @@
-"""The tables and the charts of docs/quality.md."""
+"""The tables and the charts of docs/quality.md, and the memory figure of docs/compare.md."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ _COLUMNS = ["Accuracy", "95% interval", "$ per 1,000"]
 
 
 def write(sets: Sequence[Measured], docs: Path) -> bool:
-    """Fills the marked parts of the page, draws its charts, and says whether all targets hold."""
+    """Fills the marked parts of the pages, draws the charts, and says whether all targets hold."""
     found = [targets(m.questions, m.comparison, _accuracy(m.vote)) for m in sets]
     parts = {
         "targets": _table(
@@ -42,9 +42,9 @@ def write(sets: Sequence[Measured], docs: Path) -> bool:
             size = f"{measured.questions.memory_questions:,} questions"
             size += f" and {len(measured.questions.models)} models"
             parts["memory"] = f"`compare` on {size} peaked at {measured.peak_megabytes:.0f} MB.\n"
-    page = docs / "quality.md"
-    text = _PART.sub(lambda part: part[1] + parts[part[2]] + part[3], page.read_text("utf-8"))
-    page.write_text(text, "utf-8")
+    for page in (docs / "quality.md", docs / "compare.md"):
+        text = _PART.sub(lambda part: part[1] + parts[part[2]] + part[3], page.read_text("utf-8"))
+        page.write_text(text, "utf-8")
     print(parts["targets"])
     return all(target.is_met for each in found for target in each)
 
