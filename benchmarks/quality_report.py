@@ -100,7 +100,9 @@ def _accuracy(runs: Sequence[Counted]) -> float:
 
 def _counted(label: str, runs: Sequence[Counted]) -> list[str]:
     ends = interval(sum(run.is_right for run in runs), len(runs))
-    return _cells(label, _accuracy(runs), *ends, 1000 * fmean(run.cost_usd for run in runs))
+    # Rounded as compare's rows are, or equal counts could be shown a tenth of a point apart.
+    shares = (round(share, 4) for share in (_accuracy(runs), *ends))
+    return _cells(label, *shares, 1000 * fmean(run.cost_usd for run in runs))
 
 
 def _row(label: str, row: LineUp) -> list[str]:
