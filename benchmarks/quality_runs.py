@@ -79,16 +79,12 @@ async def measure(questions: QuestionSet, recording: Recording) -> Measured:
             if questions.far_ahead:
                 everyone = questions.recorded_models
                 with_far_ahead, _ = await home.compare(everyone, len(recording.known))
-            return Measured(
-                questions,
-                list(recording.known.values()),
-                await home.stored_answers(models),
-                comparison,
-                with_far_ahead,
-                await home.through_mcp(algorithm="vote", models=questions.voters),
-                await home.through_mcp(team="chosen"),
-                peak,
-            )
+            given = await home.stored_answers(models)
+            async with home.client() as client:
+                vote = await home.through_mcp(client, algorithm="vote", models=questions.voters)
+                team = await home.through_mcp(client, team="chosen")
+    known = list(recording.known.values())
+    return Measured(questions, known, given, comparison, with_far_ahead, vote, team, peak)
 
 
 class _Home:
@@ -117,7 +113,13 @@ class _Home:
         )
         return [{model: next(given) for model in models} for _ in self.known]
 
-    async def through_mcp(self, **arguments: Any) -> list[Counted]:
+    def client(self) -> Client:
+        launch = StdioServerParameters(
+            command=sys.executable, args=["-m", "mcp_swarms"], env=self.env, cwd=self.folder
+        )
+        return Client(launch)
+
+    async def through_mcp(self, client: Client, **arguments: Any) -> list[Counted]:
         print(f"Through MCP: {arguments}", file=sys.stderr)
         slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -134,11 +136,7 @@ class _Home:
             agreeing = found["tally"][found["answer"]]
             return Counted(same_answer(found["answer"], known), agreeing, _cost(result))
 
-        launch = StdioServerParameters(
-            command=sys.executable, args=["-m", "mcp_swarms"], env=self.env, cwd=self.folder
-        )
-        async with Client(launch) as client:
-            return await asyncio.gather(*(ask(*row) for row in self.known.items()))
+        return await asyncio.gather(*(ask(*row) for row in self.known.items()))
 
     async def _job(self, words: list[str], rows: Iterable[dict[str, Any]]) -> tuple[str, float]:
         """The command's output, and its peak memory in MB."""

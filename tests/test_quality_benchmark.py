@@ -1,6 +1,7 @@
 """The quality benchmark, on a few made-up recordings in ZeroEval's layout."""
 
 import json
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -68,7 +69,9 @@ async def test_a_replay_fills_the_page(tmp_path):
     both = [measured, replace(measured, questions=replace(questions, folder="gsm"))]
     assert not quality_report.write(both, tmp_path)  # Four questions are too few to save money.
     page = (tmp_path / "quality.md").read_text("utf-8")
-    assert "`vote`, points above its best member | +25.0 | ≥ +1.0 | yes | 100% |" in page
+    # The vote leads only in a subset with all three mistakes, which is one subset in four.
+    row = re.search(r"its best member \| \+25.0 \| ≥ \+1.0 \| yes \| (\d+)% \|", page)
+    assert int(row[1]) == pytest.approx(25, abs=6)
     assert "| 2 of 3 | 100% of 3 |" in page
     assert "| o1-mini alone | 100.0% |" in page
     assert "on 5 questions and 3 models peaked at" in (tmp_path / "compare.md").read_text("utf-8")
