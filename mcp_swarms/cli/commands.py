@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from mcp_swarms import gc_tuning
+from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.cli.telemetry import export_telemetry
 from mcp_swarms.errors import (
@@ -25,7 +26,7 @@ from mcp_swarms.errors import (
 )
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import printable, scrub
+from mcp_swarms.text import scrub
 
 FAILED, REFUSED = 1, 2
 # Error messages name MCP tools. In a terminal, name the matching command instead.
@@ -51,6 +52,12 @@ Files = Annotated[
 Diff = Annotated[str | None, typer.Option(help="working, staged or a range.")]
 Args = Annotated[str, typer.Option(help="Any of the tool's arguments, as JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only estimate the cost, for free.")]
+Continued = Annotated[
+    str | None, typer.Option("--continue", metavar="ID", help="A conversation to continue.")
+]
+MaxCost = Annotated[float | None, typer.Option(help="The run's budget. Default 5.")]
+MaxCalls = Annotated[int | None, typer.Option(help="The most model calls. Default 500.")]
+MaxTime = Annotated[float | None, typer.Option(help="In seconds. Default 1800.")]
 JobBudget = Annotated[float | None, typer.Option(help="For the whole job. Default 5.")]
 Concurrency = Annotated[int | None, typer.Option(help="Runs at once. Default 8.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Forget these rows' results, and pay again.")]
@@ -66,6 +73,21 @@ class Grouping(StrEnum):
     model = "model"
     day = "day"
     pattern = "pattern"
+
+
+class Severity(StrEnum):
+    critical = "critical"
+    high = "high"
+    medium = "medium"
+    low = "low"
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+    sarif = "sarif"
+    github = "github"
 
 
 @app.callback(invoke_without_command=True)
@@ -115,9 +137,10 @@ def run(
     team: TeamName = None,
     file: Files = None,
     diff: Diff = None,
-    conversation: Annotated[
-        str | None, typer.Option("--continue", help="The id of a conversation to continue.")
-    ] = None,
+    conversation: Continued = None,
+    max_cost_usd: MaxCost = None,
+    max_calls: MaxCalls = None,
+    max_execution_time: MaxTime = None,
     args: Args = "{}",
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -126,8 +149,65 @@ def run(
     from mcp_swarms.cli import conversations
 
     flags: dict[str, object] = {"models": model, "team": team, "files": file, "diff": diff}
-    flags |= {"conversation_id": conversation, "dry_run": dry_run}
+    flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
+    flags |= _limits(max_cost_usd, max_calls, max_execution_time)
     raise typer.Exit(conversations.run(pattern, task, args, flags, as_json))
+
+
+@app.command()
+def review(
+    diff: Annotated[
+        str | None,
+        typer.Argument(help="working (the default), staged, a commit, or a range: main...HEAD."),
+    ] = None,
+    fail_on: Annotated[
+        Severity | None,
+        typer.Option(case_sensitive=False, help="Exit 4 for a finding this bad, or worse."),
+    ] = None,
+    min_reviewers: Annotated[
+        int | None, typer.Option(min=1, help="Exit 1 if fewer answer. Default: all.")
+    ] = None,
+    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.text,
+    model: ModelNames = None,
+    team: TeamName = None,
+    paths: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="As in .gitignore; ! excludes. Repeatable."),
+    ] = None,
+    focus: Annotated[
+        str | None, typer.Option(help="What the change is for, or what to look at.")
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option("--file", "-f", help="A file, folder or glob to review whole. Repeatable."),
+    ] = None,
+    repository: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Default: the whole of this checkout.")
+    ] = None,
+    conversation: Annotated[
+        str | None,
+        typer.Option("--continue", metavar="ID", help="Review again, and settle its findings."),
+    ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="ID", help="Finish a review that did not complete.")
+    ] = None,
+    max_cost_usd: MaxCost = None,
+    max_calls: MaxCalls = None,
+    max_execution_time: MaxTime = None,
+    args: Args = "{}",
+    dry_run: DryRun = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Review a change. Exits 0 passed, 4 findings, 1 not all read, 2 refused, 3 over budget."""
+    from mcp_swarms.cli.review import command
+    from mcp_swarms.cli.review.gate import Gate
+
+    flags: dict[str, object] = {"diff": diff, "repository": repository, "paths": paths}
+    flags |= {"models": model, "team": team, "files": file, "focus": focus}
+    flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
+    flags |= _limits(max_cost_usd, max_calls, max_execution_time)
+    gate = Gate(fail_on.value if fail_on else None, min_reviewers)
+    raise typer.Exit(command.review(args, flags, resume, gate, "json" if as_json else output.value))
 
 
 @app.command()
@@ -189,13 +269,8 @@ def resume(
     """Continue a run that did not complete. Finished calls are not paid for again."""
     from mcp_swarms.cli import conversations
 
-    arguments = {
-        "conversation_id": conversation_id,
-        "max_cost_usd": max_cost_usd,
-        "max_calls": max_calls,
-        "max_execution_time": max_execution_time,
-    }
-    raise typer.Exit(conversations.resume(arguments, as_json))
+    limits = _limits(max_cost_usd, max_calls, max_execution_time)
+    raise typer.Exit(conversations.resume({"conversation_id": conversation_id} | limits, as_json))
 
 
 @app.command("list")
@@ -347,6 +422,10 @@ def move_store(
     cluster.copy_to_postgres(Settings.load(), file, owner)
 
 
+def _limits(usd: float | None, calls: int | None, seconds: float | None) -> dict[str, object]:
+    return {"max_cost_usd": usd, "max_calls": calls, "max_execution_time": seconds}
+
+
 def main() -> None:
     gc_tuning.claim()
     settings = None
@@ -362,5 +441,5 @@ def main() -> None:
         message = str(error)
         if isinstance(error, _NAMING_TOOLS):
             message = _TOOL_NAME.sub(lambda tool: _COMMAND_FOR[tool[0]], message)
-        print(printable(scrub(message)), file=sys.stderr)
+        print(log_text(scrub(message)), file=sys.stderr)
         sys.exit(REFUSED if isinstance(error, InvalidInputError) else FAILED)

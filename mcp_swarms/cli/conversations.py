@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from mcp_swarms.catalog.agent_tools import roots_of
 from mcp_swarms.catalog.patterns import pattern_named
+from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json, watch
 from mcp_swarms.cli.stdin import piped_text
 from mcp_swarms.errors import InvalidInputError
@@ -27,7 +28,7 @@ def run(
     pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool = False
 ) -> int:
     entry = pattern_named(pattern)
-    arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
+    arguments = with_flags(args, flags)
     given = arguments.get(entry.task_name) if task is None else task
     if given in (None, "-"):
         given = piped_text()
@@ -39,23 +40,22 @@ def run(
         Display(stderr=True).line("Accepted. The run's next turn will see it.")
         return 0
     if start.common.dry_run:
-        return print_estimate(start, as_json)
+        return print_estimate(with_runs(lambda runs: runs.estimate(start)), as_json)
     final = start.common.output_type == "final"
     return with_runs(
         lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
     )
 
 
-def print_estimate(start: StartArguments, as_json: bool) -> int:
-    result, display = with_runs(lambda runs: runs.estimate(start)), Display()
+def print_estimate(result: Result, as_json: bool) -> int:
     if as_json:
         print_json(result)
         return 0
     assert result.estimate
     for line in (f"Agents: {line_up(result)}", *estimate_lines(result.estimate)):
-        display.line(line)
+        Display().line(log_text(line))
     for warning in result.warnings:
-        Display(stderr=True).line(warning, "yellow")
+        Display(stderr=True).line(log_text(warning), "yellow")
     return 0
 
 
@@ -112,9 +112,9 @@ def delete(conversation_id: str) -> None:
     Display(stderr=True).line(f"Deleted {conversation_id}, with its files and its journal.")
 
 
-def with_runs(work: Callable[[Runs], Awaitable[T]]) -> T:
+def with_runs(work: Callable[[Runs], Awaitable[T]], settings: Settings | None = None) -> T:
     async def opened() -> T:
-        runs = Runs(with_working_directory(Settings.load()))
+        runs = Runs(settings or with_working_directory(Settings.load()))
         try:
             return await work(runs)
         finally:
@@ -128,6 +128,11 @@ def with_working_directory(settings: Settings) -> Settings:
     with suppress(InvalidInputError, OSError):
         return settings.with_roots([str(roots_of(settings).allow(Path.cwd()))])
     return settings
+
+
+def with_flags(args: str, flags: dict[str, Any]) -> dict[str, Any]:
+    """The arguments in `--args`, and over them the flags that were given."""
+    return parsed_args(args) | {name: v for name, v in flags.items() if v not in (None, [])}
 
 
 def parsed_args(args: str) -> dict[str, Any]:

@@ -4,15 +4,16 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from mcp_swarms.cli.ci_logs import log_json, log_text
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import printable, scrub
+from mcp_swarms.text import scrub
 
 _USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
 class _AsText(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(scrub(super().format(record)))
+        return log_text(scrub(super().format(record)))
 
 
 class _AsJson(logging.Formatter):
@@ -32,7 +33,7 @@ class _AsJson(logging.Formatter):
         safe = {
             name: v if isinstance(v, int | float) else scrub(str(v)) for name, v in line.items()
         }
-        return json.dumps(safe)
+        return log_json(json.dumps(safe))
 
 
 def log_to_stderr(settings: Settings | None) -> None:

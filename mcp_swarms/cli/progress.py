@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
+from mcp_swarms.cli.ci_logs import log_json, log_text
+from mcp_swarms.cli.review.gate import Gate
 from mcp_swarms.core.activity import summary
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
@@ -32,39 +34,13 @@ from mcp_swarms.text import printable
 EXIT_CODES = {"completed": 0, "failed": 1, "stopped": 3, "cancelled": 130, "interrupted": 130}
 _REFRESH_SECONDS = 0.25
 _DRAFT_ROWS = 6
+Launch = Callable[[], Awaitable[RunHandle]]
 
 
-async def watch(
-    runs: Runs, launch: Callable[[], Awaitable[RunHandle]], *, as_json: bool, final: bool = False
-) -> int:
-    """Show a run until it ends, and return the exit code. Ctrl-C cancels it."""
-    out, err = Display(), Display(stderr=True)
-    with err.console.status("Starting") as status:
-        handle = await launch()
-        if err.console.is_terminal:
-            runs.watch(handle)
-        ticker = asyncio.create_task(_tick(runs, handle, status))
-        shown: set[int] = set()
-
-        async def relay() -> None:
-            async for event in runs.follow(handle, None):
-                if isinstance(event, Notice):
-                    if not err.console.is_terminal:
-                        err.line(event.text)
-                elif not (as_json or final or event.message.index in shown):
-                    shown.add(event.message.index)
-                    status.stop()  # It shares the terminal with another stream.
-                    _show(event.message, out)
-                    status.start()
-
-        try:
-            await relay()
-        except asyncio.CancelledError:
-            await runs.cancel(handle.conversation_id)
-            await relay()  # Replies that were waiting behind a slower one.
-        finally:
-            ticker.cancel()
-    result = result_of(await runs.snapshot(handle))
+async def watch(runs: Runs, launch: Launch, *, as_json: bool, final: bool = False) -> int:
+    """Show a run until it ends, and return the exit code."""
+    out = Display()
+    result = await follow(runs, launch, None if as_json or final else out)
     if as_json:
         print_json(result.model_copy(update={"messages": []}) if final else result)
     elif result.data is not None and (final or out.console.is_terminal):
@@ -80,13 +56,44 @@ async def watch(
         ):
             if section:
                 out.verbatim(f"{section}\n")
-    _print_summary(result, err)
-    return EXIT_CODES.get(result.status, 1)
+    print_summary(result, "resume")
+    return Gate().judge(result.review)[0] if result.review else EXIT_CODES.get(result.status, 1)
+
+
+async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
+    """Show a run's progress until it ends, and its messages on `out`. Ctrl-C cancels it."""
+    err = Display(stderr=True)
+    with err.console.status("Starting") as status:
+        handle = await launch()
+        if err.console.is_terminal:
+            runs.watch(handle)
+        ticker = asyncio.create_task(_tick(runs, handle, status))
+        shown: set[int] = set()
+
+        async def relay() -> None:
+            async for event in runs.follow(handle, None):
+                if isinstance(event, Notice):
+                    if not err.console.is_terminal:
+                        err.line(event.text)
+                elif out and event.message.index not in shown:
+                    shown.add(event.message.index)
+                    status.stop()  # It shares the terminal with another stream.
+                    _show(event.message, out)
+                    status.start()
+
+        try:
+            await relay()
+        except asyncio.CancelledError:
+            await runs.cancel(handle.conversation_id)
+            await relay()  # Replies that were waiting behind a slower one.
+        finally:
+            ticker.cancel()
+    return result_of(await runs.snapshot(handle))
 
 
 def print_json(value: object) -> None:
     # Escaped to ASCII, it is safe in a terminal and in any code page.
-    Display().verbatim(json.dumps(to_jsonable_python(value), indent=2))
+    Display().verbatim(log_json(json.dumps(to_jsonable_python(value), indent=2)))
 
 
 async def _tick(runs: Runs, handle: RunHandle, status: Status) -> None:
@@ -122,14 +129,15 @@ def _show(message: Message, display: Display) -> None:
         display.verbatim(f"{message_section(message)}\n")
 
 
-def _print_summary(result: Result, display: Display) -> None:
+def print_summary(result: Result, resume_command: str) -> None:
+    display = Display(stderr=True)
     for failure in result.failures:
-        display.line(str(failure), "red")
+        display.line(log_text(str(failure)), "red")
     for warning in result.warnings:
-        display.line(warning, "yellow")
+        display.line(log_text(warning), "yellow")
     display.line(f"{result.conversation_id} {state(result)}: {spending(result.usage)}", "bold")
     if result.status != "completed":
         limit = result.stop_reason if result.status == "stopped" else None
         needed = re.search(r"needs about \$([\d.]+)", result.next_step or "")
         higher = f" --{limit.replace('_', '-')} {needed[1] if needed else 'MORE'}" if limit else ""
-        display.line(f"To go on: mcp-swarms resume {result.conversation_id}{higher}")
+        display.line(f"To go on: mcp-swarms {resume_command} {result.conversation_id}{higher}")

@@ -44,7 +44,7 @@ class SkippedFile(BaseModel):
 class Coverage(BaseModel):
     reviewed: list[str]
     skipped: list[SkippedFile]
-    #: How many of `skipped` are code that should have been read.
+    #: How many of `skipped`, from its start, are code that should have been read.
     unread: int
     reviewers_asked: int
     #: Those who gave a whole report on every part of the change.
@@ -62,3 +62,7 @@ class Review(BaseModel):
     coverage: Coverage
     #: From the repository's top to the folder that the paths start at, such as "" or "backend/".
     path_prefix: str = ""
+
+    @property
+    def unfixed(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.state != "fixed"]

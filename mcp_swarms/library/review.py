@@ -63,7 +63,7 @@ async def areview(
     if any(isinstance(given, str | Path) for given in (files, paths, models)):
         raise InvalidInputError("`files`, `paths` and `models` are lists, even of one item.")
     roots = Roots([Path(repository).expanduser()])
-    unfixed = [f for f in earlier.findings if f.state != "fixed"] if earlier else []
+    unfixed = earlier.unfixed if earlier else []
     what = diff, ".", list(map(str, files)), paths, list(dict.fromkeys(f.file for f in unfixed))
     change = await in_thread(read_change, roots, *what, logger.warning)
     tools = FileTools(roots, change.revision).tools

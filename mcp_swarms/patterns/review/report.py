@@ -1,40 +1,60 @@
 """A review as Markdown. Code writes it, and what a model said stays text in it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 
 from mcp_swarms.core.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.escaping import block, fenced, inline
 
 
 def report(review: Review, description: str) -> str:
+    reviewed = counted(len(review.coverage.reviewed), "file")
+    blocks = [f"**{headline(review)}** Reviewed {reviewed} ({inline(description)})."]
+    blocks += (f"**{gap}**" for gap in gaps(review))
+    blocks += map(_finding, review.unfixed)
+    for title, items in lists(review).items():
+        blocks += [f"### {title}", "\n".join(f"- {inline(item)}" for item in items)]
+    return "\n\n".join(blocks)
+
+
+def headline(review: Review) -> str:
+    if review.verdict == "incomplete":
+        return "Incomplete. No findings in what was read."
+    if review.verdict == "clean":
+        is_empty = not review.coverage.reviewed and not review.findings
+        return "There is nothing to review." if is_empty else "No findings."
+    counts = Counter(finding.severity for finding in review.unfixed)
+    summary = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
+    return f"{counted(counts.total(), 'finding')}: {summary}."
+
+
+def gaps(review: Review) -> Iterator[str]:
     coverage = review.coverage
-    unfixed = [finding for finding in review.findings if finding.state != "fixed"]
-    counts = Counter(finding.severity for finding in unfixed)
-    summary = ", ".join(
-        f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity]
-    )
-    headline = {
-        "findings": f"{_count(len(unfixed), 'finding')}: {summary}.",
-        "clean": "No findings." if coverage.reviewed else "There is nothing to review.",
-        "incomplete": "Incomplete. No findings in what was read.",
-    }[review.verdict]
-    blocks = [
-        f"**{headline}** Reviewed {_count(len(coverage.reviewed), 'file')} ({inline(description)})."
-    ]
     if coverage.reviewers_answered < coverage.reviewers_asked:
         answered = f"{coverage.reviewers_answered} of {coverage.reviewers_asked}"
-        blocks.append(f"**Only {answered} reviewers answered in full.**")
+        yield f"Only {answered} reviewers answered in full."
     if coverage.unread:
-        blocks.append(f"**{_count(coverage.unread, 'file')} went unread.** See Skipped, below.")
-    blocks += map(_finding, unfixed)
-    fixed = (f"{f.id}: {f.title} ({f.file})" for f in review.findings if f.state == "fixed")
-    blocks += _section("Fixed", fixed)
-    blocks += _section(
-        "Dropped", (f"{d.title} ({', '.join(d.found_by)}). {d.reason}" for d in review.dropped)
-    )
-    blocks += _section("Skipped", (f"{file.path}: {file.reason}" for file in coverage.skipped))
-    return "\n\n".join(blocks)
+        yield f"{counted(coverage.unread, 'file')} went unread."
+
+
+def lists(review: Review) -> dict[str, list[str]]:
+    """What follows the findings, by title, as plain text."""
+    skipped = [f"{file.path}: {file.reason}" for file in review.coverage.skipped]
+    every = {
+        "Unread": skipped[: review.coverage.unread],
+        "Fixed": [f"{f.id}: {f.title} ({f.file})" for f in review.findings if f.state == "fixed"],
+        "Dropped": [f"{d.title} ({', '.join(d.found_by)}). {d.reason}" for d in review.dropped],
+        "Skipped": skipped[review.coverage.unread :],
+    }
+    return {title: items for title, items in every.items() if items}
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")
+
+
+def support(finding: Finding) -> str:
+    return f"found by {', '.join(finding.found_by)} · {finding.check} · {finding.state}"
 
 
 def own_findings(results: Sequence[Finding | Dropped]) -> str:
@@ -49,13 +69,11 @@ def own_findings(results: Sequence[Finding | Dropped]) -> str:
 
 
 def _finding(finding: Finding, is_final: bool = True) -> str:
-    facts = [f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")]
-    if is_final:
-        facts += [f"found by {', '.join(finding.found_by)}", finding.check, finding.state]
     fix = f"\n\n{block(finding.fix)}" if "\n" in finding.fix else f" {inline(finding.fix)}"
     blocks = [
-        f"#### {f'{finding.id} · ' * is_final}{finding.severity} · {inline(finding.title)}",
-        inline(" · ".join(facts)),
+        # A heading in a model's text ranks lower, so it cannot pass for a finding.
+        f"### {f'{finding.id} · ' * is_final}{finding.severity} · {inline(finding.title)}",
+        inline(place(finding) + f" · {support(finding)}" * is_final),
         fenced(finding.quote),
         block(finding.detail),
         finding.fix and f"**Fix:**{fix}",
@@ -64,10 +82,5 @@ def _finding(finding: Finding, is_final: bool = True) -> str:
     return "\n\n".join(text for text in blocks if text)
 
 
-def _section(title: str, items: Iterable[str]) -> list[str]:
-    lines = "\n".join(f"- {inline(item)}" for item in items)
-    return [f"#### {title}", lines] if lines else []
-
-
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
