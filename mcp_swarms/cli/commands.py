@@ -158,7 +158,9 @@ def run(
 def review(
     diff: Annotated[
         str | None,
-        typer.Argument(help="working (the default), staged, a commit, or a range: main...HEAD."),
+        typer.Argument(
+            metavar="[DIFF]", help="working (the default), staged, a commit, or main...HEAD."
+        ),
     ] = None,
     fail_on: Annotated[
         Severity | None,
@@ -167,7 +169,9 @@ def review(
     min_reviewers: Annotated[
         int | None, typer.Option(min=1, help="Exit 1 if fewer answer. Default: all.")
     ] = None,
-    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.text,
+    output: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="Of stdout.")
+    ] = Format.text,
     model: ModelNames = None,
     team: TeamName = None,
     paths: Annotated[

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +91,8 @@ class Comparison:
                 warn(f"The diff covers only {folder}. Changed files outside it: {outside}.")
         if os.path.lexists(folder / ".gitmodules"):
             warn("The diff shows nothing inside submodules. Name one as `repository`.")
-        kept = PathPatterns(paths).select([name for e in entries for name in e.names], warn)
+        names = [name for entry in entries for name in entry.names]
+        kept = PathPatterns(paths).select(names, warn, cache(self._names_before))
         return [entry for entry in entries if kept.intersection(entry.names)]
 
     def commit_messages(self) -> list[str]:
@@ -102,6 +104,10 @@ class Comparison:
         texts = self.git(*log, "--reverse", *commits).decode(errors="replace").split("\0")
         kept = (text.strip() for text in texts if not holds_private_key(text))
         return [clean(text)[:_LONGEST_MESSAGE] for text in kept if text]
+
+    def _names_before(self) -> list[str]:
+        listing = self.git("ls-tree", "-r", "--name-only", "-z", self.before, is_long=True)
+        return os.fsdecode(listing).split("\0")[:-1]
 
     def _tracked(self, *options: str) -> Iterator[Entry]:
         fields = iter(self.git.names(*self.arguments, *options, "--raw", "--no-abbrev", "-z", "--"))

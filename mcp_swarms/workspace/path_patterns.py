@@ -21,7 +21,10 @@ class PathPatterns:
             )
         self._patterns = [(text, _matcher(text)) for text in map(unquoted, patterns)]
 
-    def select(self, names: Sequence[str], warn: Callable[[str], None]) -> set[str]:
+    def select(
+        self, names: Sequence[str], warn: Callable[[str], None], unchanged: Callable[[], list[str]]
+    ) -> set[str]:
+        """A pattern that matches no name, and no `unchanged` file either, is a mistake."""
         including = [text for text, _ in self._patterns if not text.startswith("!")]
         kept, unmatched = set() if including else set(names), []
         for text, matches in self._patterns:
@@ -30,9 +33,9 @@ class PathPatterns:
                 kept -= matched
             elif matched:
                 kept |= matched
-            else:
+            elif names and not any(map(matches, unchanged())):
                 unmatched.append(shorten(text, 80))
-        if names and unmatched:
+        if unmatched:
             problem = f"`paths`: no changed file matches {listed(unmatched)}."
             if len(unmatched) == len(including):  # Or a typing error would pass as an empty change.
                 raise InvalidInputError(

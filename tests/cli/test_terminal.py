@@ -1,33 +1,18 @@
-import io
 import json
 import os
 import signal
 import sqlite3
 import subprocess
-import sys
 from functools import partial
 
 import pytest
 
-from mcp_swarms.cli import main
 from tests.results.test_markdown import HOSTILE, sections
 from tests.support.harness import COMMAND, roles, team, until, write
 from tests.support.standin import Refuse
 from tests.support.standin.provider import KEY
 
 PAIR = json.dumps({"agents": team("A", "B"), "shuffle": False})
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch):
-    def cli(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "argv", ["mcp-swarms", *arguments])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return cli
 
 
 def test_run_list_show_and_delete(cli, project, home):

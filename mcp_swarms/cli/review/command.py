@@ -41,7 +41,7 @@ def review(args: str, flags: dict[str, Any], resumed: str | None, gate: Gate, ou
         launch = partial(_resume, runs, resumed, arguments) if resumed else None
         result = await follow(runs, launch or partial(_start, runs, start, gate), None)
         print_review(result, gate, output)
-        print_summary(result, "review --resume")
+        print_summary(result, f"review{gate.flags} --resume")
         if not result.review:
             return EXIT_CODES.get(result.status) or 1
         code, reason = gate.judge(result.review)

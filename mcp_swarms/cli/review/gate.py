@@ -15,6 +15,11 @@ class Gate:
     #: None for all who were asked.
     min_reviewers: int | None = None
 
+    @property
+    def flags(self) -> str:
+        given = {"--fail-on": self.fail_on, "--min-reviewers": self.min_reviewers}
+        return "".join(f" {flag} {value}" for flag, value in given.items() if value)
+
     def judge(self, review: Review) -> tuple[int, str]:
         """The exit code, and the reason for it."""
         failing = SEVERITIES[: SEVERITIES.index(self.fail_on) + 1] if self.fail_on else ()

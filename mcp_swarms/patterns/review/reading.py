@@ -18,15 +18,15 @@ from mcp_swarms.models.base import Turn
 from mcp_swarms.patterns.review import checking, excerpts, prompts, triage
 from mcp_swarms.patterns.review.excerpts import LEGEND, NumberedFile, Part
 from mcp_swarms.patterns.review.locations import CodeIndex
-from mcp_swarms.patterns.review.report import own_findings
+from mcp_swarms.patterns.review.report import counted, own_findings
 from mcp_swarms.threads import in_thread
 
 # Larger parts are read less closely, and some vendors charge more for them.
 _LARGEST_PART = 100_000
 _UNKNOWN_WINDOW = 128_000
 _NARROW = (
-    "This change is {files:,} files in {parts:,} parts, for {reviewers} reviewers. To make it "
-    "cheaper, narrow it with `paths`, review fewer commits, or name fewer or cheaper `models`."
+    "This change is {} in {}, for {}. To make it cheaper, narrow it with `paths`, review fewer "
+    "commits, or name fewer or cheaper `models`."
 )
 
 
@@ -134,8 +134,8 @@ class Reading:
                 raise budget.stop("max_calls")
             await run.plan(questions, [replace(questions[0], agent=checker)])
         except RunStopped:
-            sizes = {"files": len(self.files), "parts": len(self._parts)}
-            run.warn(_NARROW.format(reviewers=len(self.reviewers), **sizes))
+            sizes = map(len, (self.files, self._parts, self.reviewers))
+            run.warn(_NARROW.format(*map(counted, sizes, ("file", "part", "reviewer"))))
             raise
 
     async def _review(self, questions: Sequence[Question]) -> "_Report":
