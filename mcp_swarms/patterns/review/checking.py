@@ -23,6 +23,8 @@ from mcp_swarms.text import shorten
 _MOST_IN_ONE_CALL = 40
 _WHOLE_FILE_TOKENS = 12_000
 _SHOWN = {"id", "file", "line", "side", "quote", "severity", "title", "detail"}
+# JSON allows these in a string, but each finding is to be one line.
+_LINE_ENDS = {ord(end): json.dumps(end)[1:-1] for end in "\x85\u2028\u2029"}
 _VERDICTS = ("confirmed", "refuted", "unsure", "fixed")
 
 
@@ -109,7 +111,8 @@ def _question(checker: AgentSpec, batch: _Batch, background: str, own_ids: set[s
 
 def _as_json(finding: Finding) -> str:
     earlier = {"earlier": True} if finding.state == "open" else {}
-    return json.dumps(finding.model_dump(include=_SHOWN) | earlier, ensure_ascii=False)
+    line = json.dumps(finding.model_dump(include=_SHOWN) | earlier, ensure_ascii=False)
+    return line.translate(_LINE_ENDS)
 
 
 def _batches(
