@@ -193,7 +193,7 @@ def review(
         typer.Option("--continue", metavar="ID", help="Review again, and settle its findings."),
     ] = None,
     resume: Annotated[
-        str | None, typer.Option(metavar="ID", help="Finish a review that did not complete.")
+        str | None, typer.Option(metavar="ID", help="Finish a review, or print a finished one.")
     ] = None,
     max_cost_usd: MaxCost = None,
     max_calls: MaxCalls = None,

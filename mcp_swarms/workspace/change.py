@@ -105,10 +105,10 @@ class _Reader:
         texts = {entry: pair for entry in entries if (pair := self._texts(entry, blobs))}
         for entry, edits in zip(texts, edits_of(git, list(texts.values())), strict=True):
             file = ChangedFile(
-                path=clean(entry.path), status="modified", text=texts[entry][1], edits=edits
+                path=_shown(entry.path), status="modified", text=texts[entry][1], edits=edits
             )
             if entry.old_path:
-                file.status, file.old_path = "renamed", clean(entry.old_path)
+                file.status, file.old_path = "renamed", _shown(entry.old_path)
             elif entry.before is None or entry.after is None:
                 file.status = "deleted" if entry.before else "added"
             if edits or file.status != "modified":
@@ -214,7 +214,8 @@ class _Reader:
                     raise
             return old, self._text(entry.path, data)
         except UnreadableError as error:
-            self._skip_unreadable(entry.path, data, error.reason, is_wanted=bool(old))
+            is_wanted = bool(old) or holds_private_key(data.decode(errors="replace"))
+            self._skip_unreadable(entry.path, data, error.reason, is_wanted)
             return None
 
     def _on_disk(self, path: Path) -> bytes:
@@ -275,6 +276,8 @@ class _Reader:
         return clean(text)
 
     def _keep(self, file: ChangedFile) -> None:
+        if file.path in self.files:
+            raise InvalidInputError(f"Two changed files are shown as {file.path}. Rename one.")
         self._count(file.text, *(line for edit in file.edits for line in edit.removed))
         self.files[file.path] = file
         self.skipped.pop(file.path, None)
@@ -286,19 +289,23 @@ class _Reader:
 
     def _skip_unreadable(self, name: str, data: bytes, reason: str, is_wanted: bool) -> None:
         # A stray NUL or a made-up key in code must not be a way to pass a review.
-        unread = is_code(name) or data.startswith(b"#!") or reason not in (BINARY, SECRET)
-        if reason == BINARY and (unread or is_wanted):
-            reason, unread = _NOT_TEXT, True
-        self._skip(name, reason, unread)
+        is_wanted = is_wanted or is_code(name) or data.startswith(b"#!")
+        unread = is_wanted or reason not in (BINARY, SECRET)
+        self._skip(name, _NOT_TEXT if unread and reason == BINARY else reason, unread)
 
     def _skip(self, name: str, reason: str, unread: bool = False) -> None:
-        if (name := clean(name)) not in self.files:
+        if (name := _shown(name)) not in self.files:
             self.skipped[name] = Skipped(path=name, reason=reason, unread=unread)
 
     def _name(self, path: Path) -> str:
         with suppress(ValueError):  # On another drive, there is no relative path.
             path = Path(os.path.relpath(path, self._folder))
-        return clean(path.as_posix())
+        return _shown(path.as_posix())
+
+
+def _shown(name: str) -> str:
+    """Bytes that are not UTF-8 are written out, so that two such names stay two."""
+    return clean(re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:x}", name))
 
 
 def _check_count(files: int) -> None:

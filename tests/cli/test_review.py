@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import subprocess
 from urllib.parse import unquote
 
 import pytest
 
-from tests.patterns.test_review import NEW, OLD, finding, git, reviewing
+from tests.patterns.test_review import NEW, OLD, finding, git, listed, reviewing
 from tests.results.test_markdown import HOSTILE, sections
-from tests.support.harness import team, write
+from tests.support.harness import COMMAND, team, until, write
 from tests.support.standin import Refuse
 
 PAIR = ("--args", json.dumps({"agents": team("A", "B")}))
@@ -135,6 +136,29 @@ def test_a_review_over_its_budget_spends_nothing_and_resumes_as_the_same_gate(cl
     assert cli(*re.search("To go on: mcp-swarms (.*)", err)[1].split())[0] == 4
 
 
+@pytest.mark.slow
+async def test_a_killed_review_resumes_without_paying_twice(swarm, provider):
+    script = provider.script
+    provider.script = lambda call: provider.held() if listed(call) else script(call)
+    with subprocess.Popen([*COMMAND, "review", *PAIR]) as process:
+        try:
+            await until(lambda: len(provider.calls) == 3)
+        finally:
+            process.kill()
+    provider.script = script
+    (killed,) = await swarm.stored()
+    resumed = await swarm.again("resume_run", killed)
+    assert (resumed["review"]["findings"][0]["check"], len(provider.calls)) == ("confirmed", 4)
+
+
+def test_a_finished_review_is_printed_again_for_free(cli, provider):
+    this = id_in(cli("review", *PAIR)[2])
+    code, out, _ = cli("review", "--resume", this, "--fail-on", "low", "--format", "github")
+    assert (code, len(annotations(out)), len(provider.calls)) == (4, 1, 3)
+    cli("run", "send_message", "Why?", "--continue", this)
+    assert cli("review", "--resume", this)[0] == 2
+
+
 def test_a_dry_run_prints_the_price_and_stores_nothing(cli, provider):
     code, out, _ = cli("review", "--dry-run", "--team", "red_team", "-m", "gpt-5.4")
     assert (code, "Files: pay.py" in out, "Cost: $" in out, provider.calls) == (0, True, True, [])
@@ -215,8 +239,7 @@ def test_what_a_model_or_the_code_says_stays_text(cli, repository, provider, out
     name, code = "x\n::error::y ##[error]\x1b[2J.py", "::error::code\n```\n\x1b[2J ##[group]"
     write(repository, {name: code, f"{name}.js": bytes(range(256))})
     reports = [finding(NASTY, code, file=name, detail=NASTY, fix=NASTY), finding(NASTY, NASTY)]
-    script = reviewing({"A": reports, "B": Refuse(400, NASTY)})
-    provider.script = script
+    provider.script = reviewing({"A": reports, "B": Refuse(400, NASTY)})
     _, out, err = cli("review", *PAIR, "--format", output)
     assert not re.search("[\x1b\x07\x9b\r]", out + err)
     logged = [line.strip() for line in f"{out}\n{err}".splitlines()]

@@ -243,6 +243,35 @@ async def test_reviewing_again_marks_findings_new_open_or_fixed(repository, swar
     )
 
 
+async def test_odd_files_keep_their_findings(repository, swarm, provider):
+    body = "".join(f"v{n} = {n}\n" for n in range(9))
+    write(repository, {"old.py": body, "crlf.py": "a\r\nb = 2\r\n", "gone.py": "g = 1"})
+    git(repository, "add", ".")
+    git(repository, "commit", "-m", "More")
+    git(repository, "mv", "old.py", 'a "b".py')
+    git(repository, "rm", "gone.py")
+    write(repository, {'a "b".py': body + "v = 0", "crlf.py": "a\r\nb = 3\r\n", "c:1": "c = 1"})
+    quotes = {"old.py": "v = 0", "c:1": "c = 1", "crlf.py": "a\r\nb = 3", "gone.py": "g = 1"}
+    provider.script = reviewing({"A": [finding(n, q, file=n) for n, q in quotes.items()]})
+    assert brief(await swarm.call("review", agents=team("A")), "file", "line", "side") == [
+        ('a "b".py', 10, "new"),
+        ("c:1", 1, "new"),
+        ("crlf.py", 1, "new"),
+        ("gone.py", 1, "removed"),
+    ]
+
+
+async def test_the_bill_lies_within_a_dry_runs_range(repository, swarm, provider):
+    provider.script, call = reviewing({"A": [finding()]}), {"agents": AGENTS}
+    for _ in ("a change", "only an earlier finding"):
+        estimate = (await swarm.call("review", dry_run=True, **call))["estimate"]
+        usage = (result := await swarm.call("review", **call))["usage"]
+        assert estimate["calls_low"] <= usage["calls"] <= estimate["calls_high"]
+        assert estimate["cost_low"] <= usage["cost_usd"] <= estimate["cost_high"]
+        git(repository, "commit", "--allow-empty", "-am", "Divide")
+        call = {"conversation_id": result["conversation_id"]}
+
+
 async def test_a_large_change_is_split_to_fit_and_every_line_is_read(repository, home, provider):
     (home / "config.toml").write_text('[models."gpt-5.4"]\ncontext_window = 8000')
     sizes = {"huge": 1500, **{f"small{n}": 60 for n in range(10)}}

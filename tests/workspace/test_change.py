@@ -1,4 +1,5 @@
 import os
+import sys
 import random
 import subprocess
 import sys
@@ -92,6 +93,15 @@ def test_names_encodings_and_settings_do_not_move_a_line(git, project, diff):
     change = read(project, diff)
     assert {f.path: edits(f) for f in change.files} == {n: [(3, ["c"], 3, 1)] for n in versions[0]}
     assert texts(change)["cr"] == "a<CR>b\nb\nC\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_two_names_that_are_not_unicode_stay_two(git, project):
+    write(project, {"n\udce8.py": "a", "n\udce9.py": "b"})
+    assert texts(read(project)) == {r"n\xe8.py": "a", r"n\xe9.py": "b"}
+    write(project, {r"n\xe8.py": "c"})
+    with pytest.raises(InvalidInputError, match="Rename one"):
+        read(project)
 
 
 def test_one_commit_means_that_commit(git, project):
@@ -200,7 +210,7 @@ def test_what_is_skipped_says_why_and_whether_code_went_unread(git, project):
     write(project, dict.fromkeys(plain, "x") | {"auth.min.js": BODY + "x", "hidden.py": "x"})
     write(project, {".gitattributes": marks + "hidden.py linguist-generated\n", "a.png": PNG})
     write(project, dict.fromkeys(("blob", "nul.js", "conf"), bytes(range(256)) * 9))
-    write(project, {"key.py": PRIVATE_KEY, "huge.sql": "x" * 5_000_001})
+    write(project, {"key.py": PRIVATE_KEY, "ci.yml": PRIVATE_KEY, "huge.sql": "x" * 5_000_001})
     git("add", "-A")
     for diff in ("working", "staged"):
         change = read(project, diff)
@@ -213,7 +223,7 @@ def test_what_is_skipped_says_why_and_whether_code_went_unread(git, project):
             **dict.fromkeys(("nul.js", "conf"), ("cannot be decoded as text", True)),
             "uv.lock": ("is a lock file that was not named", False),
             "run.sh": ("changed only in its mode, encoding or line ends", False),
-            "key.py": ("may hold secrets", True),
+            **dict.fromkeys(("key.py", "ci.yml"), ("may hold secrets", True)),
             "huge.sql": ("is over the limit of 5 MB", True),
         }
 

@@ -65,10 +65,12 @@ async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:
 async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -> RunHandle:
     """Of the arguments, only limits count, so the stopped command can be repeated with --resume."""
     latest = await runs.latest(conversation_id)
-    if (await runs.snapshot(latest, most=0)).run.plan.pattern != _REVIEW.name:
+    if (run := (await runs.snapshot(latest, most=0)).run).plan.pattern != _REVIEW.name:
         raise InvalidInputError(
             f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
         )
+    if run.outcome.status == "completed":
+        return latest
     limits = {name: arguments.get(name) for name in Limits.model_fields}
     return await runs.resume(read(ResumeArguments, limits | {"conversation_id": conversation_id}))
 

@@ -23,6 +23,8 @@ class CodeIndex:
 
     def path_of(self, named: str) -> str | None:
         """The file that a model means, if exactly one fits."""
+        if named in self.files:
+            return named
         named = re.sub(r":\d[\d-]*$", "", named.strip().strip("`").replace("\\", "/"))
         for spelling in (named, re.sub(r"^(\./|[ab]/|/)", "", named)):
             if found := spelling if spelling in self.files else self._old_paths.get(spelling):

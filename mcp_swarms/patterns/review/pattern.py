@@ -84,6 +84,9 @@ class CodeReview(Pattern):
                 ExpectedCalls(agents, material=code),
                 ExpectedCalls(agents, 0, min(vendors, 3), len(agents), one_of=True, material=code),
             ]
+        if self.earlier:  # They are checked even if nothing has changed.
+            code = "\n\n".join([background, *change.other_files.values()])
+            expected.append(ExpectedCalls(agents, 0, min(vendors, 3), one_of=True, material=code))
         return expected
 
     def files_read(self, messages: Sequence[Message]) -> list[str]:
