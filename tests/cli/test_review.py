@@ -72,6 +72,7 @@ def test_a_finding_fails_at_or_above_the_given_severity(cli, flags, code):
     )
 
 
+@pytest.mark.slow
 def test_too_few_reviewers_fail_whichever_command_ran_them(cli, provider):
     provider.script = reviewing({"B": Refuse(401)})
     code, out, err = cli("review", *PAIR)
@@ -82,6 +83,7 @@ def test_too_few_reviewers_fail_whichever_command_ran_them(cli, provider):
 
 
 @pytest.mark.parametrize("output", FORMATS)
+@pytest.mark.slow
 def test_unread_code_fails_until_it_is_left_out_on_purpose(cli, repository, provider, output):
     provider.script = reviewing({})
     write(repository, {"nul.js": bytes(range(256))})
@@ -98,6 +100,7 @@ def test_a_change_with_nothing_but_unread_code_fails(cli, repository, provider):
 
 
 @pytest.mark.parametrize("output", FORMATS[1:])
+@pytest.mark.slow
 def test_a_failed_run_does_not_look_like_a_clean_one(cli, provider, output):
     provider.script = lambda call: Refuse(401)
     code, out, _ = cli("review", *PAIR, "--min-reviewers", "1", "--format", output)
@@ -129,6 +132,7 @@ def test_bad_input_is_refused_before_spending(cli, repository, provider):
     assert provider.calls == []
 
 
+@pytest.mark.slow
 def test_a_review_over_its_budget_spends_nothing_and_resumes_as_the_same_gate(cli, provider):
     code, out, err = cli("review", *PAIR, "--fail-on", "high", "--max-cost-usd", "0.001")
     assert (code, out, provider.calls) == (3, "", [])
@@ -151,6 +155,7 @@ async def test_a_killed_review_resumes_without_paying_twice(swarm, provider):
     assert (resumed["review"]["findings"][0]["check"], len(provider.calls)) == ("confirmed", 4)
 
 
+@pytest.mark.slow
 def test_a_finished_review_is_printed_again_for_free(cli, provider):
     this = id_in(cli("review", *PAIR)[2])
     code, out, _ = cli("review", "--resume", this, "--fail-on", "low", "--format", "github")
@@ -166,6 +171,7 @@ def test_a_dry_run_prints_the_price_and_stores_nothing(cli, provider):
     assert cli("list")[1] == ""
 
 
+@pytest.mark.slow
 def test_reviewing_again_passes_once_the_finding_is_fixed(cli, repository, provider):
     again = ("review", "--fail-on", "high", "--continue", id_in(cli("review", *PAIR)[2]))
     provider.script = reviewing({})
@@ -184,6 +190,7 @@ def test_any_folder_of_a_checkout_reviews_all_of_it(cli, repository, provider, m
     assert "Rounding" in provider.calls[0].last
 
 
+@pytest.mark.slow
 def test_places_start_at_the_top_when_one_folder_is_reviewed(cli, repository, provider):
     write(repository, {"docs/pay.py": NEW})
     _, out, err = cli("review", "--repository", "docs", *PAIR, "--format", "github")
@@ -205,12 +212,14 @@ def test_under_pre_commit_a_range_takes_the_place_of_staged(cli, repository):
     assert cli("review", "staged", "--fail-on", "high", *PAIR)[0] == 4
 
 
+@pytest.mark.slow
 def test_json_is_not_cut(cli, provider):
     provider.script = reviewing({"A": [finding(f"{n}", detail="Long. " * 200) for n in range(30)]})
     review = json.loads(cli("review", *PAIR, "--format", "json")[1])["review"]
     assert [len(found["detail"]) for found in review["findings"]] == [1200] * 30
 
 
+@pytest.mark.slow
 def test_sarif_and_annotations_point_at_the_new_file(cli, repository, provider):
     write(repository, {ODD_NAME: "\n\nodd = 1\n"})
     reports = [
@@ -245,9 +254,9 @@ def test_what_a_model_or_the_code_says_stays_text(cli, repository, provider, out
     logged = [line.strip() for line in f"{out}\n{err}".splitlines()]
     if output == "github":
         titles = [properties["title"][:7] for _, properties, _ in annotations(out)]
-        assert titles == ["F1 high", "Incompl", "Incompl"]
+        assert titles == ["F1 high", *["Incompl"] * 3]  # A reviewer, the count and the file.
         assert "100%0A" in annotations(out)[0][2]
-        logged = logged[3:]
+        logged = logged[4:]
     assert [line for line in logged if re.search(r"^::|##(vso)?\[", line)] == []
     if output == "markdown":
         assert [title[:7] for title in sections(out)] == ["F1 · hi", "Unread", "Dropped"]

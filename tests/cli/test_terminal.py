@@ -1,5 +1,7 @@
+import asyncio
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -117,6 +119,38 @@ def test_piped_output_keeps_each_reply_its_speakers(cli, provider):
     assert sections(out) == ["User", "A", "B", "Data"]
     assert "a < b\n\tindented\n```" in out
     assert sections(cli("show", err.split()[0])[1]) == ["Go", "User", "A", "B", "Data"]
+
+
+def test_a_dry_run_is_free_and_list_and_spend_show_what_a_real_one_cost(cli, provider):
+    code, out, _ = cli("run", "roundrobin", "Go", "--args", PAIR, "--dry-run")
+    assert (code, "Calls: 2 to 2\nCost: $" in out, provider.calls) == (0, True, [])
+    code, _, err = cli("run", "roundrobin", "Go", "--args", PAIR, "--max-calls", "1")
+    cost = re.search(r"\$[\d.]+", err)[0]
+    (listed,) = cli("list")[1].splitlines()
+    assert (code, listed.split()[2:]) == (3, ["stopped", "run_roundrobin", cost, "Go"])
+    assert cli("spend")[1].split()[:5] == ["gpt-5.4", cost, "1", "call", cost]
+    code, _, err = cli("interject", err.split()[0], "Wait")
+    assert (code, "No run is active" in err) == (2, True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals.")
+@pytest.mark.slow
+async def test_a_terminal_shows_who_is_working_and_a_reply_that_is_not_posted_yet(provider):
+    provider.script = lambda call: provider.held() if call.agent == "A" else "Early \x1b]0;x\x07"
+    command = [*COMMAND, "run", "aggregate", "x", "--args", json.dumps({"agents": team("A", "B")})]
+    (screen, terminal), shown = os.openpty(), bytearray()
+    loop = asyncio.get_running_loop()
+    loop.add_reader(screen, lambda: shown.extend(os.read(screen, 65536)))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen(command, **streams, env=os.environ | {"TERM": "xterm"}) as process:
+        try:
+            await until(lambda: b"B (done)" in shown and b"Early" in shown)
+            assert (b"working" in shown, b"\x1b]0" in shown) == (True, False)
+        finally:
+            process.kill()
+            loop.remove_reader(screen)
+            os.close(screen)
+            os.close(terminal)
 
 
 def test_piped_text_has_a_limit(cli):

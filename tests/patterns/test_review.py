@@ -1,6 +1,7 @@
 """The `review` tool, on a real repository."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -14,6 +15,7 @@ from mcp_swarms.patterns.review.excerpts import NumberedFile, split
 from mcp_swarms.patterns.review.locations import CodeIndex
 from tests.core.test_replay import crash_after, entry_count
 from tests.results.test_markdown import HOSTILE
+from tests.support.fake_clis import FakeCli
 from tests.support.harness import connect, roles, team, write
 from tests.support.standin import Refuse, Say
 
@@ -143,6 +145,18 @@ async def test_the_checker_is_of_another_vendor_and_blind(swarm, provider, finde
     assert "I am" not in check.system
 
 
+@pytest.mark.slow
+async def test_a_subscription_reviews_without_tools_and_counts_as_its_vendor(
+    swarm, provider, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    FakeCli(tmp_path / "bin", "claude").says(json.dumps({"findings": [finding()]}))
+    provider.script = reviewing({})
+    result = await swarm.call("review", models=["cli/claude", "claude-sonnet-5", "gpt-5.4"])
+    assert brief(result, "found_by", "check") == [(["claude"], "confirmed")]
+    assert [check.model for check in checks(provider)] == ["gpt-5.4"]
+
+
 async def test_a_refuted_finding_is_dropped_unless_two_made_it(swarm, provider):
     reports = {"A": [finding(), finding("Alone")], "B": [finding()]}
     provider.script = reviewing(reports, {"Alone": "refuted", "Divides by zero": "refuted"})
@@ -261,6 +275,7 @@ async def test_odd_files_keep_their_findings(repository, swarm, provider):
     ]
 
 
+@pytest.mark.slow
 async def test_the_bill_lies_within_a_dry_runs_range(repository, swarm, provider):
     provider.script, call = reviewing({"A": [finding()]}), {"agents": AGENTS}
     for _ in ("a change", "only an earlier finding"):

@@ -1,5 +1,4 @@
 import os
-import sys
 import random
 import subprocess
 import sys
@@ -97,7 +96,7 @@ def test_names_encodings_and_settings_do_not_move_a_line(git, project, diff):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
 def test_two_names_that_are_not_unicode_stay_two(git, project):
-    write(project, {"n\udce8.py": "a", "n\udce9.py": "b"})
+    write(project, {os.fsdecode(b"n\xe8.py"): "a", os.fsdecode(b"n\xe9.py"): "b"})
     assert texts(read(project)) == {r"n\xe8.py": "a", r"n\xe9.py": "b"}
     write(project, {r"n\xe8.py": "c"})
     with pytest.raises(InvalidInputError, match="Rename one"):

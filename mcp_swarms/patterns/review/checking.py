@@ -25,6 +25,8 @@ _WHOLE_FILE_TOKENS = 12_000
 _SHOWN = {"id", "file", "line", "side", "quote", "severity", "title", "detail"}
 # JSON allows these in a string, but each finding is to be one line.
 _LINE_ENDS = {ord(end): json.dumps(end)[1:-1] for end in "\x85\u2028\u2029"}
+# Whose model a subscription or a cloud serves, as in cli/codex or bedrock/anthropic.claude-….
+_FAMILIES = {"claude": "anthropic", "codex": "openai", "gpt": "openai", "gemini": "google"}
 _VERDICTS = ("confirmed", "refuted", "unsure", "fixed")
 
 
@@ -98,7 +100,8 @@ async def _vendor(agent: AgentSpec, run: Run) -> str:
     alias = run.models.settings.models.get(name)
     if alias and alias.base_url:  # Its `openai/` names a format, not a vendor.
         return alias.vendor or name
-    return vendor_of((alias and alias.model) or name) or name
+    model = (alias and alias.model) or name
+    return vendor_of(model) or next((v for word, v in _FAMILIES.items() if word in model), name)
 
 
 def _question(checker: AgentSpec, batch: _Batch, background: str, own_ids: set[str]) -> Question:
