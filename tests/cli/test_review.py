@@ -212,6 +212,12 @@ def test_under_pre_commit_a_range_takes_the_place_of_staged(cli, repository):
     assert cli("review", "staged", "--fail-on", "high", *PAIR)[0] == 4
 
 
+def test_a_terminal_gets_colours_and_the_same_findings(cli):
+    os.environ.update(TTY_COMPATIBLE="1", TERM="xterm", NO_COLOR="")
+    code, out, _ = cli("review", *PAIR, "--fail-on", "high")
+    assert (code, "\x1b[1;31mF1 high pay.py:3: Divides by zero" in out) == (4, True)
+
+
 @pytest.mark.slow
 def test_json_is_not_cut(cli, provider):
     provider.script = reviewing({"A": [finding(f"{n}", detail="Long. " * 200) for n in range(30)]})
