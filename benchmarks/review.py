@@ -67,11 +67,16 @@ class Provider:
         name = body["tools"][-1]["function"]["name"]
         given = self._findings(text) if name == "report_findings" else self._checks(text)
         function = {"name": name, "arguments": json.dumps(given)}
-        call = {"id": "call_0", "type": "function", "function": function}
+        call = {"index": 0, "id": "call_0", "type": "function", "function": function}
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
         usage = {"prompt_tokens": script.tokens(text), "completion_tokens": 100}
-        choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
-        return web.json_response({"model": script.MODEL, "choices": [choice], "usage": usage})
+        field = "delta" if body.get("stream") else "message"
+        choice = {"index": 0, field: message, "finish_reason": "tool_calls"}
+        whole = {"id": "simulated", "model": script.MODEL, "choices": [choice], "usage": usage}
+        if not body.get("stream"):
+            return web.json_response(whole)
+        events = f"data: {json.dumps(whole)}\n\ndata: [DONE]\n\n"
+        return web.Response(text=events, content_type="text/event-stream")
 
     def _findings(self, text: str) -> Json:
         self.changed_lines_read += len(added := _ADDED.findall(text))
