@@ -60,6 +60,8 @@ class Review(BaseModel):
     omitted: int = 0
     dropped: list[Dropped]
     coverage: Coverage
+    #: What was reviewed, such as "main...HEAD" or "the staged changes".
+    description: str = ""
     #: From the repository's top to the folder that the paths start at, such as "" or "backend/".
     path_prefix: str = ""
 

@@ -67,6 +67,7 @@ def annotations(out):
 def test_a_finding_fails_at_or_above_the_given_severity(cli, flags, code):
     ended, out, err = cli("review", *PAIR, *flags)
     assert (ended, err.splitlines()[-1][:6]) == (code, "Failed" if code else "Passed")
+    assert out.endswith("1 finding: 1 high. Reviewed 1 file (the uncommitted changes).\n")
     assert out.startswith(
         "F1 high pay.py:3: Divides by zero\n  |     total = amount / user.count\n"
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.review.gate import Gate
 from mcp_swarms.cli.review.notes import from_top, message, problems
-from mcp_swarms.patterns.review.report import headline, support
+from mcp_swarms.patterns.review.report import headline, scope, support
 from mcp_swarms.results.result import Result
 from mcp_swarms.text import printable
 
@@ -25,7 +25,7 @@ def annotations(result: Result, gate: Gate) -> Iterator[str]:
     for problem in problems(result, gate):
         yield _command("error", problem.text, file=problem.path, title="Incomplete review")
     if review:
-        yield headline(review)
+        yield log_text(f"{headline(review)} {scope(review)}")
 
 
 def _command(name: str, text: str, **properties: str | None) -> str:

@@ -42,8 +42,8 @@ def _text(review: Review) -> Iterator[tuple[str, str]]:
         yield f"{title}:", "bold"
         yield from ((f"  - {_one_line(item)}", "") for item in items)
         yield "", ""
-    reviewed = f"Reviewed {report.counted(len(review.coverage.reviewed), 'file')}."
-    yield " ".join([report.headline(review), reviewed, *report.gaps(review)]), "bold"
+    summary = [report.headline(review), report.scope(review), *report.gaps(review)]
+    yield _one_line(" ".join(summary)), "bold"
 
 
 def _finding(finding: Finding) -> Iterator[tuple[str, str]]:

@@ -61,9 +61,10 @@ class CodeReview(Pattern):
             findings=triage.ranked(findings),
             dropped=dropped,
             coverage=coverage,
+            description=change.description,
             path_prefix=reading.change.prefix,
         )
-        text = await in_thread(report, review, reading.change.description)
+        text = await in_thread(report, review)
         role = unique_name("Report", [agent.agent_name for agent in run.agents])
         return PatternResult(
             (await run.post(role, text, "report", result=True)).content, review=review

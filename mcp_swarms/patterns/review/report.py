@@ -7,9 +7,8 @@ from mcp_swarms.core.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.escaping import block, fenced, inline
 
 
-def report(review: Review, description: str) -> str:
-    reviewed = counted(len(review.coverage.reviewed), "file")
-    blocks = [f"**{headline(review)}** Reviewed {reviewed} ({inline(description)})."]
+def report(review: Review) -> str:
+    blocks = [f"**{headline(review)}** {inline(scope(review))}"]
     blocks += (f"**{gap}**" for gap in gaps(review))
     blocks += map(_finding, review.unfixed)
     for title, items in lists(review).items():
@@ -26,6 +25,10 @@ def headline(review: Review) -> str:
     counts = Counter(finding.severity for finding in review.unfixed)
     summary = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
     return f"{counted(counts.total(), 'finding')}: {summary}."
+
+
+def scope(review: Review) -> str:
+    return f"Reviewed {counted(len(review.coverage.reviewed), 'file')} ({review.description})."
 
 
 def gaps(review: Review) -> Iterator[str]:
