@@ -8,9 +8,11 @@ from mcp_swarms.core.activity import summary
 from mcp_swarms.core.analysis import Analysis, Claim
 from mcp_swarms.core.conversation import PublicMessage, heading
 from mcp_swarms.core.estimate import Estimate
+from mcp_swarms.core.journal import total
 from mcp_swarms.core.sources import CitedSource
 from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.models.base import Usage
+from mcp_swarms.results.reading import causes, models_by_message
 from mcp_swarms.results.result import Result, Row
 
 _SAFE_IN_URL = "%/:?#[]@!$&'()*+,;="
@@ -35,14 +37,33 @@ def result_text(result: Result) -> str:
     return "\n\n".join(blocks)
 
 
-def transcript(title: str, result: Result) -> str:
-    blocks = [f"# {inline(title)}", _status(result)]
-    blocks += map(message_section, result.messages)
-    return "\n\n".join(blocks + _extra_sections(result)) + "\n"
+def transcript(title: str, *runs: Result) -> str:
+    """A conversation. Each of several runs has its own status, agents, cost and failures."""
+    blocks, has_several = [f"# {inline(title)}"], len(runs) > 1
+    if has_several:
+        spent = spending(total(run.usage for run in runs))
+        blocks.append(f"- Usage of all {len(runs)} runs: {spent}")
+    for number, run in enumerate(runs, 1):
+        if has_several:
+            blocks.append(f"# Run {number} of {len(runs)}")
+        # One name may stand for several models, so the list of agents is then not enough.
+        models = models_by_message(run) if has_several else {}
+        blocks.append(_status(run))
+        blocks += (message_section(row, models.get(row.index)) for row in run.messages)
+        blocks += _extra_sections(run)
+    return "\n\n".join(blocks) + "\n"
 
 
-def message_section(message: PublicMessage) -> str:
-    return f"## {inline(heading(message))}\n\n{block(message.content)}"
+def message_section(message: PublicMessage, model: str | None = None) -> str:
+    about, title = message.meta, heading(message)
+    if model not in (None, message.role) and "model" not in about:
+        title += f" · {model}"
+    blocks = [f"## {inline(title)}", block(message.content)]
+    if instructions := about.get("additional_instructions"):
+        blocks += ["### Additional instructions", block(instructions)]
+    if paths := about.get("message_files"):
+        blocks += ["### Files passed on", "\n".join(f"- {inline(path)}" for path in paths)]
+    return "\n\n".join(blocks)
 
 
 def data_section(data: object) -> str:
@@ -108,7 +129,7 @@ def state(result: Result) -> str:
 def line_up(result: Result) -> str:
     return ", ".join(
         agent.agent_name
-        + ("" if agent.agent_name == agent.model_name else f" ({agent.model_name})")
+        + ("" if agent.model_name in ("", agent.agent_name) else f" ({agent.model_name})")
         for agent in result.agents
     )
 
@@ -138,7 +159,7 @@ def _extra_sections(result: Result) -> list[str]:
         blocks.append(analysis_section(result.analysis))
     if result.sources:
         blocks.append(sources_section(result.sources))
-    failures = [str(failure) for failure in result.failures]
+    failures = [f"{cause.who}: {cause.message}" for cause in causes(result.failures)]
     for title, items in (("Failures", failures), ("Warnings", result.warnings)):
         if items:
             blocks.append(f"## {title}\n\n" + "\n".join(f"- {inline(item)}" for item in items))
