@@ -24,6 +24,7 @@ from mcp_swarms.errors import InvalidInputError, RunActiveError, StoreError
 from mcp_swarms.models.base import Usage
 from mcp_swarms.models.registry import Models
 from mcp_swarms.results.index import PAGE_SIZE, Index, index_of, read_index_cursor
+from mcp_swarms.results.reading import result_for_reader
 from mcp_swarms.results.result import Result, estimated_result
 from mcp_swarms.runs.active_run import ActiveRun, LoadedRun, RunObserver
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
@@ -132,6 +133,12 @@ class Runs:
             last = {message.role: message.content.strip() for message in found.messages}
             found.drafts = [d for d in drafts if d.text.strip() != last.get(d.agent_name)]
         return found
+
+    async def whole(self, conversation_id: str) -> tuple[str, list[Result]]:
+        """The conversation's title, and each of its runs with its own messages, oldest first."""
+        numbers = range(1, (await self.latest(conversation_id)).number + 1)
+        found = [await self.snapshot(RunHandle(conversation_id, n)) for n in numbers]
+        return found[0].title, list(map(result_for_reader, found))
 
     async def index(self, query: str = "", cursor: str | None = None) -> Index:
         """A page of the caller's conversations, newest first."""
