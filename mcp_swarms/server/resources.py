@@ -11,6 +11,7 @@ from mcp_swarms.results.result import INDEX_URI, result_of, uri_of
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.responses import as_protocol_errors
 from mcp_swarms.server.viewer.feed import Feed
+from mcp_swarms.threads import in_thread
 
 JSON, MARKDOWN = "application/json", "text/markdown"
 _MOST_COMPLETIONS = 100
@@ -94,8 +95,8 @@ class ResourceHandlers:
             return (await self._runs.index()).model_dump_json(), JSON
         if not (match := _CONVERSATION.fullmatch(uri)):
             raise ConversationNotFoundError(f"Unknown resource. {INDEX_URI} lists what there is.")
-        snapshot = await self._runs.snapshot(await self._runs.latest(match[1]), start=0)
-        result = result_of(snapshot)
         if match[2]:
-            return result.model_dump_json(), JSON
-        return transcript(snapshot.title, result), MARKDOWN
+            snapshot = await self._runs.snapshot(await self._runs.latest(match[1]), start=0)
+            return result_of(snapshot).model_dump_json(), JSON
+        title, results = await self._runs.whole(match[1])
+        return await in_thread(transcript, title, *results), MARKDOWN
