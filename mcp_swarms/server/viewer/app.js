@@ -1,12 +1,13 @@
 // Follows one tool call's run. The server sends finished HTML, which this puts in place.
 
-const POLL_MS = 600;
-const MOST_FAILURES = 5;
+const POLL_MS = { running: 400, resumable: 2_000, slowest: 5_000, unseen: 30_000 };
+const READ_PATIENCE_MS = 10_000;
 const INLINE_HEIGHT = 680;
 
 const byId = (id) => document.getElementById(id);
 const root = document.documentElement;
-const scroller = byId("scroller");
+const scroller = new Scroller(byId("scroller"));
+const box = new InterjectionBox(byId("interject"), interject);
 const textOf = (result) => result.content?.find((part) => part.type === "text")?.text ?? "";
 
 let abilities = {};
@@ -15,6 +16,9 @@ let feed = null; // Where the run is read from.
 let view = null; // What was last read.
 let resultText = "";
 let round = 0; // Each `follow` ends the one before it.
+let isLost = false; // Whether the last read failed.
+let isOnScreen = true;
+let wake = () => {}; // Ends the wait for the next read.
 const shown = new Map(); // The HTML in place, by element id.
 
 const host = new Host({
@@ -24,7 +28,7 @@ const host = new Host({
 
   "ui/notifications/tool-input"({ arguments: given = {} }) {
     if (feed) return;
-    byId("title").textContent = String(given.task ?? given.message ?? "MCP Swarms").slice(0, 200);
+    byId("title").textContent = String(given.task ?? given.message ?? given.focus ?? "MCP Swarms").slice(0, 200);
     showStatus("running", "Starting");
     if (abilities.serverResources) follow(`swarm://viewer/calls/${fingerprint(given)}`);
   },
@@ -32,7 +36,11 @@ const host = new Host({
   "ui/notifications/tool-result"(result) {
     resultText = textOf(result);
     const uri = feedOf(result);
-    if (uri && abilities.serverResources) {
+    if (result.structuredContent?.estimate) {
+      reset();
+      showStatus("", "Dry run");
+      byId("outcome").replaceChildren(...estimateSections(result.structuredContent));
+    } else if (uri && abilities.serverResources) {
       if (uri !== feed) reset();
       follow(uri);
     } else if (view) {
@@ -60,28 +68,49 @@ const host = new Host({
 async function follow(uri = feed) {
   const mine = ++round;
   feed = uri;
-  for (let failures = 0, misses = 0; mine === round && failures < MOST_FAILURES; ) {
+  // A miss is a read that failed, or found no run: the user may have yet to allow the call.
+  for (let misses = 0; mine === round; await pause(misses)) {
     try {
-      // The last message is read again, as it may have become the answer.
-      const from = view?.messages.at(-1)?.index ?? 0;
-      const { contents } = await host.request("resources/read", { uri: `${feed}?from=${from}` });
+      let next = await read(view?.messages.at(-1)?.index ?? 0);
+      // How a run ended changes how its messages are shown.
+      if (view && next && next.status !== view.status) next = await read(0);
       if (mine !== round) return;
-      if (failures || !byId("refresh").hidden) complain("");
-      failures = 0;
-      const next = JSON.parse(contents[0].text);
+      setLost(null);
+      misses = next ? 0 : misses + 1;
       if (next) show(next);
-      else misses++; // The call has not arrived: the user may have yet to allow it.
-      if (next && next.status !== "running") return;
+      if (next?.isFinal) return;
     } catch (error) {
       if (mine !== round) return;
-      failures++;
-      complain(`Cannot read the run from the server. ${error.message}`);
-      byId("refresh").hidden = false;
-      if (!view) showResultText();
+      misses += 5;
+      setLost(error);
     }
-    const slowness = view ? 2 ** failures : Math.min(2 ** failures + misses / 10, 8);
-    await new Promise((wake) => setTimeout(wake, POLL_MS * slowness));
   }
+}
+
+async function read(from) {
+  const asked = { uri: `${feed}?from=${from}` };
+  const { contents } = await host.request("resources/read", asked, READ_PATIENCE_MS);
+  return JSON.parse(contents[0].text);
+}
+
+function pause(misses) {
+  const usual = !view || view.status === "running" ? POLL_MS.running : POLL_MS.resumable;
+  // Reads make the server stream, and a long chat has many old viewers.
+  const isUnseen = view && (document.hidden || !isOnScreen);
+  const wait = isUnseen ? POLL_MS.unseen : Math.min(usual * (1 + misses / 5), POLL_MS.slowest);
+  return new Promise((resolve) => setTimeout((wake = resolve), wait));
+}
+
+/** Without the server, nobody knows whether the run goes on. */
+function setLost(error) {
+  if (!error && !isLost) return;
+  isLost = Boolean(error);
+  root.classList.toggle("lost", isLost);
+  offer("refresh", isLost);
+  complain(error ? `Cannot read the run from the server. Trying again. ${error.message}` : "");
+  if (isLost && !view) showResultText();
+  if (isLost && (!view || view.status === "running")) showStatus("interrupted", "No connection");
+  if (!isLost && !view) showStatus("running", "Starting");
 }
 
 function feedOf(result) {
@@ -108,26 +137,33 @@ function fingerprint(value) {
 // Showing it
 
 function show(next) {
-  const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-  const isLive = view?.status === "running" || next.status === "running";
   view = next;
   feed = next.uri;
-  for (const [id, html] of Object.entries(next.slots)) {
-    if (isNew(id, html)) byId(id).innerHTML = html;
-  }
-  for (const { index, html } of next.messages) {
-    const id = `message-${index}`;
-    if (!isNew(id, html)) continue;
-    if (byId(id)) byId(id).outerHTML = html;
-    else byId("messages").insertAdjacentHTML("beforeend", html);
-  }
-  offer("stop", next.status === "running" && abilities.serverTools);
-  // Any other run can be resumed, which this page is not told of.
-  offer("refresh", !["running", "completed"].includes(next.status));
-  if (!isAtEnd) return; // Whoever has scrolled back is reading.
-  const answer = scroller.querySelector(".answer");
-  if (answer) scroller.scrollTop = answer.offsetTop - 12;
-  else if (isLive || next.status !== "completed") scroller.scrollTop = scroller.scrollHeight;
+  scroller.around(() => {
+    for (const [id, html] of Object.entries(next.slots)) {
+      if (isNew(id, html)) byId(id).innerHTML = html;
+    }
+    for (const { index, html } of next.messages) {
+      const id = `message-${index}`;
+      if (isNew(id, html)) put(html, byId(id), byId("messages"));
+    }
+    showPending(next.pending);
+    offer("stop", next.status === "running" && abilities.serverTools);
+    if (abilities.serverTools) box.update(next.whyNotInterject);
+  });
+}
+
+function showPending(items) {
+  const list = byId("pending");
+  while (list.children.length > items.length) list.lastChild.remove();
+  items.forEach((html, at) => {
+    if (isNew(`pending-${at}`, html) || !list.children[at]) put(html, list.children[at], list);
+  });
+}
+
+function put(html, old, list) {
+  if (old) old.outerHTML = html;
+  else list.insertAdjacentHTML("beforeend", html);
 }
 
 /** What has not changed is left alone, so that focus and selections survive a poll. */
@@ -136,7 +172,7 @@ function isNew(id, html) {
 }
 
 function offer(id, isOffered) {
-  if (!isOffered && document.activeElement === byId(id)) scroller.focus();
+  if (!isOffered && document.activeElement === byId(id)) byId("scroller").focus();
   byId(id).hidden = !isOffered;
 }
 
@@ -144,8 +180,9 @@ function reset() {
   round++;
   feed = view = null;
   shown.clear();
-  for (const id of ["spent", "cast", "messages", "outcome"]) byId(id).replaceChildren();
-  for (const id of ["stop", "refresh"]) offer(id, false);
+  for (const id of ["spent", "cast", "messages", "pending", "outcome"]) byId(id).replaceChildren();
+  offer("stop", false);
+  setLost(null);
   complain("");
 }
 
@@ -203,6 +240,17 @@ byId("stop").onclick = async ({ target }) => {
   Object.assign(target, { ariaDisabled: null, textContent: "Stop" });
 };
 
+async function interject(message, request_id) {
+  const given = { conversation_id: view.conversationId, message, interject: true, request_id };
+  const result = await host.request("tools/call", { name: "send_message", arguments: given });
+  // An error with a result means that the message was taken, and that the run then failed.
+  if (result.isError && !result.structuredContent) {
+    throw new Error(textOf(result) || "The client declined.");
+  }
+  scroller.followAgain();
+  wake();
+}
+
 byId("refresh").onclick = () => follow();
 
 byId("expand").onclick = async () => {
@@ -211,11 +259,13 @@ byId("expand").onclick = async () => {
   if (granted) adapt({ displayMode: granted.mode });
 };
 
-scroller.onclick = (event) => {
+document.body.onclick = (event) => {
   const link = event.target.closest("a");
   if (!link) return;
   event.preventDefault(); // The host decides whether, and where, a link opens.
-  attempt(`open ${link.href}`, "ui/open-link", { url: link.href });
+  const url = link.getAttribute("href");
+  if (url.startsWith("#")) scroller.goTo(byId(url.slice(1)));
+  else attempt(`open ${url}`, "ui/open-link", { url });
 };
 
 // Starting
@@ -233,4 +283,9 @@ if (greeting) {
     const height = Math.ceil(document.body.getBoundingClientRect().height);
     host.notify("ui/notifications/size-changed", { height });
   }).observe(document.body);
+  new IntersectionObserver((changes) => {
+    isOnScreen = changes.at(-1).isIntersecting;
+    wake();
+  }).observe(document.body);
+  document.addEventListener("visibilitychange", () => wake());
 }

@@ -8,17 +8,23 @@ import re
 import zlib
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
 
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.results.result import result_of
+from mcp_swarms.results.reading import result_for_reader
 from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.interjections import why_not
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server.viewer import app_page
-from mcp_swarms.server.viewer.parts import Parts
+from mcp_swarms.server.viewer import app_page, header
+from mcp_swarms.server.viewer.live import pending
+from mcp_swarms.server.viewer.markup import join
+from mcp_swarms.server.viewer.messages import Messages
+from mcp_swarms.server.viewer.names import Names
+from mcp_swarms.server.viewer.outcome import footer, outcome
 from mcp_swarms.store.records import Snapshot
 from mcp_swarms.threads import in_thread
 
@@ -60,7 +66,10 @@ class Feed:
             snapshot = await self._run_of_call(runs, int(asked["call"]))
         else:
             snapshot = await _run(runs, asked["id"], int(asked["number"] or 0))
-        view = await in_thread(_view, snapshot, int(asked["start"] or 0)) if snapshot else None
+        view = None
+        if snapshot:
+            runs.watch(_handle(snapshot))
+            view = await in_thread(_view, snapshot, int(asked["start"] or 0))
         text = json.dumps(view, ensure_ascii=False)
         return types.TextResourceContents(uri=uri, text=text, mime_type="application/json")
 
@@ -83,19 +92,37 @@ async def _run(runs: Runs, conversation_id: str, number: int) -> Snapshot:
 
 
 def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
-    result, run = result_of(snapshot), snapshot.run
-    parts = Parts(snapshot.title or "MCP Swarms", result)
+    run, unposted = snapshot.run, snapshot.unposted
+    if run.outcome.status == "running":  # They are shown in their place, and not as warnings.
+        snapshot = replace(snapshot, unposted=[])
+    result = result_for_reader(snapshot)
+    names = Names([result])
+    messages = Messages(result, names)
     return {
-        "uri": _uri(RunHandle(run.conversation_id, run.number)),
+        "uri": _uri(_handle(snapshot)),
         "conversationId": run.conversation_id,
         "status": result.status,
-        "slots": parts.slots(),
+        # Only the latest run can be resumed.
+        "isFinal": result.status == "completed" or not snapshot.is_latest,
+        "whyNotInterject": why_not(run),
+        "slots": {
+            "title": join([header.title_of(result)]),
+            "status": header.status(result),
+            "spent": header.facts([result]),
+            "cast": header.agents([result], names),
+            "outcome": join([outcome(result, names), footer(result)]),
+        },
         "messages": [
-            {"index": row.index, "html": parts.message(row)}
+            {"index": row.index, "html": messages.html(row)}
             for row in result.messages
             if row.index >= start
         ],
+        "pending": pending(result, snapshot.drafts, unposted, names),
     }
+
+
+def _handle(snapshot: Snapshot) -> RunHandle:
+    return RunHandle(snapshot.run.conversation_id, snapshot.run.number)
 
 
 def _uri(handle: RunHandle) -> str:
@@ -104,13 +131,13 @@ def _uri(handle: RunHandle) -> str:
 
 def _fingerprint(value: Any) -> int:
     """Must agree with app.js. Only strings count, as JavaScript writes numbers its own way."""
-    total, pending = 0, [value]
-    while pending:
-        match pending.pop():
+    total, unread = 0, [value]
+    while unread:
+        match unread.pop():
             case str(text):
                 total += zlib.crc32(text.encode(errors="replace"))
             case dict(fields):
-                pending += fields.values()
+                unread += fields.values()
             case list(items):
-                pending += items
+                unread += items
     return total

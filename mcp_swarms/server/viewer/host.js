@@ -19,7 +19,7 @@ class Host {
     this.#send({ method, params });
   }
 
-  request(method, params) {
+  request(method, params, patience = PATIENCE_MS) {
     const id = ++this.#lastId;
     return new Promise((resolve, reject) => {
       const settle = ({ result, error }) => {
@@ -28,7 +28,7 @@ class Host {
         if (error) reject(new Error(error.message));
         else resolve(result);
       };
-      const timer = setTimeout(settle, PATIENCE_MS, { error: { message: "No answer came." } });
+      const timer = setTimeout(settle, patience, { error: { message: "No answer came." } });
       this.#pending.set(id, settle);
       this.#send({ id, method, params });
     });
@@ -49,4 +49,3 @@ class Host {
     parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
   }
 }
-

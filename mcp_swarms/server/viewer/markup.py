@@ -2,19 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
 from mcp_swarms.text import printable
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
-# Parsing takes seconds for a megabyte, so longer text is shown unformatted.
-_MAX_MARKDOWN_LENGTH = 100_000
-_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
 def join(parts: Iterable[str | None]) -> Markup:
@@ -30,27 +23,41 @@ def tag(selector: str, *children: str | None, **attributes: str) -> Markup:
     return Markup(f"<{name}{pairs}>{join(children)}</{name}>")
 
 
-def markdown(text: str) -> Markup:
-    if len(text) > _MAX_MARKDOWN_LENGTH:
-        return tag("pre", text)
-    parser = _parser()
-    tokens = parser.parse(printable(text))
-    for token in tokens:
-        if token.type in ("heading_open", "heading_close"):  # Below the page's own headings.
-            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-        for link in (child for child in token.children or () if child.type == "link_open"):
-            # The tooltip is the real address, whatever the link's text or title claims.
-            link.attrs.update(title=link.attrs["href"], target="_blank", rel="noopener noreferrer")
-    return tag("div.prose", Markup(parser.renderer.render(tokens, parser.options, {})), dir="auto")
+def is_linkable(url: str) -> bool:
+    return bool(_LINKABLE.match(url))
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt  # Not needed before `tools/list`.
+def link_attributes(url: str) -> dict[str, str]:
+    """The tooltip is the real address, whatever the link's text claims."""
+    return {"href": url, "title": url, "target": "_blank", "rel": "noopener noreferrer"}
 
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            return bool(_LINK.match(url))
 
-    # Loading an image would reveal the reader to its server, so it becomes a link.
-    return Parser("js-default", {"html": False, "breaks": True}).disable("image")
+def link(url: str, text: str) -> Markup:
+    return tag("a", text, **link_attributes(url)) if is_linkable(url) else join([text])
+
+
+def mark(text: str, kind: str = "plain", **attributes: str) -> Markup:
+    return tag(f"span.mark.{kind}", text, **attributes)
+
+
+def bullets(selector: str, items: Iterable[str], **attributes: str) -> Markup | None:
+    """A list, or None if it would be empty."""
+    lines = [tag("li", item) for item in items]
+    return tag(selector, *lines, **attributes) if lines else None
+
+
+def section(kind: str, title: str, *body: str | None) -> Markup | None:
+    return tag(f"section.{kind}", tag("h2", title), *body) if any(body) else None
+
+
+def folded(summary: str, body: str | None, is_open: bool = False) -> Markup | None:
+    attributes = {"open": ""} if is_open else {}
+    return tag("details", tag("summary", summary), body, **attributes) if body else None
+
+
+def more(number: int) -> Markup | None:
+    return tag("li.more", f"and {number} more") if number > 0 else None
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,98 @@
+"""A review as HTML: its findings with their code, and what was dropped or not read."""
+
+from collections import Counter
+
+from markupsafe import Markup
+
+from mcp_swarms.core.findings import SEVERITIES, Finding, Review
+from mcp_swarms.server.viewer.markup import bullets, count, folded, join, mark, tag
+from mcp_swarms.server.viewer.names import Names
+from mcp_swarms.server.viewer.prose import uncached_prose
+
+_CHECKS = {
+    "confirmed": ("good", "A checker tried to refute it, and confirmed it."),
+    "unsure": ("wary", "The checker could not tell, or refuted what several reviewers found."),
+    "unchecked": ("plain", "No checker gave a verdict on it."),
+}
+_STATES = {"new": ("new", "plain"), "open": ("still open", "wary"), "fixed": ("fixed", "good")}
+
+
+def review_report(review: Review, names: Names) -> Markup:
+    coverage = review.coverage
+    unfixed = [finding for finding in review.findings if finding.state != "fixed"]
+    fixed = [finding for finding in review.findings if finding.state == "fixed"]
+    dropped = bullets(
+        "ul.reasons",
+        (
+            join([tag("b", d.title), " (", names.several(d.found_by), f"). {d.reason}"])
+            for d in review.dropped
+        ),
+    )
+    skipped = bullets(
+        "ul.reasons", (join([tag("code", f.path), f" {f.reason}"]) for f in coverage.skipped)
+    )
+    lists = [
+        folded(f"{len(fixed):,} fixed", _cards(fixed, names)),
+        folded(f"{len(review.dropped):,} dropped", dropped),
+        folded(f"{count(len(coverage.skipped), 'file')} skipped", skipped, coverage.unread > 0),
+        folded(
+            f"{count(len(coverage.reviewed), 'file')} reviewed",
+            bullets("ul.files", coverage.reviewed),
+        ),
+    ]
+    return tag("div.review", _verdict(review, unfixed), _cards(unfixed, names), *lists)
+
+
+def _verdict(review: Review, unfixed: list[Finding]) -> Markup:
+    coverage, counts = review.coverage, Counter(finding.severity for finding in unfixed)
+    headline = {
+        "findings": count(len(unfixed), "finding"),
+        "clean": "No findings" if coverage.reviewed else "There is nothing to review",
+        "incomplete": "Incomplete: no findings in what was read",
+    }[review.verdict]
+    totals = (mark(f"{counts[name]} {name}", name) for name in SEVERITIES if counts[name])
+    answered = f"{coverage.reviewers_answered} of {count(coverage.reviewers_asked, 'reviewer')}"
+    gaps = [
+        f"Only {answered} answered in full."
+        * (coverage.reviewers_answered < coverage.reviewers_asked),
+        f"{count(coverage.unread, 'file')} went unread." * (coverage.unread > 0),
+    ]
+    return join(
+        [
+            tag(f"p.verdict.{review.verdict}", tag("b", headline), *totals),
+            tag("p.gaps", " ".join(gaps)) if any(gaps) else None,
+        ]
+    )
+
+
+def _cards(findings: list[Finding], names: Names) -> Markup | None:
+    return tag("ol.cards", *(_card(f, names) for f in findings)) if findings else None
+
+
+def _card(finding: Finding, names: Names) -> Markup:
+    tone, meaning = _CHECKS[finding.check]
+    place = f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")
+    lines = (
+        tag("span", f"{line}\n", data_line=str(number))
+        for number, line in enumerate(finding.quote.split("\n"), finding.line)
+    )
+    code = tag("pre", tag("code", *lines))
+    return tag(
+        f"li.finding.{finding.severity}",
+        tag("h3", mark(finding.severity, finding.severity), " ", tag("bdi", finding.title)),
+        tag(f"figure.{finding.side}", tag("figcaption", place), code),
+        uncached_prose(finding.detail) if finding.detail else None,
+        _remark("Fix", finding.fix),
+        _remark("Checker", finding.check_reason),
+        tag(
+            "p.about",
+            tag("span", finding.id),
+            mark(finding.check, tone, title=meaning) if finding.state != "fixed" else None,
+            mark(*_STATES[finding.state]),
+            tag("span", "found by ", names.several(finding.found_by)),
+        ),
+    )
+
+
+def _remark(label: str, text: str) -> Markup | None:
+    return tag("div.remark", tag("b", label), uncached_prose(text)) if text else None

@@ -1,0 +1,94 @@
+"""The top of a page or of a run: the state, the cost and the agents."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from mcp_swarms.core.journal import total
+from mcp_swarms.models.base import Usage
+from mcp_swarms.results.markdown import spending
+from mcp_swarms.results.reading import causes, final_message, total_by_agent
+from mcp_swarms.results.result import Result
+from mcp_swarms.server.viewer.markup import count, join, more, tag
+from mcp_swarms.server.viewer.messages import final_label
+from mcp_swarms.server.viewer.names import Names
+from mcp_swarms.text import shorten
+
+_MAX_AGENTS = 12
+_MAX_TITLE_LENGTH = 160
+
+
+def title_of(run: Result) -> str:
+    return shorten(run.messages[0].content, _MAX_TITLE_LENGTH)
+
+
+def status(run: Result) -> Markup:
+    return tag(f"span.status.{run.status}", run.status.capitalize())
+
+
+def facts(runs: Sequence[Result]) -> Markup:
+    """The cost, and links to what a long page would hide."""
+    usage, last = total(run.usage for run in runs), runs[-1]
+    so_far = " so far" if last.status == "running" else ""
+    sizes = [count(usage.calls, "call"), count(usage.input_tokens + usage.output_tokens, "token")]
+    rest = " · ".join([so_far, *[count(len(runs), "run")] * (len(runs) > 1), *sizes])
+    parts = [tag("span", tag("b", cost(usage)), rest, title=spending(usage))]
+    for noun, counts in (
+        ("failure", [len(causes(run.failures)) for run in runs]),
+        ("warning", [len(run.warnings) for run in runs]),
+    ):
+        if first := next((run for run, n in zip(runs, counts, strict=True) if n), None):
+            target = f"#{anchor(f'{noun}s', first)}"
+            parts.append(tag(f"a.{noun}s", count(sum(counts), noun), href=target))
+    return join([*parts, answer_link(last)])
+
+
+def answer_link(run: Result) -> Markup | None:
+    if not run.answer:
+        return None
+    row = final_message(run)
+    target = f"message-{row.index}" if row else anchor("answer", run)
+    return tag("a.jump", f"Go to the {final_label(run, row).lower()}", href=f"#{target}")
+
+
+def anchor(kind: str, run: Result) -> str:
+    """The id of a part of a run. Its first message tells it from the other runs."""
+    return f"{kind}-{run.messages[0].index if run.messages else 0}"
+
+
+def agents(runs: Sequence[Result], names: Names) -> Markup:
+    """What each agent has cost. For a single run, also its state."""
+    spent, states = total_by_agent(runs), _states(runs[0]) if len(runs) == 1 else {}
+    models: dict[str, dict[str, None]] = {}
+    for agent in (agent for run in runs for agent in run.agents):
+        models.setdefault(agent.agent_name, {})[agent.model_name] = None
+    everyone = list(dict.fromkeys([*models, *spent]))
+    shown = sorted(everyone, key=lambda name: states.get(name) != "failed")[:_MAX_AGENTS]
+    chips = (
+        tag(
+            f"li.{states.get(name, 'idle').replace(' ', '-')}",
+            names.one(name),
+            tag("span.state", states[name]) if name in states else None,
+            tag("span", cost(spent[name])) if name in spent else None,
+            style=names.colour(name),
+            title=", ".join(models.get(name, ())),
+        )
+        for name in everyone
+        if name in shown
+    )
+    return join([*chips, more(len(everyone) - len(shown))])
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost_usd is None:
+        return "cost unknown"
+    digits = 2 if usage.cost_usd >= 1 else 4
+    return f"{'≈ ' if usage.estimated else ''}${usage.cost_usd:.{digits}f}"
+
+
+def _states(run: Result) -> dict[str, str]:
+    states: dict[str, str] = {agent.agent_name: agent.state for agent in run.activity or ()}
+    for failure in run.failures:
+        if (name := failure.agent_name) and states.get(name, "failed") == "failed":
+            states[name] = "left out" if failure.message.startswith("Left out") else "failed"
+    return states

@@ -1,0 +1,134 @@
+"""A run's messages as HTML."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from mcp_swarms.core.agent_spec import SYSTEM, USER
+from mcp_swarms.results.reading import final_message, models_by_message
+from mcp_swarms.results.result import Result, Row
+from mcp_swarms.server.viewer import research
+from mcp_swarms.server.viewer.findings import review_report
+from mcp_swarms.server.viewer.markup import bullets, count, folded, join, mark, more, tag
+from mcp_swarms.server.viewer.names import Names, avatar, model_label
+from mcp_swarms.server.viewer.prose import prose, verbatim
+from mcp_swarms.text import shorten
+
+_MAX_BIDS, _MAX_FILES = 8, 6
+_MAX_EXPANDED_TASK_LENGTH, _MAX_EXPANDED_TOOL_LENGTH = 700, 200
+_BIDS_LEGEND = "Before each turn, every agent bids from 0 to 1 on how much it has to add."
+_OUTBID = "A higher bid loses if its agent spoke recently, or offered no message."
+
+
+def final_label(run: Result, row: Row | None) -> str:
+    """What to call the run's `answer`. Without a verdict, a discussion only ends."""
+    if row and row.metadata.keys() & {"score", "loop"}:
+        return "Last turn"
+    return "Report" if run.review else "Answer"
+
+
+class Messages:
+    def __init__(self, run: Result, names: Names) -> None:
+        self._run, self._names = run, names
+        self._models, self._final = models_by_message(run), final_message(run)
+        self._first_bid = next((row for row in run.messages if "score" in row.meta), None)
+
+    def html(self, row: Row) -> Markup:
+        place = {"id": f"message-{row.index}", "style": self._names.colour(row.role)}
+        kind = "li.private" if row.meta.get("thread") else "li"
+        if "tool" in row.meta:
+            return tag(f"{kind}.aside", self._tool_use(row), **place)
+        if row.role == SYSTEM:
+            return tag(f"{kind}.aside", row.content, **place)
+        if row.role == USER:
+            kind += ".task" if row.is_task else ".task.interjection"
+        elif row is self._final:
+            kind += ".last" if final_label(self._run, row) == "Last turn" else ".answer"
+        parts = [self._heading(row), self._body(row), _extras(row), self._bids(row)]
+        picture = None if row.role == USER else avatar(row.role)
+        return tag(f"{kind}.turn", picture, tag("div.said", *parts), **place)
+
+    def _heading(self, row: Row) -> Markup:
+        about, label = row.meta, final_label(self._run, row)
+        if row.role != USER:
+            author = self._names.one(row.role)
+        elif row.is_task:
+            author = tag("span.name", "Follow-up" if row.index else "Task")
+        else:
+            author = tag("span.name", "Interjection")
+        is_labelled = row is self._final and label != row.role
+        return tag(
+            "h2",
+            author,
+            model_label(row.role, self._models.get(row.index)),
+            self._names.to(row.addressee) if row.addressee else None,
+            mark(label, "plain" if label == "Last turn" else "final") if is_labelled else None,
+            mark("fallback") if "model" in about else None,
+            mark("private") if about.get("thread") else None,
+            mark("in the background") if about.get("background") else None,
+            mark("cut off", "wary") if about.get("cut_off") else None,
+        )
+
+    def _body(self, row: Row) -> Markup | None:
+        review, text = self._run.review, row.content
+        if review and row is self._final:
+            return with_source_text(text, review_report(review, self._names))
+        body = with_source_text(text, prose(text))
+        if row.role == USER:
+            is_long = len(text) > _MAX_EXPANDED_TASK_LENGTH
+            return folded(shorten(text, 160), body) if is_long else body
+        return folded("Its own findings, before they were checked", body) if review else body
+
+    def _tool_use(self, row: Row) -> Markup | None:
+        line = shorten(row.content, _MAX_EXPANDED_TOOL_LENGTH)
+        used = join([self._names.one(row.role), " used ", tag("code", row.meta["tool"]), " ", line])
+        return used if line == row.content else folded(used, verbatim(row.content))
+
+    def _bids(self, row: Row) -> Markup | None:
+        if "score" not in row.meta:
+            return None
+        won = row.meta["score"]
+        bids = row.meta.get("bids", {}) | {row.role: won}
+        best = sorted(bids, key=lambda name: (name != row.role, -bids[name]))[:_MAX_BIDS]
+        bars = (
+            tag(
+                "li.won" if name == row.role else "li",
+                tag("bdi", name, title=name),
+                tag("b", f"{score:.2f}"),
+                tag("span.bar", tag("i", style=f"width:{score:.0%}"), aria_hidden="true"),
+                style=self._names.colour(name),
+            )
+            for name, score in bids.items()
+            if name in best
+        )
+        chart = tag("ul.bids", *bars, more(len(bids) - len(best)), aria_label="Bids")
+        label = tag("span", "Bids", title=_BIDS_LEGEND, aria_hidden="true")
+        notes = [_BIDS_LEGEND] * (row is self._first_bid) + [_OUTBID] * (max(bids.values()) > won)
+        note = tag("p.note", " ".join(notes)) if notes else None
+        return join([tag("div.bidding", label, chart), note])
+
+
+def with_source_text(text: str, formatted: Markup) -> Markup:
+    """`formatted`, and a switch to the text that it was made from."""
+    if formatted == tag("div.prose", tag("p", text, dir="auto"), "\n"):
+        return formatted
+    switch = tag("summary", "As written")
+    return join([tag("details.written", switch, verbatim(text)), formatted])
+
+
+def _extras(row: Row) -> Markup:
+    about, instructions = row.meta, row.meta.get("additional_instructions")
+    return join(
+        [
+            instructions
+            and tag("p.instructions", tag("b", "Also told: "), tag("bdi", instructions)),
+            _files(about.get("files", ()), "attached"),
+            _files(about.get("message_files", ()), "passed on"),
+            research.cited(about.get("sources", ())),
+        ]
+    )
+
+
+def _files(paths: Sequence[str], how: str) -> Markup | None:
+    files = bullets("ul.files", paths, aria_label=f"Files {how}")
+    return folded(f"{count(len(paths), 'file')} {how}", files) if len(paths) > _MAX_FILES else files
