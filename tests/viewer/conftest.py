@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,27 @@ from tests.support.harness import http_server
 
 HERE = Path(__file__).parent
 SCREENSHOTS = os.environ.get("VIEWER_SCREENSHOTS")
+LOOKS = [(390, "dark"), (390, "light"), (820, "dark"), (820, "light")]
+PAPER = {"light": "rgb(255, 255, 255)", "dark": "rgb(23, 24, 28)"}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="session")
-def server(standin, tmp_path_factory):
-    home = {"MCP_SWARMS_HOME": str(tmp_path_factory.mktemp("home"))}
-    with http_server(os.environ | standin.environment | home) as (_, url):
+def folder(tmp_path_factory):
+    """The one that the server may read."""
+    return tmp_path_factory.mktemp("project")
+
+
+@pytest.fixture(scope="session")
+def environment(standin, tmp_path_factory, folder):
+    home = tmp_path_factory.mktemp("home")
+    own = {"MCP_SWARMS_HOME": str(home), "MCP_SWARMS_ROOTS": str(folder)}
+    return os.environ | standin.environment | own
+
+
+@pytest.fixture(scope="session")
+def server(environment):
+    with http_server(environment) as (_, url):
         yield url
 
 
@@ -56,14 +71,50 @@ class Chat:
     async def measure(self, selector, expression):
         return await self.view.locator(selector).evaluate(f"element => {expression}")
 
+    async def use(self, tool, **arguments):
+        """A call of the client's model, which the view is not told of."""
+        call = {"name": tool, "arguments": arguments}
+        result = await self.page.evaluate("call => client.callTool(call)", call)
+        return result["structuredContent"]
+
     async def photograph(self, name):
         if SCREENSHOTS:
             frame = self.page.locator("iframe")
             await frame.screenshot(path=Path(SCREENSHOTS, f"{name}.png"), animations="disabled")
 
+    async def check_layout(self, name):
+        """At each width and in each theme, nothing is wider than the page."""
+        for width, theme in LOOKS:
+            await self.page.set_viewport_size({"width": width, "height": 900})
+            await self.page.evaluate("theme => bridge.sendHostContextChange({theme})", theme)
+            await self.expect("body").to_have_css("background-color", PAPER[theme])
+            await self.expect("body").to_have_css("width", f"{width}px")
+            for part in ("html", "header", "main"):
+                assert await self.measure(part, "element.scrollWidth") <= width
+            await self.photograph(f"{name}-{width}-{theme}")
+
+
+async def check_file_layout(page, name):
+    for width, theme in LOOKS:
+        await page.set_viewport_size({"width": width, "height": 900})
+        await page.emulate_media(color_scheme=theme)
+        assert (
+            await page.evaluate("getComputedStyle(document.body).backgroundColor") == PAPER[theme]
+        )
+        assert await page.evaluate("document.documentElement.scrollWidth") <= width
+        if SCREENSHOTS:
+            path = Path(SCREENSHOTS, f"{name}-{width}-{theme}.png")
+            await page.screenshot(path=path, full_page=True)
+
 
 @pytest.fixture
 async def chat(browser, server, host_script):
+    async with open_chat(browser, server, host_script) as chat:
+        yield chat
+
+
+@asynccontextmanager
+async def open_chat(browser, server, host_script):
     page = await browser.new_page(
         viewport={"width": 820, "height": 900}, device_scale_factor=2 if SCREENSHOTS else 1
     )

@@ -8,13 +8,16 @@ import {
 } from "@modelcontextprotocol/ext-apps/app-bridge";
 
 const info = { name: "test host", version: "1" };
+const capabilities = {
+  extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } },
+};
 const ALL = { serverTools: {}, serverResources: {}, openLinks: {} };
 
 window.opened = [];
 
 /** Resolves once the view has the call's input. `window.finished` is the call's result. */
 window.callTool = async ({ name, args, theme = "light", abilities = ALL, dropsMeta, maxHeight }) => {
-  const client = new Client(info);
+  const client = (window.client = new Client(info, { capabilities }));
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location.href)));
   const tool = (await client.listTools()).tools.find((tool) => tool.name === name);
   const { contents } = await client.readResource({ uri: getToolUiResourceUri(tool) });

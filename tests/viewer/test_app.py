@@ -1,4 +1,4 @@
-"""To keep screenshots, set VIEWER_SCREENSHOTS to a folder. docs/viewer.png is from `debate`."""
+"""To keep screenshots, set VIEWER_SCREENSHOTS to a folder."""
 
 import pytest
 
@@ -64,7 +64,7 @@ async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     assert share == pytest.approx(0.95, abs=0.01)
     colour = "getComputedStyle(element).color"
     assert len({await chat.measure(f"#message-{n} .name", colour) for n in (1, 2, 3)}) == 3
-    await chat.photograph("running")
+    await chat.check_layout("running")
 
     provider.release()
     cost = (await chat.result())["usage"]["cost_usd"]
@@ -98,7 +98,8 @@ async def test_private_messages_in_the_dark_at_400_pixels(chat, provider):
     def script(call):
         if call.agent != "Lead":
             return "Yes, **twice** a night." if call.agent == "Ops" else Refuse(400, "No credit.")
-        asks = [{"recipient": name, "message": "Do backups run?"} for name in ("Ops", "Legal")]
+        ask = {"message": "Do backups run?", "additional_instructions": "Be brief."}
+        asks = [ask | {"recipient": name} for name in ("Ops", "Legal")]
         return "They do." if call.results else Say(calls=[("send_message", ask) for ask in asks])
 
     provider.script = script
@@ -106,14 +107,13 @@ async def test_private_messages_in_the_dark_at_400_pixels(chat, provider):
     agents = team("Lead", "Ops", "Legal")
     await chat.call("send_message", {"theme": "dark"}, message="Is our data safe?", agents=agents)
     await chat.expect(".traffic li").to_have_text(["Lead→Ops× 1", "Lead→Legal× 1"])
-    await chat.expect(".private:has(strong) h2").to_have_text("Ops→Leadprivate")
+    await chat.expect(".private:has(strong) h2").to_have_text("Opsgpt-5.4→Leadprivate")
     await chat.expect("section.failures").to_contain_text("No credit.")
     await chat.expect("#spent").to_contain_text("1 failure")
     await chat.expect("body").to_have_css("background-color", "rgb(23, 24, 28)")
     await chat.expect(".answer").to_be_in_viewport()
-    await chat.photograph("dark")
-    await chat.page.evaluate("bridge.sendHostContextChange({theme: 'light'})")
-    await chat.expect("body").to_have_css("background-color", "rgb(255, 255, 255)")
+    await chat.expect(".instructions").to_have_text(["Also told: Be brief."] * 2)
+    await chat.check_layout("private")
 
 
 async def test_wide_text_fits_and_a_reader_is_not_scrolled_away(chat, provider):
@@ -123,7 +123,7 @@ async def test_wide_text_fits_and_a_reader_is_not_scrolled_away(chat, provider):
     discussion = {"agents": team("A" * 60, *"BCDEFGH"), "max_loops": 2, "conclude": True}
     await chat.call("run_groupchat", {"maxHeight": 500}, task="Sûr? 安全 🙂", **discussion)
     await chat.expect("table").to_have_count(1)
-    await chat.expect(".working").to_be_in_viewport()
+    await chat.expect("#message-1 h2").to_be_in_viewport()
     await chat.expect("body").to_have_css("height", "500px")
     for part in ("html", "main"):
         assert await chat.measure(part, "element.scrollWidth") <= 400
@@ -162,7 +162,7 @@ async def test_refusals_failures_and_warnings_are_shown(chat, provider):
     await chat.call("run_roundrobin", task="Why?")
     await chat.expect("#status").to_have_text("Failed")
     await chat.expect("section.failures").to_contain_text("Out of credit.")
-    await chat.photograph("failed")
+    await chat.check_layout("failed")
 
 
 async def test_a_lost_connection_is_shown_and_mends(chat, provider, server):
@@ -172,6 +172,7 @@ async def test_a_lost_connection_is_shown_and_mends(chat, provider, server):
     await chat.expect("#stop").to_be_visible()
     await chat.page.route(f"{server}/mcp", lambda route: route.abort())
     await chat.expect("#problem").to_contain_text("Cannot read the run")
+    await chat.expect("#status").to_have_text("No connection")
     await chat.page.unroute(f"{server}/mcp")
     provider.release()
     await chat.view.get_by_role("button", name="Refresh").dispatch_event("click")

@@ -26,7 +26,7 @@ _SCRIPTS = ("host.js", "scroll.js", "interject.js", "estimate.js", "app.js")
 
 
 def standalone_page(title: str, result: Result, *later: Result) -> str:
-    """A conversation's runs, oldest first, as one HTML file that has no script and loads nothing."""
+    """A conversation's runs, oldest first, as one HTML file. It runs and loads nothing."""
     runs = [result, *later]
     names = Names(runs)
     top = tag("header", tag("h1", title, dir="auto"), _summary(runs, names))

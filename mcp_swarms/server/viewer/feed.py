@@ -70,6 +70,7 @@ class Feed:
         if snapshot:
             runs.watch(_handle(snapshot))
             view = await in_thread(_view, snapshot, int(asked["start"] or 0))
+            view["whyNotInterject"] = _why_not_interject(runs, snapshot)
         text = json.dumps(view, ensure_ascii=False)
         return types.TextResourceContents(uri=uri, text=text, mime_type="application/json")
 
@@ -104,7 +105,6 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
         "status": result.status,
         # Only the latest run can be resumed.
         "isFinal": result.status == "completed" or not snapshot.is_latest,
-        "whyNotInterject": why_not(run),
         "slots": {
             "title": join([header.title_of(result)]),
             "status": header.status(result),
@@ -119,6 +119,12 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
         ],
         "pending": pending(result, snapshot.drafts, unposted, names),
     }
+
+
+def _why_not_interject(runs: Runs, snapshot: Snapshot) -> str | None:
+    if (listed := runs.settings.tools) and "send_message" not in map(str.lower, listed):
+        return "This server does not offer send_message."
+    return why_not(snapshot.run)
 
 
 def _handle(snapshot: Snapshot) -> RunHandle:
