@@ -14,9 +14,11 @@ def result_for_reader(snapshot: Snapshot) -> Result:
     """The uncut result. Its `agents` include those that the pattern added, like the aggregator."""
     result, options = result_of(snapshot), snapshot.run.plan.options
     planned = {agent.agent_name for agent in result.agents}
+    authors = {row.role for row in result.messages}
+    # An author's later models are fallbacks, and the messages that they wrote say so.
     result.agents += (
-        Participant(agent_name=name, model_name=model)
-        for name, model in _models_called(snapshot.entries).items()
+        Participant(agent_name=name, model_name=used[0] if name in authors else ", ".join(used))
+        for name, used in _models_called(snapshot.entries).items()
         if name not in planned
     )
     if instructions := options.get("additional_instructions"):
@@ -75,14 +77,13 @@ def causes(failures: Iterable[Problem]) -> list[Cause]:
     return [Cause(agents, message) for message, agents in counts.items()]
 
 
-def _models_called(entries: Iterable[Entry]) -> dict[str, str]:
-    """Each agent's first model since the last resume. A later one is a fallback."""
-    models: dict[str, str] = {}
-    seen: set[str] = set()
+def _models_called(entries: Iterable[Entry]) -> dict[str, list[str]]:
+    """By agent, in order. A resume may choose other models, which then replace the earlier ones."""
+    earlier: dict[str, list[str]] = {}
+    since_resume: dict[str, list[str]] = {}
     for entry in entries:
         if isinstance(entry, Retry):
-            seen.clear()
-        elif isinstance(entry, Attempt) and entry.agent_name not in seen:
-            seen.add(entry.agent_name)
-            models[entry.agent_name] = entry.model
-    return models
+            earlier, since_resume = earlier | since_resume, {}
+        elif isinstance(entry, Attempt):
+            since_resume.setdefault(entry.agent_name, []).append(entry.model)
+    return {name: list(dict.fromkeys(used)) for name, used in (earlier | since_resume).items()}

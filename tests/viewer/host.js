@@ -18,7 +18,10 @@ window.opened = [];
 /** Resolves once the view has the call's input. `window.finished` is the call's result. */
 window.callTool = async ({ name, args, theme = "light", abilities = ALL, dropsMeta, maxHeight }) => {
   const client = (window.client = new Client(info, { capabilities }));
-  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location.href)));
+  const connect = () =>
+    client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location.href)));
+  window.reconnect = () => client.close().then(connect);
+  await connect();
   const tool = (await client.listTools()).tools.find((tool) => tool.name === name);
   const { contents } = await client.readResource({ uri: getToolUiResourceUri(tool) });
 

@@ -52,7 +52,8 @@ def debate(call):
 
 async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     provider.script = lambda call: debate(call) if call.fields else provider.held(VERDICT)
-    await chat.call("run_groupchat", task=QUESTION, agents=DEBATERS, max_loops=4, conclude=True)
+    options = {"max_loops": 4, "conclude": True, "bidding": "race"}
+    await chat.call("run_groupchat", task=QUESTION, agents=DEBATERS, **options)
     await chat.expect(".turn h2 .name").to_have_text(["Task", "Architect", "Skeptic", "Operator"])
     await chat.expect("#status").to_have_text("Running")
     await chat.expect("#spent").to_contain_text("so far · 10 calls")
@@ -75,7 +76,6 @@ async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     await chat.page.set_viewport_size({"width": 820, "height": 805})
     await chat.view.get_by_role("button", name="Expand").click()
     await chat.expect("body").to_have_css("height", "805px")
-    await chat.page.mouse.move(0, 0)
     await chat.photograph("debate")
 
 

@@ -49,6 +49,19 @@ async def test_text_is_shown_as_it_is_written_and_a_reply_behind_a_slower_one(ch
     await chat.expect("#pending li, .cast .state").to_have_count(0)
 
 
+async def test_of_several_long_drafts_each_shows_its_newest_lines(chat, provider):
+    text = "One more reason to keep the queue where it is, and it is a good one. " * 40
+    provider.script = lambda call: stalling(
+        provider, f"{text}\n\nSo far.{' ' * 60}x", len(text) + 9
+    )
+    await chat.call("aggregate", task=QUESTION, agents=DEBATERS)
+    for place in range(3):
+        await chat.expect(f".writing p:text('So far.') >> nth={place}").to_be_in_viewport()
+    await chat.check_layout("writing")
+    provider.release()
+    await chat.result()
+
+
 async def test_a_long_reply_arrives_with_its_author_and_its_start_in_view(chat, provider):
     provider.script = lambda call: LONG if call.agent == "A" else provider.held(LONG)
     await chat.call("run_roundrobin", task="Why?", agents=team("A", "B"), shuffle=False)
@@ -160,6 +173,7 @@ async def test_a_killed_server_is_not_shown_as_running(browser, host_script, env
             await chat.expect(".busy").to_be_hidden()
             await chat.photograph("lost")
             with http_server(environment, "--port", url.rpartition(":")[2]):
+                await chat.page.evaluate("reconnect()")  # A new server knows no old session.
                 await chat.expect("#status").to_have_text("Interrupted")
                 await chat.expect(".next").to_contain_text("resume_run")
                 await chat.expect("#problem").to_be_hidden()

@@ -69,7 +69,9 @@ async def test_a_review_shows_its_findings_with_their_code(chat, provider, folde
     write(folder, {"refunds.py": AFTER, "uv.lock": "2"})
     provider.script = review
     await chat.call("review", focus="Allow partial refunds", agents=REVIEWERS)
-    await chat.expect(".verdict > *").to_have_text(["2 findings", "1 critical", "1 medium"])
+    await chat.expect(".verdict > *").to_have_text(
+        ["2 findings", "1 critical", "1 medium", "1 file · 3 of 3 reviewers"]
+    )
     await chat.expect("figcaption").to_have_text(["refunds.py:2 (removed)", "refunds.py:2"])
     await chat.expect(".medium [data-line='3']").to_have_text("amount = order.total * share")
     await chat.expect(".critical .about > *").to_have_text(
@@ -131,7 +133,7 @@ async def test_a_dry_run_shows_its_estimate_and_not_the_run_before(chat, provide
     await chat.expect("dd >> nth=0").to_have_text(
         f"${estimate['cost_low']:.4f} to ${estimate['cost_high']:.4f}"
     )
-    await chat.expect(".estimate .mark").to_have_text("may pass the limits")
+    await chat.expect(".estimate .mark").to_have_text("may exceed the limits")
     await chat.expect(".files li").to_have_text(["<i>.md"])
     await chat.expect(".turn").to_have_count(0)
     await chat.check_layout("estimate")

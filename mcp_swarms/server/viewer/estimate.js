@@ -15,7 +15,7 @@ function estimateSections({ estimate, agents, warnings, next_step }) {
   );
   const verdict = fits
     ? element("span.mark.good", "within the limits")
-    : element("span.mark.wary", "may pass the limits");
+    : element("span.mark.wary", "may exceed the limits");
   const heading = element("h2", "Estimate", verdict);
   const members = agents.map(({ agent_name, model_name }) => [
     element("b", agent_name),

@@ -93,10 +93,10 @@ async def _run(runs: Runs, conversation_id: str, number: int) -> Snapshot:
 
 
 def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
-    run, unposted = snapshot.run, snapshot.unposted
-    if run.outcome.status == "running":  # They are shown in their place, and not as warnings.
-        snapshot = replace(snapshot, unposted=[])
-    result = result_for_reader(snapshot)
+    run = snapshot.run
+    # Interjections that still wait are shown in their place, and not as warnings.
+    unposted = [] if run.outcome.status == "running" else snapshot.unposted
+    result = result_for_reader(replace(snapshot, unposted=unposted))
     names = Names([result])
     messages = Messages(result, names)
     return {
@@ -117,7 +117,7 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
             for row in result.messages
             if row.index >= start
         ],
-        "pending": pending(result, snapshot.drafts, unposted, names),
+        "pending": pending(snapshot, result, names),
     }
 
 

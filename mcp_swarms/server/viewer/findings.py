@@ -1,6 +1,7 @@
 """A review as HTML: its findings with their code, and what was dropped or not read."""
 
 from collections import Counter
+from textwrap import dedent
 
 from markupsafe import Markup
 
@@ -52,6 +53,8 @@ def _verdict(review: Review, unfixed: list[Finding]) -> Markup:
     }[review.verdict]
     totals = (mark(f"{counts[name]} {name}", name) for name in SEVERITIES if counts[name])
     answered = f"{coverage.reviewers_answered} of {count(coverage.reviewers_asked, 'reviewer')}"
+    read = f"{count(len(coverage.reviewed), 'file')} · {answered}"
+    about = tag("span.read", read) if coverage.reviewers_asked else None
     gaps = [
         f"Only {answered} answered in full."
         * (coverage.reviewers_answered < coverage.reviewers_asked),
@@ -59,7 +62,7 @@ def _verdict(review: Review, unfixed: list[Finding]) -> Markup:
     ]
     return join(
         [
-            tag(f"p.verdict.{review.verdict}", tag("b", headline), *totals),
+            tag(f"p.verdict.{review.verdict}", tag("b", headline), *totals, about),
             tag("p.gaps", " ".join(gaps)) if any(gaps) else None,
         ]
     )
@@ -74,7 +77,7 @@ def _card(finding: Finding, names: Names) -> Markup:
     place = f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")
     lines = (
         tag("span", f"{line}\n", data_line=str(number))
-        for number, line in enumerate(finding.quote.split("\n"), finding.line)
+        for number, line in enumerate(dedent(finding.quote).split("\n"), finding.line)
     )
     code = tag("pre", tag("code", *lines))
     return tag(

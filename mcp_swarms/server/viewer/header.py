@@ -30,9 +30,11 @@ def facts(runs: Sequence[Result]) -> Markup:
     """The cost, and links to what a long page would hide."""
     usage, last = total(run.usage for run in runs), runs[-1]
     so_far = " so far" if last.status == "running" else ""
-    sizes = [count(usage.calls, "call"), count(usage.input_tokens + usage.output_tokens, "token")]
-    rest = " · ".join([so_far, *[count(len(runs), "run")] * (len(runs) > 1), *sizes])
-    parts = [tag("span", tag("b", cost(usage)), rest, title=spending(usage))]
+    calls = " · ".join(
+        [so_far, *[count(len(runs), "run")] * (len(runs) > 1), count(usage.calls, "call")]
+    )
+    tokens = tag("span.tokens", " · ", count(usage.input_tokens + usage.output_tokens, "token"))
+    parts = [tag("span", tag("b", cost(usage)), calls, tokens, title=spending(usage))]
     for noun, counts in (
         ("failure", [len(causes(run.failures)) for run in runs]),
         ("warning", [len(run.warnings) for run in runs]),
@@ -57,8 +59,9 @@ def anchor(kind: str, run: Result) -> str:
 
 
 def agents(runs: Sequence[Result], names: Names) -> Markup:
-    """What each agent has cost. For a single run, also its state."""
-    spent, states = total_by_agent(runs), _states(runs[0]) if len(runs) == 1 else {}
+    """Each agent's cost, and its state in the last run that it took part in."""
+    spent = total_by_agent(runs)
+    states = {name: state for run in runs for name, state in _states(run).items()}
     models: dict[str, dict[str, None]] = {}
     for agent in (agent for run in runs for agent in run.agents):
         models.setdefault(agent.agent_name, {})[agent.model_name] = None
@@ -66,10 +69,10 @@ def agents(runs: Sequence[Result], names: Names) -> Markup:
     shown = sorted(everyone, key=lambda name: states.get(name) != "failed")[:_MAX_AGENTS]
     chips = (
         tag(
-            f"li.{states.get(name, 'idle').replace(' ', '-')}",
+            f"li.{(states.get(name) or 'idle').replace(' ', '-')}",
             names.one(name),
-            tag("span.state", states[name]) if name in states else None,
-            tag("span", cost(spent[name])) if name in spent else None,
+            tag("span.state", states[name]) if states.get(name) else None,
+            tag("span.cost", cost(spent[name])) if name in spent else None,
             style=names.colour(name),
             title=", ".join(models.get(name, ())),
         )
@@ -87,8 +90,9 @@ def cost(usage: Usage) -> str:
 
 
 def _states(run: Result) -> dict[str, str]:
-    states: dict[str, str] = {agent.agent_name: agent.state for agent in run.activity or ()}
+    states = dict.fromkeys(run.usage_by_agent, "")
+    states |= {agent.agent_name: agent.state for agent in run.activity or ()}
     for failure in run.failures:
-        if (name := failure.agent_name) and states.get(name, "failed") == "failed":
+        if (name := failure.agent_name) and states.get(name, "") in ("", "failed"):
             states[name] = "left out" if failure.message.startswith("Left out") else "failed"
     return states

@@ -1,35 +1,34 @@
 """What an active run has not posted yet: drafts, interjections, and who is working."""
 
-from collections.abc import Sequence
-
 from markupsafe import Markup
 
 from mcp_swarms.core.agent_spec import USER
 from mcp_swarms.core.drafts import Draft
+from mcp_swarms.core.journal import Attempt
 from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer.markup import count, mark, tag
 from mcp_swarms.server.viewer.names import Names, avatar, model_label
 from mcp_swarms.server.viewer.prose import prose, uncached_prose
+from mcp_swarms.store.records import Snapshot
 
 _MAX_DRAFTS, _MAX_NAMES = 12, 4
 # Text that is being written is parsed again at every read, so a long one is shown plain.
 _MAX_PARSED_LENGTH = 20_000
 
 
-def pending(
-    run: Result, drafts: Sequence[Draft], unposted: Sequence[str], names: Names
-) -> list[Markup]:
-    """List items. They are in the agents' order, so that none moves as others arrive."""
+def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
+    """List items. Drafts are in the agents' order, which is also the order of posting."""
     if run.status != "running":
         return []
-    models = {agent.agent_name: agent.model_name for agent in run.agents}
-    places = {name: place for place, name in enumerate(models)}
+    drafts = snapshot.drafts
+    models = {e.agent_name: e.model for e in snapshot.entries if isinstance(e, Attempt)}
+    places = {agent.agent_name: place for place, agent in enumerate(run.agents)}
     ordered = sorted(drafts, key=lambda draft: places.get(draft.agent_name, len(places)))
     shown, rest = ordered[:_MAX_DRAFTS], len(ordered) - _MAX_DRAFTS
     items = [_draft(draft, models.get(draft.agent_name), names) for draft in shown]
     if rest > 0:
         items.append(tag("li.aside", f"and {count(rest, 'more draft')}"))
-    items += (_interjection(text, names) for text in unposted)
+    items += (_interjection(text, names) for text in snapshot.unposted)
     writing = {draft.agent_name for draft in drafts if not draft.is_finished}
     for state in ("working", "retrying"):
         agents = (agent.agent_name for agent in run.activity or () if agent.state == state)
@@ -46,7 +45,7 @@ def _draft(draft: Draft, model: str | None, names: Names) -> Markup:
     else:
         kind, label = "writing", "Draft: being written"
         is_short = len(text) <= _MAX_PARSED_LENGTH
-        body = uncached_prose(text) if is_short else tag("p.plain", text, dir="auto")
+        body = uncached_prose(text) if is_short else tag("p.unformatted", text, dir="auto")
     heading = tag("h2", names.one(name), model_label(name, model), mark(label))
     said = tag("div.said", heading, tag("div.text", body))
     return tag(f"li.draft.{kind}", avatar(name), said, style=names.colour(name))

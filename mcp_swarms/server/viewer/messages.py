@@ -101,7 +101,8 @@ class Messages:
             for name, score in bids.items()
             if name in best
         )
-        chart = tag("ul.bids", *bars, more(len(bids) - len(best)), aria_label="Bids")
+        rest, width = more(len(bids) - len(best)), f"--bidders:{len(best)}"
+        chart = tag("ul.bids", *bars, rest, aria_label="Bids", style=width)
         label = tag("span", "Bids", title=_BIDS_LEGEND, aria_hidden="true")
         notes = [_BIDS_LEGEND] * (row is self._first_bid) + [_OUTBID] * (max(bids.values()) > won)
         note = tag("p.note", " ".join(notes)) if notes else None

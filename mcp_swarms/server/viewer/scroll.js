@@ -10,20 +10,25 @@ class Scroller {
   constructor(pane) {
     this.#pane = pane;
     pane.addEventListener("click", () => (this.#placed = NaN));
+    // A change of size moves the pane too, before any scroll event says so.
+    let wasUntouched = true;
+    pane.addEventListener("scroll", () => (wasUntouched = this.#isUntouched()));
+    new ResizeObserver(() => {
+      if (wasUntouched && !Number.isNaN(this.#placed)) this.#place(this.#newest());
+    }).observe(pane);
   }
 
   /** Calls `change`, and scrolls to suit it. */
   around(change) {
     const pane = this.#pane;
     const { scrollTop, scrollHeight, clientHeight } = pane;
-    const isUntouched = Math.abs(scrollTop - this.#placed) < 2;
+    const isUntouched = this.#isUntouched();
     const isAtEnd = scrollHeight - scrollTop - clientHeight < NEAR_END;
     change();
     const newest = this.#newest();
     if (!newest || !(isUntouched || (isAtEnd && pane.scrollHeight !== scrollHeight))) return;
     if (isUntouched || this.#top(newest) > pane.scrollTop) {
-      pane.scrollTop = this.#top(newest);
-      this.#placed = pane.scrollTop;
+      this.#place(newest);
     } else if (newest.matches(".writing")) {
       pane.scrollTop = pane.scrollHeight; // They have passed its start, and read as it is written.
     }
@@ -38,6 +43,15 @@ class Scroller {
     this.#pane.scrollTop = this.#top(element.closest("section") ?? element);
     this.#pane.focus({ preventScroll: true });
     this.#placed = NaN;
+  }
+
+  #isUntouched() {
+    return Math.abs(this.#pane.scrollTop - this.#placed) < 2;
+  }
+
+  #place(element) {
+    if (element) this.#pane.scrollTop = this.#top(element);
+    this.#placed = this.#pane.scrollTop;
   }
 
   /** The first draft, the answer or how to go on. Without those, the last thing that was said. */
