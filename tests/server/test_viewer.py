@@ -27,7 +27,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.text = [], ""
-        self.feed(html)
+        self.feed(str(html))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
@@ -127,7 +127,7 @@ async def test_no_field_can_bring_markup_into_the_page(result):
         (MARKUP, MARKUP * 2000, {}),
     ]
     fields["messages"] = [Row(index=0, role=r, content=c, metadata=m) for r, c, m in rows]
-    review = review_of({name: MARKUP for name in TEXTS_OF_A_FINDING}, skipped=MARKUP)
+    review = review_of(dict.fromkeys(TEXTS_OF_A_FINDING, MARKUP), skipped=MARKUP)
     reviewed = Result(**fields | {"review": review, "answer": MARKUP * 2000})
     page = Page(standalone_page(f"</title>{MARKUP}", Result(**fields), reviewed))
     assert all(link["href"].startswith(("#", "https://")) for link in page.all("a"))
