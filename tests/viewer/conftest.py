@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from mcp import Client
 
 from tests.support.harness import http_server
 
@@ -29,8 +30,10 @@ def environment(standin, tmp_path_factory, folder):
 
 
 @pytest.fixture(scope="session")
-def server(environment):
+async def server(environment):
     with http_server(environment) as (_, url):
+        async with Client(f"{url}/mcp") as client:  # Its slow imports are no part of any test.
+            await client.call_tool("aggregate", {"task": "Why?", "dry_run": True})
         yield url
 
 

@@ -76,7 +76,7 @@ async def test_a_debate_unfolds_before_its_call_returns(chat, provider):
     await chat.page.set_viewport_size({"width": 820, "height": 805})
     await chat.view.get_by_role("button", name="Expand").click()
     await chat.expect("body").to_have_css("height", "805px")
-    await chat.photograph("debate")
+    await chat.expect(".answer").to_be_in_viewport()
 
 
 async def test_the_keyboard_stops_a_run_that_has_outlived_its_call(chat, provider):

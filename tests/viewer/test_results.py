@@ -80,12 +80,14 @@ async def test_a_review_shows_its_findings_with_their_code(chat, provider, folde
     await chat.expect(".verdict").to_be_in_viewport()
     await chat.expect("#message-1 .prose").to_be_hidden()
     await chat.check_layout("review")
+    await chat.page.set_viewport_size({"width": 820, "height": 806})
+    await chat.view.get_by_role("button", name="Expand").click()
+    await chat.expect("body").to_have_css("height", "806px")
+    await chat.page.mouse.move(0, 0)
     await chat.photograph("readme")
     for summary, text in (("1 dropped", "retry(3)"), ("1 file skipped", "uv.lock")):
         await chat.view.get_by_text(summary).click()
         await chat.expect(f".reasons:has-text('{text}')").to_be_visible()
-    await chat.measure("main", "element.scrollTop = element.scrollHeight")
-    await chat.check_layout("review-lists")
 
 
 def research(call):

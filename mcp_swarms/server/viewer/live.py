@@ -25,10 +25,10 @@ def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
     places = {agent.agent_name: place for place, agent in enumerate(run.agents)}
     ordered = sorted(drafts, key=lambda draft: places.get(draft.agent_name, len(places)))
     shown, rest = ordered[:_MAX_DRAFTS], len(ordered) - _MAX_DRAFTS
-    items = [_draft(draft, models.get(draft.agent_name), names) for draft in shown]
+    items = [_interjection(text, names) for text in snapshot.unposted]
+    items += (_draft(draft, models.get(draft.agent_name), names) for draft in shown)
     if rest > 0:
         items.append(tag("li.aside", f"and {count(rest, 'more draft')}"))
-    items += (_interjection(text, names) for text in snapshot.unposted)
     writing = {draft.agent_name for draft in drafts if not draft.is_finished}
     for state in ("working", "retrying"):
         agents = (agent.agent_name for agent in run.activity or () if agent.state == state)

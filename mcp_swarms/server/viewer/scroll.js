@@ -54,10 +54,10 @@ class Scroller {
     this.#placed = this.#pane.scrollTop;
   }
 
-  /** The first draft, the answer or how to go on. Without those, the last thing that was said. */
+  /** What is not posted yet, the answer, or how to go on. Without those, the last message. */
   #newest() {
     const all = (selector) => [...this.#pane.querySelectorAll(selector)];
-    return all(".draft, .answer, .last, .next")[0] ?? all(".turn").at(-1);
+    return all(".unposted, .draft, .answer, .last, .next")[0] ?? all(".turn").at(-1);
   }
 
   #top(element) {
