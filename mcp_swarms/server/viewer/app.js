@@ -30,7 +30,8 @@ const host = new Host({
     if (feed) return;
     byId("title").textContent = String(given.task ?? given.message ?? given.focus ?? "MCP Swarms").slice(0, 200);
     showStatus("running", "Starting");
-    if (abilities.serverResources) follow(`swarm://viewer/calls/${fingerprint(given)}`);
+    if (!abilities.serverResources || given.dry_run === true) return;
+    follow(`swarm://viewer/calls/${fingerprint(given)}`);
   },
 
   "ui/notifications/tool-result"(result) {
@@ -96,7 +97,7 @@ async function read(from) {
 function pause(misses) {
   const usual = !view || view.status === "running" ? POLL_MS.running : POLL_MS.resumable;
   // Reads make the server stream, and a long chat has many old viewers.
-  const isUnseen = view && (document.hidden || !isOnScreen);
+  const isUnseen = (view || isLost) && (document.hidden || !isOnScreen);
   const wait = isUnseen ? POLL_MS.unseen : Math.min(usual * (1 + misses / 5), POLL_MS.slowest);
   return new Promise((resolve) => setTimeout((wake = resolve), wait));
 }
@@ -182,6 +183,7 @@ function reset() {
   shown.clear();
   for (const id of ["spent", "cast", "messages", "pending", "outcome"]) byId(id).replaceChildren();
   offer("stop", false);
+  box.update("No run is active.");
   setLost(null);
   complain("");
 }
