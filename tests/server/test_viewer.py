@@ -230,6 +230,7 @@ async def test_a_delegation_shows_its_instructions_and_its_files(project, swarm,
     assert "### Additional instructions\n\nIn French.\n\n### Files passed on\n\n- plan.md" in text
 
 
+@pytest.mark.slow
 async def test_exports_are_true_for_every_run(swarm, provider):
     provider.script = lambda call: Refuse(401, "Bad key.") if call.agent == "B" else None
     options = {"agents": team("A", "B"), "aggregator_model_name": "claude-sonnet-5"}

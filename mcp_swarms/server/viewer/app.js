@@ -28,7 +28,8 @@ const host = new Host({
 
   "ui/notifications/tool-input"({ arguments: given = {} }) {
     if (feed) return;
-    byId("title").textContent = String(given.task ?? given.message ?? given.focus ?? "MCP Swarms").slice(0, 200);
+    const title = given.task ?? given.message ?? given.focus ?? "MCP Swarms";
+    byId("title").textContent = String(title).slice(0, 200);
     showStatus("running", "Starting");
     if (!abilities.serverResources || given.dry_run === true) return;
     follow(`swarm://viewer/calls/${fingerprint(given)}`);

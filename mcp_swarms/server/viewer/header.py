@@ -30,9 +30,8 @@ def facts(runs: Sequence[Result]) -> Markup:
     """The cost, and links to what a long page would hide."""
     usage, last = total(run.usage for run in runs), runs[-1]
     so_far = " so far" if last.status == "running" else ""
-    calls = " · ".join(
-        [so_far, *[count(len(runs), "run")] * (len(runs) > 1), count(usage.calls, "call")]
-    )
+    several = f" · {len(runs):,} runs" if len(runs) > 1 else ""
+    calls = f"{so_far}{several} · {count(usage.calls, 'call')}"
     tokens = tag("span.tokens", " · ", count(usage.input_tokens + usage.output_tokens, "token"))
     parts = [tag("span", tag("b", cost(usage)), calls, tokens, title=spending(usage))]
     for noun, counts in (
