@@ -226,6 +226,7 @@ def batch(
     max_cost_usd: JobBudget = None,
     concurrency: Concurrency = None,
     fresh: Fresh = False,
+    dry_run: DryRun = False,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """One run for each row, printed as JSON Lines. Repeat the command to go on after a stop."""
@@ -233,6 +234,7 @@ def batch(
 
     flags = {"models": model, "team": team, "files": file, "diff": diff}
     options = {"max_cost_usd": max_cost_usd, "concurrency": concurrency, "fresh": fresh}
+    options["dry_run"] = dry_run
     raise typer.Exit(jobs.batch(pattern, rows, args, flags, options))
 
 
@@ -254,11 +256,13 @@ def compare(
     max_cost_usd: JobBudget = None,
     concurrency: Concurrency = None,
     fresh: Fresh = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Score models, votes and cascades on questions with known answers, and recommend one."""
     from mcp_swarms.cli import jobs
 
     options = {"max_cost_usd": max_cost_usd, "concurrency": concurrency, "fresh": fresh}
+    options["dry_run"] = dry_run
     raise typer.Exit(jobs.compare(questions, model or [], run or [], save, as_json, html, options))
 
 

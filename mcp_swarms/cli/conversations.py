@@ -85,19 +85,19 @@ def print_list(query: str, most: int, as_json: bool) -> None:
 
 
 def show(conversation_id: str, as_json: bool, html: bool) -> None:
-    async def load(runs: Runs) -> tuple[str, Result]:
-        snapshot = await runs.snapshot(await runs.latest(conversation_id), start=0)
-        return snapshot.title, result_of(snapshot)
+    async def latest(runs: Runs) -> Result:
+        return result_of(await runs.snapshot(await runs.latest(conversation_id), start=0))
 
-    title, result = with_runs(load)
     if as_json:
-        print_json(result)
-    elif html:
+        print_json(with_runs(latest))
+        return
+    title, results = with_runs(lambda runs: runs.whole(conversation_id))
+    if html:
         from mcp_swarms.server.viewer import standalone_page
 
-        Display().verbatim(standalone_page(title, result))
+        Display().verbatim(standalone_page(title, *results))
     else:
-        Display().verbatim(transcript(title, result).removesuffix("\n"))
+        Display().verbatim(transcript(title, *results).removesuffix("\n"))
 
 
 def cancel(conversation_id: str) -> None:

@@ -24,7 +24,8 @@ _IMAGE_TOKENS = 1_500
 _TOOL_ROUNDS, _TOOL_RESULT_TOKENS = 4, 3_000
 ASSUMES = (
     f"Replies of {SHORTEST_REPLY} to {LONGEST_REPLY:,} tokens, reasoning included, and no retries.",
-    "The low end reads repeated input from the provider's cache, and the high end does not.",
+    "The low end reads repeated input from the provider's cache. The high end does so only in the "
+    "rounds of one turn.",
 )
 _WITH_TOOLS = (
     f"Up to {_TOOL_ROUNDS} rounds of tools a turn, each adding {_TOOL_RESULT_TOKENS:,} tokens."
@@ -124,7 +125,8 @@ class Estimator:
             if searches and (terms := self._models[agent.model_name].traits.search):
                 sizes[-1] = terms.input_tokens(sizes[-1], searches)
                 usd = terms.fees(terms.allowance or searches)
-            requests = [Tokens(n, reply // len(sizes), cache_written=n) for n in sizes]
+            earlier = zip(sizes, [0, *sizes], strict=False)  # A round repeats the one before.
+            requests = [Tokens(n, reply // len(sizes), old, n - old) for n, old in earlier]
             return _Total(len(sizes), usd + sum(self._price(agent, t) for t in requests))
 
         turns = list(map(turn, calls.agents))

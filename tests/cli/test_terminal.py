@@ -31,6 +31,8 @@ def test_run_list_show_and_delete(cli, project, home):
     assert cli("show", this)[1].startswith("# Naïve task\n")
     assert len(json.loads(cli("show", this, "--json")[1])["messages"]) == 5
     assert "<h1" in cli("show", this, "--html")[1]
+    assert "Usage of all 2 runs: 3 calls" in cli("show", this)[1]
+    assert "2 runs · 3 calls" in cli("show", this, "--html")[1]
     assert cli("--as", "ann", "show", this)[0] == 2
     assert cli("delete", this)[0] == 0
     assert json.loads(cli("list", "--json")[1]) == {"conversations": []}
