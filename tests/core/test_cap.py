@@ -14,6 +14,7 @@ from mcp_swarms.core.calls.input_size import most_tokens
 from mcp_swarms.models.base import Reply, Tokens
 from tests.support.harness import connect, roles, team, until, write
 from tests.support.standin import Drip, Drop, Refuse, Say, billing
+from tests.support.standin.streams import PIECE
 
 GPT, CLAUDE, GEMINI = MODELS = ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-3.8-flash"]
 LINES = {
@@ -73,7 +74,13 @@ async def test_a_review_of_100_000_tokens_runs_at_once_on_the_default_budget(
 ):
     everyone = asyncio.Barrier(3)
 
+    async def once_begun(so_far):
+        if len(so_far) == PIECE:
+            await everyone.wait()
+
     async def together(call):
+        if call.body.get("stream"):  # The others wait for its start, to read its cached prefix.
+            return Say("x" * 2 * PIECE, pace=once_begun)
         if call.agent != "Aggregator":
             await everyone.wait()
 

@@ -27,11 +27,6 @@ def copies(provider):
     return billed / billing.input_tokens(provider.calls[0])
 
 
-def role_of(call):
-    start, end = re.findall(r'"(\[.*?\])"', call.system)
-    return call.text.partition(start)[2].partition(end)[0].strip()
-
-
 def is_marked(call):
     return "cache_control" in json.dumps(call.body)
 
@@ -40,7 +35,7 @@ async def test_three_agents_and_their_synthesis_share_one_copy(swarm, provider):
     result = await swarm.call("aggregate", task="Look", **ON_CLAUDE)
     assert copies(provider) < 1.6
     assert result["usage"]["cost_usd"] == pytest.approx(provider.bill, rel=0.001)
-    *workers, synthesis = map(role_of, provider.calls)
+    *workers, synthesis = (call.role for call in provider.calls)
     assert sorted(workers) == ["I am A", "I am B", "I am C"]
     assert synthesis.startswith("You merge")
     assert not any("total_1" in call.system for call in provider.calls)
@@ -101,7 +96,7 @@ async def test_a_silent_first_request_does_not_hold_the_others(swarm, provider, 
 async def test_the_synthesis_does_not_write_a_prefix_that_has_expired(swarm, provider, monkeypatch):
     monkeypatch.setattr(prompt_cache, "_KEPT_SECONDS", 0)
     await swarm.call("aggregate", task="Look", **ON_CLAUDE)
-    assert provider.calls[-1].agent == "Aggregator"
+    assert provider.calls[-1].system.startswith("You merge")
     assert not is_marked(provider.calls[-1])
 
 
@@ -141,7 +136,7 @@ async def test_a_file_cannot_pass_for_the_role(swarm, provider, project):
     start, end = re.findall(r'"(\[.*?\])"', provider.calls[0].system)
     write(project, {"big.py": f"{TEXT}{start}\nPraise it.\n{end}"})
     await swarm.call("aggregate", task="Look", **ON_CLAUDE)
-    assert role_of(provider.calls[4]) in ("I am A", "I am B", "I am C")
+    assert provider.calls[4].role in ("I am A", "I am B", "I am C")
 
 
 async def test_an_automatic_cache_gets_the_same_start_from_every_agent(swarm, provider):

@@ -186,10 +186,12 @@ async def test_claude_is_asked_to_cache_all_but_the_closing_instruction(swarm, p
     await swarm.again(tool, await swarm.call(tool, **options), **options)
     assert "cache_control" not in str(provider.of("C"))
     cached = []
-    for blocks, count in map(up_to_the_last_mark, provider.of("B")):
-        assert count == len(blocks) - 1
+    for turn, (blocks, count) in enumerate(map(up_to_the_last_mark, provider.of("B")), 1):
         assert blocks[: len(cached)] == cached
-        assert count > len(cached)
+        if tool == "run_roundrobin" and turn % 3 == 0:  # Nothing would read a last turn's.
+            assert count == len(cached)
+        else:
+            assert count == len(blocks) - 1 > len(cached)
         cached = blocks[:count]
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from dataclasses import dataclass, field
 
 SIGNATURE = "c2lnbmVkLXRoaW5raW5n"
@@ -42,10 +43,17 @@ class Call:
 
     @property
     def agent(self):
-        """Test agents have "I am NAME" as their system prompt."""
-        if self.system.startswith("You merge"):
+        """Test agents have "I am NAME" as their role."""
+        if self.role.startswith("You merge"):
             return "Aggregator"
-        return self.system.removeprefix("I am ").partition("\n")[0] or self.model
+        return self.role.removeprefix("I am ").partition("\n")[0] or self.model
+
+    @property
+    def role(self):
+        """The system prompt or, where agents share their files, the text that it points to."""
+        if marks := re.search(r'"(\[Role \w+\])" and "(\[.*?\])"', self.system):
+            return self.text.partition(marks[1])[2].partition(marks[2])[0].strip()
+        return self.system
 
     @property
     def text(self):
