@@ -33,6 +33,8 @@ class ChangedFile(BaseModel):
     #: After the change, with Unix line ends. Empty if it was deleted.
     text: str
     edits: list[Edit] = []
+    #: The first and last lines of each range, if only those were named for review.
+    only: list[tuple[int, int]] = []
 
 
 class Skipped(BaseModel):

@@ -60,7 +60,7 @@ def _prepared_litellm() -> Any:
 
         litellm.suppress_debug_info = True
         # It would fail a paid reply that has a long rule of dashes. `max_tokens` ends a real loop.
-        litellm.REPEATED_STREAMING_CHUNK_LIMIT = 10**9
+        litellm.REPEATED_STREAMING_CHUNK_LIMIT = 10**9  # type: ignore[attr-defined]
         # Both branches load now what the first calls would load on the event loop.
         if gc_tuning.owns_process():
             # Its tokenizers take 110 MB, to count what a run estimates for itself.

@@ -15,8 +15,8 @@ from mcp_swarms.models.base import Turn
 
 #: Said to every model that writes from labelled answers.
 HOW_TO_WRITE = (
-    "Refer to an agent only by its label, spelt exactly as above. Write in the language of the "
-    "task."
+    "Refer to an agent only by its label, spelt exactly as above and never translated. Write in "
+    "the language of the task."
 )
 _MODEL_WORDS = (
     "gpt|openai|claude|anthropic|opus|sonnet|haiku|gemini|gemma|llama|mistral|grok|qwen|deepseek"
@@ -36,7 +36,8 @@ class Labels:
     """
 
     def __init__(self, names: Sequence[str], task: str, texts: Sequence[str]) -> None:
-        stems = chain(["Agent", "Member", "Speaker"], (f"Voice{n}x" for n in count()))
+        # Not a word such as "Agent", which the judge may also write before a number.
+        stems = chain(["Anon"], (f"Anon{n}x" for n in count()))
         stem = next(s for s in stems if not any(map(_label_like(s).search, [task, *texts])))
         self._labels = {name: f"{stem}_{n}" for n, name in enumerate(dict.fromkeys(names), 1)}
         self._names = {str(n): name for n, name in enumerate(self._labels, 1)}
@@ -55,7 +56,8 @@ class Labels:
         return self._labels.get(name, name)
 
     def name(self, label: str) -> str | None:
-        found = self._label.search(label)
+        """For text that is only a label, however a model has spelt it."""
+        found = re.search(r"(\d{1,4})\W*$", label)
         return self._names.get(found[1]) if found else None
 
     def hide(self, text: str, *, in_discussion: bool = False) -> str:
@@ -100,5 +102,5 @@ class Labels:
 
 
 def _label_like(stem: str) -> re.Pattern[str]:
-    # Models also write it with a space, or escape the underscore as in Markdown.
-    return re.compile(rf"(?<![A-Za-z0-9]){stem}(?:\\?_| )(\d{{1,4}})(?!\d)", re.IGNORECASE)
+    # Models also write it with a space or a hyphen, or escape the underscore as in Markdown.
+    return re.compile(rf"(?<![A-Za-z0-9]){stem}(?:\\?_|[ -])?(\d{{1,4}})(?![\dx])", re.IGNORECASE)

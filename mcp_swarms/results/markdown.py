@@ -107,10 +107,12 @@ def spending(usage: Usage) -> str:
 
 def estimate_lines(estimate: Estimate) -> list[str]:
     low, high = estimate.cost_low, estimate.cost_high
-    cost = "unknown" if low is None or high is None else f"${low:.4f} to ${high:.4f}"
+    cost = "unknown. Its calls are"
+    if low is not None and high is not None:
+        cost = f"${low:.4f} to ${high:.4f}. The high end is"
     return [
         f"Calls: {estimate.calls_low:,} to {estimate.calls_high:,}",
-        f"Cost: {cost}. The high end is {'within' if estimate.fits else 'over'} the limits.",
+        f"Cost: {cost} {'within' if estimate.fits else 'over'} the limits.",
         f"Input: about {estimate.input_tokens:,} tokens",
         f"Files: {', '.join(estimate.files) or 'none'}",
         f"Assumes: {' '.join(estimate.assumes)}",

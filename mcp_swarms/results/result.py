@@ -116,7 +116,8 @@ def estimated_result(
     if not estimate.fits:
         step += (
             f" It may stop early, at max_cost_usd={plan.limits.max_cost_usd:g} or "
-            f"max_calls={plan.limits.max_calls}. Raise those, or ask for less."
+            f"max_calls={plan.limits.max_calls}, or not start: a call first reserves the most that "
+            "it can cost. Raise those, or ask for less."
         )
     return Result(
         conversation_id=conversation_id or "",

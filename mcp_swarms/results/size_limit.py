@@ -7,9 +7,10 @@ from collections.abc import Callable
 from itertools import accumulate, takewhile
 from typing import Any
 
+from mcp_swarms.core.agent_spec import SYSTEM
 from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.results.markdown import result_text
+from mcp_swarms.results.markdown import analysis_section, result_text, sources_section
 from mcp_swarms.results.result import Result, Row
 from mcp_swarms.text import shorten
 
@@ -22,6 +23,11 @@ _ITEM_BYTES = 600
 _FINDINGS_BYTES = 4_500
 _SOURCES_BYTES = 2_000
 _ANALYSIS_BYTES = 3_500
+_LIST_SHARES = (1, 0.5, 0.25)
+# The start of the task and of the last message, and how to read more.
+_ROOM_FOR_ROWS = 1_500
+#: In place of a message's index, it pages through the analysis and the sources.
+LISTS = "lists"
 
 
 def fit_to_limit(result: Result) -> Result:
@@ -38,7 +44,7 @@ def fit_to_limit(result: Result) -> Result:
         return _with_short_lists(result).model_copy(update={"estimate": short})
     rows = [row for row in result.messages if "tool" not in row.meta]
     answer = result.answer or ""
-    base = _with_short_lists(_with_short_analysis(_with_short_review(result)))
+    base = _with_room_for_the_answer(_with_short_review(result))
 
     def cut(answer_length: int, count: int, length: int) -> Result:
         kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
@@ -65,16 +71,35 @@ def fit_to_limit(result: Result) -> Result:
     return cut(answer_length, count, length)
 
 
-def read_cursor(cursor: str) -> tuple[int, int]:
-    """A message's index, and an offset into its text."""
+def _with_room_for_the_answer(result: Result) -> Result:
+    """With the longest lists that leave it whole, or else with the shortest."""
+    for share in _LIST_SHARES:
+        short = _with_short_lists(_with_short_analysis(result, share), share)
+        if _fits(short.model_copy(update={"messages": [], "next_step": "x" * _ROOM_FOR_ROWS})):
+            break
+    return short
+
+
+def read_cursor(cursor: str) -> tuple[int | None, int]:
+    """A message's index, or None for `LISTS`, and an offset into its text."""
     if cursor == "start":
         return 0, 0
-    if place := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", cursor):
-        return int(place[1]), int(place[2])
+    if place := re.fullmatch(rf"(?:([0-9]{{1,9}})|{LISTS}):([0-9]{{1,9}})", cursor):
+        return int(place[1]) if place[1] else None, int(place[2])
     raise InvalidInputError('Unknown cursor. Pass "start", or a `next_cursor` unchanged.')
 
 
-def page(result: Result, offset: int) -> Result:
+def page_of_lists(result: Result, offset: int) -> Result:
+    """The analysis and the sources in Markdown, as one message that is not in the transcript."""
+    sections = [analysis_section(result.analysis)] if result.analysis else []
+    sections += [sources_section(result.sources)] if result.sources else []
+    row = Row(
+        index=result.messages[-1].index, role=SYSTEM, content="\n\n".join(sections), metadata={}
+    )
+    return page(result.model_copy(update={"messages": [row]}), offset, LISTS)
+
+
+def page(result: Result, offset: int, place: str = "") -> Result:
     """As much as fits of `result`'s messages, starting `offset` characters into the first."""
     rows = list(result.messages)
     if rows:
@@ -88,7 +113,7 @@ def page(result: Result, offset: int) -> Result:
         if count == len(rows):
             return base.model_copy(update={"messages": shown})
         shown += [_start_of(rows[count], length)] if length else []
-        cursor = f"{rows[count].index}:{length + (0 if count else offset)}"
+        cursor = f"{place or rows[count].index}:{length + (0 if count else offset)}"
         step = f"There is more. Call {_paging(result, cursor)}."
         return base.model_copy(update={"messages": shown, "next_cursor": cursor, "next_step": step})
 
@@ -131,7 +156,7 @@ def _start_of(row: Row, length: int) -> Row:
     )
 
 
-def _with_short_lists(result: Result) -> Result:
+def _with_short_lists(result: Result, share: float = 1) -> Result:
     """Shorten the lists that grow with the number of agents."""
     failures = [f.model_copy(update={"message": _short(f.message)}) for f in result.failures]
     lists: dict[str, list[Any]] = {
@@ -142,13 +167,15 @@ def _with_short_lists(result: Result) -> Result:
     }
     if result.activity:
         lists["activity"] = result.activity
-    kept = {name: _head(items) for name, items in lists.items()}
+    kept = {name: _head(items, _LIST_BYTES * share) for name, items in lists.items()}
     if result.sources:
         lists["sources"] = result.sources
-        kept["sources"] = _within(result.sources, _SOURCES_BYTES)
+        kept["sources"] = _within(result.sources, _SOURCES_BYTES * share)
     cuts = [f"{len(kept[n])} of {len(items)} {n}" for n, items in lists.items() if kept[n] != items]
     if cuts:
         rest = f" {result.uri}/json has all." * (not result.estimate)
+        if kept.get("sources") != lists.get("sources"):
+            rest += f" {_paging(result, f'{LISTS}:0')} has every source."
         kept["warnings"].append(f"Only {', '.join(cuts)} are shown.{rest}")
     return result.model_copy(update=kept | {"usage_by_agent": dict(kept["usage_by_agent"])})
 
@@ -178,15 +205,17 @@ def _with_short_review(result: Result) -> Result:
     return result.model_copy(update={"review": short, "warnings": note + result.warnings})
 
 
-def _with_short_analysis(result: Result) -> Result:
+def _with_short_analysis(result: Result, share: float) -> Result:
     """Cut the longest of its lists, since the answer says much the same."""
-    if not result.analysis or json_size(result.analysis.model_dump()) <= _ANALYSIS_BYTES:
+    most = _ANALYSIS_BYTES * share
+    if not result.analysis or json_size(result.analysis.model_dump()) <= most:
         return result
-    lists = {name: _within(items, _ANALYSIS_BYTES) for name, items in result.analysis}
-    while _size(lists) > _ANALYSIS_BYTES:
+    lists = {name: _within(items, most) for name, items in result.analysis}
+    while _size(lists) > most:
         max(lists.values(), key=_size).pop()
-    warnings = [f"`analysis` is shortened. {result.uri}/json has all of it.", *result.warnings]
-    return result.model_copy(update={"analysis": Analysis(**lists), "warnings": warnings})
+    note = f"`analysis` is shortened. {_paging(result, f'{LISTS}:0')} has all of it."
+    changes = {"analysis": Analysis(**lists), "warnings": [note, *result.warnings]}
+    return result.model_copy(update=changes)
 
 
 def _start_of_text(text: str) -> str:
@@ -199,12 +228,12 @@ def _short(text: str) -> str:
     return shorten(text, len(start))
 
 
-def _head(items: list[Any], most_bytes: int = _LIST_BYTES) -> list[Any]:
+def _head(items: list[Any], most_bytes: float = _LIST_BYTES) -> list[Any]:
     """Like `_within`, but never empty."""
     return _within(items, most_bytes) or items[:1]
 
 
-def _within(items: list[Any], most_bytes: int) -> list[Any]:
+def _within(items: list[Any], most_bytes: float) -> list[Any]:
     """As many of the first items as fit."""
     sizes = takewhile(lambda size: size <= most_bytes, accumulate(map(_size, items)))
     return items[: len(list(sizes))]

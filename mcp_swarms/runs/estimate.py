@@ -31,6 +31,7 @@ _WITH_TOOLS = (
     f"Up to {_TOOL_ROUNDS} rounds of tools a turn, each adding {_TOOL_RESULT_TOKENS:,} tokens."
 )
 _WITH_WEB = f"Up to {SEARCHES_PER_REQUEST} web searches a turn, in one request."
+_WITH_QUORUM = "A call that the quorum closes may be counted at its whole output limit, on top."
 _WITH_FLOWS = "Up to two messages along each flow."
 _UNKNOWN = "The algorithm's code decides how many calls it makes, so the high end is the limits."
 
@@ -72,6 +73,7 @@ class Estimator:
         assumes += [_WITH_TOOLS] * any(map(_has_own_tools, plan.agents))
         assumes += [_WITH_WEB] * any(WEB in agent.tools for agent in plan.agents)
         assumes += [_WITH_FLOWS] * bool(plan.options.get("flows"))
+        assumes += [_WITH_QUORUM] * bool(plan.options.get("quorum"))
         has_price = any(model.name not in self.unpriced for model in self._models.values())
         material = dict.fromkeys(calls.material for calls in expected or () if calls.material)
         return Estimate(

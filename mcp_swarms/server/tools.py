@@ -17,7 +17,7 @@ from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
 from mcp_swarms.errors import ConfigurationError, SwarmError, suggest
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.result import Result, result_of
-from mcp_swarms.results.size_limit import ROWS_PER_PAGE, page, read_cursor
+from mcp_swarms.results.size_limit import ROWS_PER_PAGE, page, page_of_lists, read_cursor
 from mcp_swarms.runs.arguments import (
     WAIT_SECONDS,
     ResumeArguments,
@@ -224,6 +224,9 @@ class ToolHandlers:
         if asked.cursor is None:
             return responses.run_response(await waiter.watch(handle, asked.wait_seconds))
         start, offset = read_cursor(asked.cursor)
+        if start is None:
+            whole = result_of(await self._runs.snapshot(handle))
+            return responses.page_response(page_of_lists(whole, offset))
         snapshot = await self._runs.snapshot(handle, start=start, most=ROWS_PER_PAGE + 1)
         return responses.page_response(page(result_of(snapshot), offset))
 

@@ -176,5 +176,6 @@ class Spent:
 def still_active(conversation_id: str) -> RunActiveError:
     return RunActiveError(
         f"A run is still active in conversation {conversation_id}. Wait for it with "
-        "get_conversation, or end it with cancel_run."
+        "get_conversation, speak into it with send_message(interject=true), or end it with "
+        "cancel_run."
     )

@@ -20,6 +20,7 @@ from mcp_swarms.workspace.comparison import Comparison, Entry, compare, git_in, 
 from mcp_swarms.workspace.edits import edits_of
 from mcp_swarms.workspace.git import Git, GitError, checkout_of
 from mcp_swarms.workspace.kinds import BINARY, Marks, is_code, kind_of, marks
+from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError, listed
 from mcp_swarms.workspace.secrets import holds_private_key
@@ -121,8 +122,11 @@ class _Reader:
         walker = FileWalker(self._roots, notes)
         named: dict[Path, None] = {}
         found: dict[Path, None] = {}
+        ranges: list[LineRange] = []
         for given in names:
-            if not source.is_many(path := self._roots.locate(given)):
+            if lines := line_range(path := self._roots.locate(given)):
+                ranges.append(lines)
+            elif not source.is_many(path):
                 named[path] = None
             elif inside := dict.fromkeys(source.find(path, walker)):
                 found |= inside
@@ -149,6 +153,8 @@ class _Reader:
                 if path in named:
                     raise
                 self._skip(self._name(path), error.reason, unread=True)
+        for lines in ranges:
+            self._add_lines(source, lines)
 
     def guidelines(self, source: Disk, top: Path) -> dict[str, str]:
         """Those of each folder from `top` down to a changed file. A copy is given once."""
@@ -245,6 +251,16 @@ class _Reader:
             self._keep(ChangedFile(path=name, status="whole", text=self._text(name, data)))
         except UnreadableError as error:
             self._skip_unreadable(name, data, error.reason, is_wanted=is_named)
+
+    def _add_lines(self, source: Disk, lines: LineRange) -> None:
+        name = self._name(lines.path)
+        is_whole = name in self.files and not self.files[name].only
+        if not (name in self.files and self.files[name].only):
+            self._add_whole(name, source.read(lines.path), is_named=True)
+        if file := self.files.get(name):
+            lines.within(name, file.text)
+            if not is_whole:  # A file that is also named whole, or is in the diff, loses nothing.
+                file.only.append((lines.first, lines.last))
 
     def _read_each(self, source: Disk, paths: Iterable[Path]) -> dict[str, str]:
         found = {}

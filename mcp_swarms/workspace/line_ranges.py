@@ -19,19 +19,26 @@ class LineRange(NamedTuple):
     last: int
 
     def of(self, file: Attachment) -> Attachment:
-        name = f"{file.path}:{self.first}" + f"-{self.last}" * (self.last != self.first)
         if file.media_type != TEXT:
             remedy = "A range is for lines of a text file, not pages or rows. Attach it whole."
             raise UnreadableError(file.path, "has no line numbers", remedy)
+        lines = self.within(file.path, file.content)
+        numbered = (f"{number}| {line}" for number, line in enumerate(lines, self.first))
+        return Attachment(self._named(file.path), _NUMBERED, "\n".join(numbered))
+
+    def within(self, name: str, text: str) -> list[str]:
+        """These lines of `text`. Raises `UnreadableError` if it does not have them."""
         if not 1 <= self.first <= self.last:
             remedy = "Lines count from 1, and the lower number comes first, as in :10-20."
-            raise UnreadableError(name, "is not a range of lines", remedy)
-        lines = file.content.removesuffix("\n").split("\n") if file.content else []
+            raise UnreadableError(self._named(name), "is not a range of lines", remedy)
+        lines = text.removesuffix("\n").split("\n") if text else []
         if self.last > len(lines):
             remedy = f"The file ends at line {len(lines)}, so give lines up to that."
-            raise UnreadableError(name, "goes past the end", remedy)
-        numbered = (f"{n}| {lines[n - 1]}" for n in range(self.first, self.last + 1))
-        return Attachment(name, _NUMBERED, "\n".join(numbered))
+            raise UnreadableError(self._named(name), "goes past the end", remedy)
+        return lines[self.first - 1 : self.last]
+
+    def _named(self, name: str) -> str:
+        return f"{name}:{self.first}" + f"-{self.last}" * (self.last != self.first)
 
 
 def line_range(path: Path) -> LineRange | None:

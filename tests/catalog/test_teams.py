@@ -31,7 +31,7 @@ async def test_a_built_in_team_spreads_over_the_vendors(swarm, provider, name):
     models = [model for _, model in names_and_models(result)]
     assert models == ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-3.8-flash"]
     assert len({call.system for call in provider.calls}) == 4
-    assert all(f"[Agent_{number}]" in provider.calls[-1].text for number in (1, 2, 3))
+    assert all(f"[Anon_{number}]" in provider.calls[-1].text for number in (1, 2, 3))
     assert "only one agent made, and name that agent" in provider.calls[-1].last
 
 
@@ -142,7 +142,7 @@ async def test_a_verdict_is_given_when_one_vendor_fails(swarm, provider, tool, o
     result = await swarm.call(tool, task="x", team="code_review", answer_schema=schema, **options)
     assert (result["status"], result["data"]) == ("completed", 1)
     assert [failure["agent_name"] for failure in result["failures"]] == ["Correctness"]
-    is_told = "no answer came from Agent_1" in provider.of("Aggregator")[0].last
+    is_told = "no answer came from Anon_1" in provider.of("Aggregator")[0].last
     assert is_told == (tool == "aggregate")
 
 

@@ -22,7 +22,7 @@ async def test_cost_is_never_exceeded_even_if_every_call_uses_its_whole_limit(sw
     left_out = [failure["agent_name"] for failure in result["failures"]]
     assert sorted(roles(result)[1:-1] + left_out) == list("ABCDEF")
     assert all("for the last step" in failure["message"] for failure in result["failures"])
-    assert f"no answer came from Agent_{'ABCDEF'.index(left_out[0]) + 1}" in provider.calls[-1].last
+    assert f"no answer came from Anon_{'ABCDEF'.index(left_out[0]) + 1}" in provider.calls[-1].last
     assert "budget slowed" in result["warnings"][0]
 
 

@@ -83,6 +83,7 @@ async def test_a_review_of_100_000_tokens_runs_at_once_on_the_default_budget(
             return Say("x" * 2 * PIECE, pace=once_begun)
         if call.agent != "Aggregator":
             await everyone.wait()
+        return None
 
     provider.script, provider.counts_tokens = together, counts_tokens
     write(project, {"change.py": text("code", 380_000)})

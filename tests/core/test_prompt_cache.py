@@ -87,7 +87,7 @@ async def test_after_a_failed_first_request_only_one_other_writes(swarm, provide
 
 
 async def test_a_silent_first_request_does_not_hold_the_others(swarm, provider, monkeypatch):
-    monkeypatch.setattr(prompt_cache, "_LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(prompt_cache, "_LEAST_WAIT_SECONDS", 0)
     provider.script = lambda call: provider.held() if len(provider.calls) == 1 else None
     result = await swarm.call("aggregate", task="Look", **ON_CLAUDE, quorum=2)
     assert len(result["failures"]) == 1
@@ -142,3 +142,15 @@ async def test_a_file_cannot_pass_for_the_role(swarm, provider, project):
 async def test_an_automatic_cache_gets_the_same_start_from_every_agent(swarm, provider):
     await swarm.call("aggregate", task="Look", agents=team(*"ABC"), files=["big.py"])
     assert len({(call.system, call.text[: len(TEXT)]) for call in provider.calls}) == 1
+
+
+async def test_closed_bids_are_estimated_as_reading_the_shared_files(swarm, provider):
+    result = await swarm.call(
+        "run_groupchat", task="Go", agents=team(*"ABC"), files=["big.py"], max_loops=2
+    )
+    usage = result["usage_by_agent"]
+    closed = [name for name in usage if usage[name]["estimated"]]
+    assert closed
+    assert all(
+        usage[name]["cached_tokens"] > 5000 for name in closed if name != provider.calls[0].agent
+    )

@@ -44,7 +44,7 @@ def is_running(pid):
 async def test_a_panel_runs_with_no_key_and_its_price_is_not_known(clis, swarm):
     result = await swarm.call("aggregate", task="Tabs or spaces?", models=ALL)
     assert said(result)[1:4] == [(name, f"Hello from {name}.") for name in NAMES]
-    assert "[Agent_3]\nHello from Agent_3." in clis["claude"].calls[1]["stdin"]
+    assert "[Anon_3]\nHello from Anon_3." in clis["claude"].calls[1]["stdin"]
     assert result["usage"] == {
         "calls": 4,
         "input_tokens": 400,

@@ -95,7 +95,7 @@ async def test_conclude_adds_a_verdict(swarm, provider):
     result = await chat(swarm, max_loops=3, conclude=True)
     assert roles(result) == ["User", "A", "B", "Aggregator"]
     assert result["answer"] == result["messages"][-1]["content"]
-    assert all(word in provider.calls[-1].text for word in ("[Agent_1]", "[Agent_2]", "dissent"))
+    assert all(word in provider.calls[-1].text for word in ("[Anon_1]", "[Anon_2]", "dissent"))
 
 
 def rejects_forced_tools(call):

@@ -28,7 +28,7 @@ async def test_aggregate_asks_at_once_and_posts_in_input_order(swarm, provider):
     assert [call.turns for call in provider.calls[:3]] == [[("user", "Review")]] * 3
     synthesis = provider.calls[-1]
     assert synthesis.model == "claude-sonnet-5"
-    assert "[Agent_1]\nFrom A\n\n[Agent_2]\nFrom B\n\n[Agent_3]\nFrom C" in synthesis.last
+    assert "[Anon_1]\nFrom A\n\n[Anon_2]\nFrom B\n\n[Anon_3]\nFrom C" in synthesis.last
     assert "150 words" in synthesis.last
 
 

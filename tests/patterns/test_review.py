@@ -422,3 +422,11 @@ def test_every_changed_line_is_in_exactly_one_part_that_fits(shapes, room):
         shown = [at for part in parts for span in part.get(path, ()) for at in range(*span)]
         assert len(shown) == len(set(shown))
         assert {at for at, line in enumerate(file.lines) if line.mark != " "} <= set(shown)
+
+
+async def test_a_range_of_lines_is_all_that_is_reviewed(swarm, provider):
+    provider.script = lambda call: Say(calls=[("report_findings", {"findings": []})])
+    result = await swarm.call("review", files=["pay.py:3", "pay.py:1-1"], agents=AGENTS[:1])
+    assert result["review"]["coverage"]["reviewed"] == ["pay.py"]
+    assert " 1| import db\n 3|     total = amount / user.count\n[End" in provider.calls[0].text
+    assert "ends at line 4" in await swarm.refused("review", files=["pay.py:3-9"])

@@ -53,7 +53,7 @@ async def test_a_judge_sees_no_model_and_the_names_come_back(swarm, provider, to
     first, second = re.search(r"([^\s\"]+) beats (\S+)\.", result["answer"]).groups()
     assert first != second
     assert {first, second} <= {agent["agent_name"] for agent in result["agents"]}
-    assert "Agent_" not in json.dumps(result)
+    assert "Anon_" not in json.dumps(result)
 
 
 async def test_a_follow_up_hides_the_names_in_earlier_runs_too(swarm, provider):
@@ -64,20 +64,23 @@ async def test_a_follow_up_hides_the_names_in_earlier_runs_too(swarm, provider):
 
 
 def test_labels_never_change_what_others_wrote():
-    labels = Labels(["gpt-5", "gpt-5.4", "Security"], "Is Agent 1 safe?", ["member_2 fails"])
+    labels = Labels(["gpt-5", "gpt-5.4", "Security"], "Is anon_1 safe?", [])
     hidden = labels.hide("Security: gpt-5.4 and gpt-5, not gpt-5.5 or gpt-5-mini.")
-    assert hidden == "Security: Speaker_2 and Speaker_1, not gpt-5.5 or gpt-5-mini."
-    written = r"Agent 1、member_2：Speaker_1和Speaker\_3, speaker 2, Speaker_9, Speaker_12"
-    expected = "Agent 1、member_2：gpt-5和Security, gpt-5.4, Speaker_9, Speaker_12"
+    assert hidden == "Security: Anon0x_2 and Anon0x_1, not gpt-5.5 or gpt-5-mini."
+    written = r"anon_1、Anon0x_1和Anon0x\_3, anon0x 2, Anon0x-2, Anon0x_9, Anon0x_12"
+    expected = "anon_1、gpt-5和Security, gpt-5.4, gpt-5.4, Anon0x_9, Anon0x_12"
     assert labels.restore(written) == expected
     about_models = Labels(["gpt-5"], "How good is gpt-5?", [])
     assert about_models.hide("gpt-5 is good") == "gpt-5 is good"
+    ordinary = "Restart the agent 1 time, set user_agent_1, and read Canon 1."
+    assert about_models.restore(ordinary) == ordinary
+    assert about_models.name("Анон_1") == "gpt-5"
 
 
 def analysis_of(call, claim="It rains"):
     one, two = labels_in(call)[:2]
     return {
-        "agreed": [{"claim": claim, "agents": [one, two, "Agent_3", "Nobody"]}],
+        "agreed": [{"claim": claim, "agents": [one, two, "Anon_3", "Nobody"]}],
         "disputed": [
             {
                 "question": f"Is {one} right?",
@@ -148,7 +151,7 @@ async def test_a_quorum_leaves_out_the_slowest_by_name_and_a_resume_does_not_ask
     result = await swarm.again("resume_run", failed)
     assert roles(result) == ["User", "A", "B", "Aggregator"]
     assert [failure["agent_name"] for failure in result["failures"]] == ["Slow"]
-    assert "no answer came from Agent_1" in provider.calls[-1].last
+    assert "no answer came from Anon_1" in provider.calls[-1].last
     assert [call.hung_up for call in provider.of("Slow")] == [True]
 
 
@@ -188,8 +191,31 @@ async def test_sources_are_merged_and_kept_through_the_synthesis(swarm, provider
         ("Two", ["B"]),
     ]
     assert [len(m["metadata"]["sources"]) for m in result["messages"][1:]] == [1, 2, 2]
-    assert "Two <https://two.example/> (Agent_2)" in provider.calls[-1].text
+    assert "Two <https://two.example/> (Anon_2)" in provider.calls[-1].text
     assert "https://two.example/" in raw.content[0].text
     assert "made-up" not in json.dumps(result["sources"])
     assert estimate["cost_low"] <= result["usage"]["cost_usd"] <= estimate["cost_high"]
     assert any("web searches" in assumption for assumption in estimate["assumes"])
+
+
+async def test_the_answer_comes_first_and_paging_has_every_source_and_claim(swarm, provider):
+    def script(call):
+        if call.fields:
+            return (found := analysis_of(call, "So. " * 30)) | {"agreed": found["agreed"] * 50}
+        if call.agent == "Aggregator":
+            return "word " * 900
+        if int(call.agent[1:]) >= 8:
+            return Refuse(400, "Long. " * 200)
+        pages = {f"https://{call.agent}.example/{n}": "Title " * 9 for n in range(12)}
+        return Say("Found.", searches=[Search(pages)])
+
+    provider.script = script
+    agents = team(*(f"a{n}" for n in range(30)))
+    call = {"agents": agents, "tools": ["web"], "analysis": True, "max_cost_usd": 20}
+    result = await swarm.call("aggregate", task="Go", **call)
+    assert not result["answer_truncated"]
+    cursor, text = re.search(r'cursor="(lists:0)"', str(result["warnings"]))[1], ""
+    while cursor:
+        page = await swarm.again("get_conversation", result, cursor=cursor)
+        cursor, text = page["next_cursor"], text + page["messages"][0]["content"]
+    assert (text.count(".example/"), text.count("So. " * 29)) == (96, 50)

@@ -77,11 +77,11 @@ async def test_a_retry_replaces_the_text(provider):
 
 
 async def test_a_synthesis_is_shown_with_names_and_without_thinking(provider):
-    text = "<think>Hm</think>Agent_1 is right".ljust(2 * PIECE, ".")
+    text = "<think>Hm</think>Anon_1 is right".ljust(2 * PIECE, ".")
     synthesis = Say(text + END, pace=pausing(provider, 2 * PIECE))
     provider.script = lambda call: synthesis if call.agent == "Aggregator" else None
     async with watched(agents=team("Al")) as shows:
-        await shows(("Aggregator", text.replace("<think>Hm</think>Agent_1", "Al"), False))
+        await shows(("Aggregator", text.replace("<think>Hm</think>Anon_1", "Al"), False))
 
 
 async def test_only_the_winning_bid_is_shown(provider):

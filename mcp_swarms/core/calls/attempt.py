@@ -51,7 +51,7 @@ class Sender:
     """Sends `request` once."""
 
     def __init__(self, context: CallContext, model: Model, use: CacheUse, request: Request) -> None:
-        question, self._on_reply = use.question, use.on_reply
+        question, self._on_reply, self._cached_size = use.question, use.on_reply, use.cached_size
         #: With the output limit that the budget allowed, once it has been sent.
         self.request = request
         self._context, self._model, self._question = context, model, question
@@ -174,7 +174,12 @@ class Sender:
         model, limit, now = self._model, self.request.max_tokens, time.monotonic()
         silence = 0 if isinstance(ended, Reply) else (self._first_text_at or now) - self._sent_at
         guess = self._context.estimates.guess(
-            model.name, self._name, self._size, estimate_tokens(self._text), silence
+            model.name,
+            self._name,
+            self._size,
+            estimate_tokens(self._text),
+            silence,
+            self._cached_size,
         )
         if early := self._early_usage:
             self._learn(early)

@@ -48,7 +48,8 @@ class Call:
         while result is None:
             notes: list[str] = []
             try:
-                async with cache.use(self._streamed_if_watched(), self.model) as use:
+                asked, is_retry = self._streamed_if_watched(), self._retried > 0
+                async with cache.use(asked, self.model, is_retry) as use:
                     request = build_request(use.question, self._traits, notes.append)
                     marked = cache.marked(request, use, self.model)
                     sender = Sender(self._context, self.model, use, marked)

@@ -24,16 +24,22 @@ class UsageEstimates:
             self._caching.add(model)
         self._last_request[agent] = size, time.monotonic()
 
-    def guess(self, model: str, agent: str, size: int, written: int, silence: float) -> Tokens:
-        """For a request of `size`, that sent `written` tokens after `silence` seconds."""
+    def guess(
+        self, model: str, agent: str, size: int, written: int, silence: float, shared: int = 0
+    ) -> Tokens:
+        """For a request of `size`, that sent `written` tokens after `silence` seconds.
+
+        `shared` is how much of it another agent's request has put in the cache.
+        """
         scale, now = self._tokens_per_size.get(model, 1), time.monotonic()
         earlier, sent_at = self._last_request.get(agent, (0, now))
         self._last_request[agent] = size, now
         # An agent's request starts with its previous one.
         repeated = int(min(earlier, size) * scale)
         is_cached = model in self._caching and now - sent_at < _CACHE_SECONDS
+        cached = repeated if is_cached and repeated >= _SMALLEST_CACHE else 0
         return Tokens(
             input=int(size * scale),
             output=written + int(silence * _TOKENS_PER_SECOND),
-            cached=repeated if is_cached and repeated >= _SMALLEST_CACHE else 0,
+            cached=max(cached, int(min(shared, size) * scale)),
         )

@@ -45,6 +45,8 @@ class NumberedFile:
     def lines(self) -> list[Line]:
         texts = self.file.text.removesuffix("\n").split("\n") if self.file.text else []
         lines = [Line(" ", number, number, text) for number, text in enumerate(texts, 1)]
+        if only := self.file.only:
+            return [line for line in lines if any(a <= line.number <= b for a, b in only)]
         merged: list[Line] = []
         done = 0
         for edit in self.file.edits:
@@ -93,6 +95,8 @@ class NumberedFile:
         rows += ["⋮"] * (done < len(self.lines))
         status = f"renamed from {file.old_path}" if file.old_path else file.status
         about = "" if status == "whole" else f", {status}"
+        if file.only:
+            about = ", only lines " + ", ".join(f"{first}-{last}" for first, last in file.only)
         return "\n".join([f"[File: {file.path}{about}]", *rows, f"[End of {file.path}]"])
 
 
