@@ -145,12 +145,14 @@ async def test_an_automatic_cache_gets_the_same_start_from_every_agent(swarm, pr
 
 
 async def test_closed_bids_are_estimated_as_reading_the_shared_files(swarm, provider):
-    result = await swarm.call(
-        "run_groupchat", task="Go", agents=team(*"ABC"), files=["big.py"], max_loops=2
-    )
-    usage = result["usage_by_agent"]
-    closed = [name for name in usage if usage[name]["estimated"]]
-    assert closed
-    assert all(
-        usage[name]["cached_tokens"] > 5000 for name in closed if name != provider.calls[0].agent
-    )
+    async def never_ends(so_far):
+        return await provider.held() if "xx" in so_far else None
+
+    def script(call):
+        score, pace = (0.9, None) if len(provider.calls) == 1 else (0.1, never_ends)
+        return Say(calls=[(call.forced, {"score": score, "message": "x" * 200})], pace=pace)
+
+    provider.script = script
+    call = {"agents": team(*"ABC"), "files": ["big.py"], "max_loops": 2}
+    usage = (await swarm.call("run_groupchat", task="Go", **call))["usage_by_agent"]
+    assert [own["cached_tokens"] > 5000 for own in usage.values() if own["estimated"]] == [True] * 2
