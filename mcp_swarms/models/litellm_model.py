@@ -274,6 +274,7 @@ class LiteLLMModel:
         self, request: Request, arguments: dict[str, Any], search: Search | None = None
     ) -> Reply:
         try:
+            originals.restore_items(_litellm(), arguments)
             if search and not request.listener:
                 originals.report_body(_litellm(), arguments, search.read)
             response = await _litellm().acompletion(**arguments)

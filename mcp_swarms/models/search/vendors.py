@@ -1,8 +1,10 @@
 """The search of OpenAI, Gemini and OpenRouter, and which class serves which provider."""
 
+from dataclasses import replace
 from typing import Any
 
-from mcp_swarms.models.base import Request
+from mcp_swarms.models.base import Reply, Request
+from mcp_swarms.models.responses_format import ITEMS
 from mcp_swarms.models.search.anthropic import AnthropicSearch
 from mcp_swarms.models.search.search import Search, add_tool
 from mcp_swarms.models.search.sources import objects_in, sources_in
@@ -12,6 +14,10 @@ _RESULTS_PER_SEARCH, _CHARACTERS_PER_RESULT = 5, 4_000
 
 
 class OpenAISearch(Search):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._items: list[dict[str, Any]] = []
+
     def turn_on(self, arguments: dict[str, Any]) -> None:
         # Only the Responses API has the tool.
         model = arguments["model"].removeprefix("openai/").removeprefix("responses/")
@@ -25,6 +31,7 @@ class OpenAISearch(Search):
         is_last_event = body.get("type") in ("response.completed", "response.incomplete")
         response = body["response"] if is_last_event else body
         for item in objects_in(response.get("output")):
+            self._items.append({name: value for name, value in item.items() if value is not None})
             for part in objects_in(item.get("content")):
                 self.cited += sources_in(part.get("annotations"))
             if item.get("type") == "web_search_call":
@@ -33,6 +40,11 @@ class OpenAISearch(Search):
                 self.searches += action.get("type") not in ("open_page", "find_in_page")
                 if item.get("status") == "failed":
                     self.errors.append("no reason given")
+
+    def added_to(self, reply: Reply) -> Reply:
+        if reply.tool_calls:  # LiteLLM would send back the reasoning without its searches.
+            reply = replace(reply, echo=reply.echo | {ITEMS: self._items})
+        return super().added_to(reply)
 
 
 class GeminiSearch(Search):
