@@ -88,6 +88,7 @@ class Budget:
         self._first: Sequence[PlannedCall] = ()
         self._last: Sequence[PlannedCall] = ()
         self._has_last_step = False
+        self._reservations = 0
         self._reply_tokens = 0
         self._closed = False
         self._warn = warn
@@ -165,6 +166,7 @@ class Budget:
         """Hold room for one request. An `optional` one may not use the last step's room."""
         reservation = await self._make_room(model, request, optional and self.keeps_room)
         self._calls += 1
+        self._reservations += 1
         for account in self._accounts if reservation.likely_usd else ():
             account.held.add(reservation)
         try:
@@ -230,7 +232,9 @@ class Budget:
         terms = model.traits.search
         if not request.searches or not terms or terms.allowance:
             return request.searches
-        share = (self._free - self._kept()) / max(len(self._first) - len(self._own.held), 1)
+        # In the first round, an agent that has already answered needs no share.
+        begun = self._reservations if self._reservations < len(self._first) else len(self._own.held)
+        share = (self._free - self._kept()) / max(len(self._first) - begun, 1)
         for searches in range(request.searches, 1, -1):
             if (highest_price(model, size.most, request.max_tokens, searches) or 0) <= share:
                 return searches

@@ -222,6 +222,7 @@ async def test_with_less_money_it_searches_less(provider, cap, searches):
     [
         ["claude-opus-5", "gpt-5.5", "gemini/gemini-3.1-pro-preview"],
         ["claude-fable-5-1", "gpt-6-astra", "claude-fable-5"],
+        ["gpt-6-astra", "claude-fable-5-1", "claude-fable-5"],
     ],
 )
 async def test_three_flagships_search_under_the_default_cap(provider, swarm, models):
