@@ -41,6 +41,9 @@ class ModelSettings(Strict):
     output_price: float | None = Field(None, ge=0, description="USD per million output tokens.")
     context_window: int | None = Field(None, ge=256, description="Its limit on input tokens.")
     max_output_tokens: int | None = Field(None, ge=1, description="The most tokens in one reply.")
+    backend: Literal["auto", "litellm"] = Field(
+        "auto", description="`litellm` uses LiteLLM even for a server in OpenAI's format."
+    )
     fallback: list[str] = Field([], max_length=8, description="Models to try when it is down.")
     headers: dict[str, str] = Field({}, description="HTTP headers to send with each request.")
     extra_body: dict[str, Any] = Field({}, description="Fields to add to each request's body.")

@@ -22,6 +22,8 @@ _CURRENT, _SMALL_OR_OLDER, _DATED, _OTHER_FAMILY, _SPECIAL = range(5)
 
 def hosted_models(specialised: bool) -> list[str]:
     """Chat models, with the vendors interleaved so that a short list has each. It blocks."""
+    if not any(provider.has_key for provider in PROVIDERS):
+        return []  # A server that has only aliases need not import LiteLLM.
     table = dict(litellm_model.price_table())
     ranks: dict[str, int] = {}
     by_vendor = []

@@ -9,7 +9,7 @@ from mcp_swarms.catalog.hosted_models import hosted_models, interleave
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams
 from mcp_swarms.errors import InvalidInputError, ProviderError
-from mcp_swarms.models import litellm_model
+from mcp_swarms.models.api_model import ApiModel
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.ollama import ollama_models
 from mcp_swarms.models.providers import default_models, provider_of
@@ -111,7 +111,7 @@ async def _describe_team(name: str, teams: Teams, models: Models, default: str |
 async def _describe(name: str, models: Models) -> ModelInfo:
     model = await models.get(name)
     # Loading any other kind may download it, and Ollama would be asked about each of its models.
-    if isinstance(model, litellm_model.LiteLLMModel) and model.provider != "ollama_chat":
+    if isinstance(model, ApiModel) and model.provider != "ollama_chat":
         await model.describe()
 
     def per_million(tokens: Tokens) -> float | None:

@@ -1,14 +1,18 @@
-"""Requests and replies in the chat-completions format, which LiteLLM speaks for every provider."""
+"""Requests and replies in the chat-completions format, which both HTTP back ends speak."""
 
+import json
 import math
+import uuid
 from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
 from mcp_swarms.models.profiles import Profile
+from mcp_swarms.models.responses_format import ITEMS
 from mcp_swarms.models.search.anthropic import restore_blocks
 
 _TICKS_PER_USD = 10**10
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _OUTPUT_FIELDS = {"content", "tool_calls", "reasoning", "reasoning_content"}
 
 
@@ -83,48 +87,72 @@ def reply(response: dict[str, Any], profile: Profile) -> Reply:
         for call in message.get("tool_calls") or []
     )
     usage, fields = response.get("usage") or {}, _fields(message)
-    echoed = ("tool_calls", *profile.echo) if calls else ()
+    echoed = ("tool_calls", ITEMS, *profile.echo) if calls else ()
     return Reply(
         text=message.get("content") or "",
         tool_calls=calls,
         tokens=_tokens(usage),
-        cut_off=choice.get("finish_reason") == "length",
+        cut_off=str(choice.get("finish_reason")).lower() in _CUT_OFF,
         echo={name: fields[name] for name in echoed if fields.get(name)},
         cost_usd=_cost(usage, profile),
         refusal=_explanation(fields) or _safety_stop(choice, profile),
     )
 
 
+def tidied(response: dict[str, Any]) -> dict[str, Any]:
+    """A completion in the strict form. Servers that copy the format each differ a little."""
+    message = response["choices"][0]["message"]
+    message["content"] = _plain(message.get("content"))
+    message["reasoning_content"] = message.get("reasoning_content") or message.get("reasoning")
+    for call in message.get("tool_calls") or ():
+        call.pop("index", None)
+        call |= {"id": call.get("id") or f"call_{uuid.uuid4().hex}", "type": "function"}
+        function = call["function"]
+        function |= {"name": function.get("name") or "", "arguments": _arguments(function)}
+    return response
+
+
+def _plain(content: str | list[dict[str, Any]] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def _arguments(function: dict[str, Any]) -> str:
+    given = function.get("arguments")
+    return json.dumps(given) if isinstance(given, dict) else given or ""
+
+
 class Stream:
-    """Puts a streamed reply together. Its tool calls have no ids, and `echo` is empty."""
+    """Puts a streamed reply together, and tells the request's listeners of each piece."""
 
     def __init__(self, request: Request, profile: Profile) -> None:
         self._request = request
         self._profile = profile
-        self._reply = Reply()
-        self._calls: dict[int, ToolCall] = {}
-        self._explanation = self._declined = ""
+        self._text = self._explanation = self._declined = ""
+        self._calls: dict[object, dict[str, Any]] = {}
+        self._echo: dict[str, Any] = {}
+        self._usage: dict[str, Any] = {}
+        self._cost: float | None = None
+        self._finish_reason: str | None = None
         self._on_usage = request.on_usage
 
-    def add(self, chunk: Any) -> None:
-        if usage := getattr(chunk, "usage", None):
-            self._reply = replace(self._reply, tokens=_tokens(usage.model_dump()))
-        for choice in chunk.choices[:1]:
-            delta, reason = choice.delta, choice.finish_reason
-            self._reply = replace(
-                self._reply,
-                text=self._reply.text + (delta.content or ""),
-                cut_off=self._reply.cut_off or reason == "length",
-                refusal=self._reply.refusal
-                or _safety_stop({"finish_reason": reason}, self._profile),
-            )
-            self._explanation += _explanation(fields := _fields(dict(delta)))
+    def add(self, chunk: dict[str, Any]) -> None:
+        self._usage = chunk.get("usage") or self._usage
+        for choice in (chunk.get("choices") or ())[:1]:
+            if self._finish_reason in (None, "stop"):
+                self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            fields = _fields(choice.get("delta") or {})
+            self._text += _plain(fields.get("content"))
+            self._explanation += _explanation(fields)
+            for piece in fields.get("tool_calls") or ():
+                self._add_to_call(piece)
+            for name in fields.keys() & {"reasoning", *self._profile.echo}:
+                self._echo[name] = _joined(self._echo.get(name), fields[name])
             if self._request.on_output and fields.keys() & _OUTPUT_FIELDS:
                 self._request.on_output()
-            for piece in delta.tool_calls or ():
-                call = self._calls.get(piece.index) or ToolCall("", piece.function.name or "", "")
-                arguments = call.arguments + (piece.function.arguments or "")
-                self._calls[piece.index] = replace(call, arguments=arguments)
+        if self._request.listener and (so_far := self._so_far):
+            self._request.listener(so_far)
 
     def add_original(self, chunk: Any) -> None:
         """Take the bill, early usage and a refusal from a chunk that no client has rewritten."""
@@ -135,22 +163,57 @@ class Stream:
             return
         usage = usage if isinstance(usage, dict) else usage.model_dump(warnings=False)
         if (cost := _cost(usage, self._profile)) is not None:
-            self._reply = replace(self._reply, cost_usd=cost)
+            self._cost = cost
         if self._on_usage and (tokens := _tokens(usage)):
             on_usage, self._on_usage = self._on_usage, None
             on_usage(tokens)
 
     @property
-    def so_far(self) -> str:
-        """The part that was asked for."""
-        if self._request.forces_tool:
-            return next((call.arguments for call in self._calls.values()), "")
-        return self._reply.text
+    def has_ended(self) -> bool:
+        return self._finish_reason is not None
 
     @property
     def reply(self) -> Reply:
-        refusal = self._declined or self._explanation or self._reply.refusal
-        return replace(self._reply, tool_calls=tuple(self._calls.values()), refusal=refusal)
+        message = self._echo | {
+            "content": self._text,
+            "tool_calls": list(self._calls.values()),
+            "refusal": self._declined or self._explanation,
+        }
+        choice = {"message": message, "finish_reason": self._finish_reason}
+        whole = reply(tidied({"choices": [choice], "usage": self._usage}), self._profile)
+        return replace(whole, cost_usd=self._cost)
+
+    @property
+    def _so_far(self) -> str:
+        """The part that was asked for."""
+        if self._request.forces_tool:
+            return next((call["function"]["arguments"] for call in self._calls.values()), "")
+        return self._text
+
+    def _add_to_call(self, piece: dict[str, Any]) -> None:
+        place = piece.get("index")
+        if place is None:  # Some servers number no call.
+            place = piece.get("id") or next(reversed(self._calls), 0)
+        call = self._calls.setdefault(place, {"function": {"name": "", "arguments": ""}})
+        call |= {name: value for name, value in piece.items() if value and name not in call}
+        function, more = call["function"], piece.get("function") or {}
+        function["name"] = function["name"] or more.get("name") or ""
+        function["arguments"] += _arguments(more)
+
+
+def _joined(earlier: Any, more: Any) -> Any:
+    """Reasoning comes as pieces of text, or as pieces of blocks that a signature ends."""
+    if not (earlier and more) or type(earlier) is not type(more):
+        return more or earlier
+    if not isinstance(more, list):
+        return earlier + more if isinstance(more, str) else more
+    last, first = earlier[-1], more[0]
+    texts = last.keys() & {"thinking", "text", "summary"}
+    is_same = all(last.get(name) == first.get(name) for name in ("type", "index", "id"))
+    if not (texts and is_same) or last.get("signature"):
+        return earlier + more
+    merged = last | first | {name: _joined(last[name], first.get(name) or "") for name in texts}
+    return [*earlier[:-1], merged, *more[1:]]
 
 
 def _fields(message: dict[str, Any]) -> dict[str, Any]:

@@ -2,51 +2,36 @@
 
 import asyncio
 import json
-import logging
 import os
-import threading
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from mcp_swarms import gc_tuning
-from mcp_swarms.errors import InvalidInputError, NoStreamError, ProviderError
-from mcp_swarms.models import chat_format, openrouter, price_cache, token_counts
-from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
+from mcp_swarms.errors import InvalidInputError, ProviderError
+from mcp_swarms.models import chat_format, openrouter, price_cache, slow_imports, token_counts
+from mcp_swarms.models.api_model import A_DAY, ApiModel, Table
+from mcp_swarms.models.base import Notify, Reply, Request, Tokens
 from mcp_swarms.models.network import bypass_proxy_where_due
 from mcp_swarms.models.ollama import ollama_address, ollama_facts
 from mcp_swarms.models.ollama_context import OllamaContext
-from mcp_swarms.models.profiles import bare_name, profile_for
-from mcp_swarms.models.provider_errors import ErrorReader, usable_models
-from mcp_swarms.models.providers import provider_of
-from mcp_swarms.models.rates import Rates, cost_at
+from mcp_swarms.models.provider_errors import usable_models
+from mcp_swarms.models.rates import cost_at
 from mcp_swarms.models.search import originals
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import SEARCHES
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.threads import in_thread
 
-log = logging.getLogger(__name__)
-
 # These find credentials in profiles and roles as well as in variables.
 _AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
 _LOOPBACK = ("http://localhost", "http://127.0.0.1")
-_A_DAY = 86_400
-_importing = threading.Lock()
 
 
+@slow_imports.once
 def _litellm() -> Any:
-    with _importing:  # Runs that start together would each prepare it.
-        return _prepared_litellm()
-
-
-@cache
-def _prepared_litellm() -> Any:
     # No search for .env files, no downloads and no printing.
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -55,25 +40,24 @@ def _prepared_litellm() -> Any:
     os.environ.setdefault("LITELLM_LOG", "ERROR")
     bypass_proxy_where_due(_LOOPBACK)  # Some of its clients read the variables only once.
     warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")
-    with gc_tuning.frozen_gc() if gc_tuning.owns_process() else nullcontext():
-        import litellm
+    import litellm
 
-        litellm.suppress_debug_info = True
-        # It would fail a paid reply that has a long rule of dashes. `max_tokens` ends a real loop.
-        litellm.REPEATED_STREAMING_CHUNK_LIMIT = 10**9  # type: ignore[attr-defined]
-        # Both branches load now what the first calls would load on the event loop.
-        if gc_tuning.owns_process():
-            # Its tokenizers take 110 MB, to count what a run estimates for itself.
-            litellm.disable_token_counter = True
-            litellm.completion("openai/gpt-4.1", [{"role": "user"}], mock_response="Not sent.")
-        else:
-            litellm.token_counter(text="")
+    litellm.suppress_debug_info = True
+    # It would fail a paid reply that has a long rule of dashes. `max_tokens` ends a real loop.
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = 10**9  # type: ignore[attr-defined]
+    # Both branches load now what the first calls would load on the event loop.
+    if gc_tuning.owns_process():
+        # Its tokenizers take 110 MB, to count what a run estimates for itself.
+        litellm.disable_token_counter = True
+        litellm.completion("openai/gpt-4.1", [{"role": "user"}], mock_response="Not sent.")
+    else:
+        litellm.token_counter(text="")
     return litellm
 
 
-def price_table() -> dict[str, dict[str, Any]]:
+def price_table() -> Table:
     """LiteLLM's facts about models, by name. The first call blocks for seconds."""
-    table: dict[str, dict[str, Any]] = _litellm().model_cost
+    table: Table = _litellm().model_cost
     return table
 
 
@@ -92,35 +76,13 @@ def look_up(name: str) -> tuple[str, str | None]:
     return f"{provider}/{model}", None if ready else " and ".join(needed["missing_keys"])
 
 
-class LiteLLMModel:
-    concurrency = 128
-
+class LiteLLMModel(ApiModel):
     def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
-        self.name = name
-        self._route = route
-        self._prefix, _, self._model = route.partition("/")
-        self._facts = facts
-        self.provider = facts.base_url or self._prefix
-        self.profile = profile_for(name, route, facts)
-        self.traits = self._capabilities({})
-        provider = provider_of(route)
-        key_name = facts.api_key_env or (provider.keys[0] if provider else "its key")
-        self._errors = ErrorReader(name, self.profile, key_name, tuple(facts.headers.values()))
-        self._tiers: tuple[Rates, ...] = ()
-        if facts.input_price is not None and facts.output_price is not None:
-            plain = facts.input_price / 1e6
-            written = plain * self.profile.cache_write_factor
-            self._tiers = (Rates(plain, facts.output_price / 1e6, plain, written),)
+        super().__init__(name, route, facts)
         self._priced_as: str | None = None
         self._listed_price = price_cache.cached(self._ask_price)
         self._ollama: OllamaContext | None = None
-        self._described = self._loaded = False
-
-    async def describe(self) -> None:
-        """Read the price and capabilities in LiteLLM's table. Unlike `load`, it asks no server."""
-        if not self._described:
-            await in_thread(self._read_table)
-            self._described = True
+        self._loaded = False
 
     async def load(self, notify: Notify) -> None:
         variables = [name for name in os.environ if name.endswith(("_API_BASE", "_BASE_URL"))]
@@ -137,34 +99,10 @@ class LiteLLMModel:
 
     def _read_table(self) -> None:
         table = price_table()
-        model = self._model.removeprefix("responses/")
-        listed = f"{self._prefix}/{model}"
-        if listed not in table and table.get(model, {}).get("litellm_provider") == self._prefix:
-            listed = model
-        info = table.get(listed, {})
+        info = table.get(listed := self._name_in(table), {})
         if info.get("output_cost_per_token"):  # The table also has 0 for "not known".
             self._priced_as = listed
-        self.traits = self._capabilities(info)
-        # A Claude model that rejects a forced tool does so through OpenRouter too.
-        own = table.get(bare_name(model).replace(".", "-"), {}) if "/" in model else {}
-        if not _takes_forced_tool(info | own) and "output_mode" not in self._facts.profile:
-            self.traits = replace(self.traits, form="schema")
-
-    def _capabilities(self, info: dict[str, Any]) -> Capabilities:
-        profile, streams = self.profile, info.get("supports_native_streaming") is not False
-        return Capabilities(
-            window=self._facts.context_window or info.get("max_input_tokens"),
-            max_output=self._facts.max_output_tokens or info.get("max_output_tokens"),
-            form=profile.output_mode,
-            temperature=info.get("supports_sampling_params") is not False,
-            vision=bool(info.get("supports_vision") or not info),  # An unknown model may try.
-            streams=streams,
-            streams_tool_arguments=streams and profile.tool_streaming != "whole",
-            billing_stops_on_close=streams and profile.billing_stops_on_close,
-            image_tokens=profile.image_tokens,
-            extra_reasoning_tokens=profile.extra_reasoning_tokens,
-            search=profile.search_terms if profile.search == self._prefix else None,
-        )
+        self._read_capabilities(info, table)
 
     def _ask_ollama(self) -> None:
         facts = self._facts
@@ -215,24 +153,9 @@ class LiteLLMModel:
         )
         return sum(prices)
 
-    async def count_tokens(self, request: Request) -> int | None:
-        if self.profile.counting == "none":
-            return None
-        try:
-            async with asyncio.timeout(token_counts.TIMEOUT):
-                return await in_thread(self._count, request)
-        except Exception as error:  # The caller has a higher bound of its own to use instead.
-            cause = self._errors.said(error) or type(error).__name__
-            log.warning("The input for %s could not be counted: %s.", self.name, cause)
-            return None
-
     def _count(self, request: Request) -> int | None:
-        if self.profile.counting == "tiktoken":
-            folder = Path(_litellm().__file__).parent / "litellm_core_utils" / "tokenizers"
-            model = bare_name(self._route)
-            return token_counts.count_locally(request, model, folder, self.profile.image_tokens)
         if self.profile.counting != self._prefix:  # Another API has no such endpoint.
-            return None
+            return super()._count(request)
         call = _unsent(self._arguments(replace(request, listener=None, searches=0)))
         if self._prefix == "anthropic":
             return token_counts.count_at_anthropic(call)
@@ -267,7 +190,7 @@ class LiteLLMModel:
             **self._endpoint(),
             **{name: deepcopy(value) for name, value in extras.items() if value},
             "max_retries": 0,  # Hidden retries would multiply the run's own.
-            "timeout": _A_DAY,  # The run has its own time-out.
+            "timeout": A_DAY,
         }
 
     async def _send(
@@ -281,14 +204,14 @@ class LiteLLMModel:
             if request.listener:
                 if search:
                     await originals.report_events(response, search.read)
-                return await self._read(response, request, request.listener)
+                return await self._read(response, request)
         except ProviderError:
             raise
         except Exception as error:  # LiteLLM lets its providers' own exceptions through.
             raise self._failure(error) from None
         return chat_format.reply(response.model_dump(warnings=False), self.profile)
 
-    async def _read(self, chunks: Any, request: Request, listener: Notify) -> Reply:
+    async def _read(self, chunks: Any, request: Request) -> Reply:
         stream = chat_format.Stream(request, self.profile)
         if hasattr(chunks.completion_stream, "__aiter__"):
             chunks.completion_stream = _ChunkReader(chunks.completion_stream, stream.add_original)
@@ -296,28 +219,22 @@ class LiteLLMModel:
         async with chunks:  # Left open, the model would go on writing.
             async for chunk in chunks:
                 received.append(chunk)
-                stream.add(chunk)
-                if stream.so_far:
-                    listener(stream.so_far)
+                stream.add(chunk.model_dump(warnings=False))
         # For most providers, LiteLLM passes off a stream that just stops as a finished one.
         if not (chunks.received_finish_reason or chunks.received_any_finish_reason):
-            kind = ProviderError if stream.reply.text or stream.so_far else NoStreamError
-            raise kind(f"The connection to {self.name} broke before the reply ended.")
-        if request.forces_tool or not stream.reply.tool_calls:
-            return stream.reply
-        # A tool loop needs the calls' ids, and whatever must go back with them.
+            raise self._broken(stream)
+        reply = stream.reply
+        if request.forces_tool or not reply.tool_calls:
+            return reply
+        # LiteLLM knows what each provider needs back in a tool loop.
         joined = _litellm().stream_chunk_builder(received).model_dump(warnings=False)
         whole = chat_format.reply(joined, self.profile)
-        return replace(stream.reply, tool_calls=whole.tool_calls, echo=whole.echo)
+        return replace(reply, tool_calls=whole.tool_calls, echo=whole.echo)
 
     def _endpoint(self) -> dict[str, str]:
-        facts, endpoint = self._facts, {}
-        if facts.base_url:
-            # Without a key of its own, another host would be sent the provider's.
-            endpoint = {"api_base": facts.base_url, "api_key": "none"}
-        if facts.api_key_env:
-            endpoint["api_key"] = variable(facts.api_key_env) or "none"
-        return endpoint
+        if self._facts.base_url:
+            return {"api_base": self._facts.base_url, "api_key": self._own_key()}
+        return {"api_key": self._own_key()} if self._facts.api_key_env else {}
 
     def _failure(self, error: Exception) -> ProviderError:
         if isinstance(error, _litellm().UnsupportedParamsError):
@@ -325,10 +242,6 @@ class LiteLLMModel:
             return ProviderError(problem, 400, delivered=False)
         answered = not isinstance(error, _litellm().APIConnectionError)
         return self._errors.read(error, answered=answered)
-
-
-def _takes_forced_tool(info: dict[str, Any]) -> bool:
-    return info.get("supports_forced_tool_use") is not False
 
 
 class _ChunkReader:

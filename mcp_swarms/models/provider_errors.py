@@ -39,15 +39,15 @@ class ErrorReader:
     #: Values that a message must not show.
     secrets: tuple[str, ...] = ()
 
-    def read(self, error: Exception, *, answered: bool = True) -> ProviderError:
+    def read(self, error: BaseException, *, answered: bool = True) -> ProviderError:
         """`answered` is False if the client made up the error's status."""
         # Clients report a broken connection as a 500, so the chain of causes has to tell.
         chain = " ".join(type(cause).__name__ for cause in _causes(error))
         if _NEVER_CONNECTED.search(chain):
-            problem = f"Cannot connect to {self.name}: {self.said(error)}."
-            return ProviderError(f"{problem} Check the network and its address.", delivered=False)
+            return self.unreachable(error)
         if _DISCONNECTED.search(chain.removeprefix("APIConnectionError")):
-            return ProviderError(f"The connection to {self.name} broke: {self.said(error)}.")
+            said = self.said(error) or type(error).__name__
+            return ProviderError(f"The connection to {self.name} broke: {said}.")
         status = getattr(error, "status_code", None) if answered else None
         # LiteLLM fails on an error in a stream whose code is a word. The cause is the real error.
         for cause in _causes(error):
@@ -58,6 +58,10 @@ class ErrorReader:
         if not isinstance(status, int):
             return ProviderError(f"The request to {self.name} failed: {self.said(error)}.")
         return self._answer(error, status)
+
+    def unreachable(self, error: BaseException) -> ProviderError:
+        problem = f"Cannot connect to {self.name}: {self.said(error)}."
+        return ProviderError(f"{problem} Check the network and its address.", delivered=False)
 
     def said(self, error: BaseException) -> str:
         """The provider's own words, without secrets."""

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from mcp_swarms.environment import Assignment, export_keys, refresh_keys
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError
-from mcp_swarms.models import litellm_model
+from mcp_swarms.models import direct_model, litellm_model
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
@@ -27,6 +27,8 @@ from mcp_swarms.threads import in_thread
 _NAME = re.compile(r"(?!.*(//|\.\.))\w[\w.:@+/-]{0,199}(?<!/)", re.ASCII)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MOST_LISTED = 20
+# Only LiteLLM reads these, so an operator who has set one relies on it.
+_FOR_LITELLM = ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "SSL_ECDH_CURVE")
 
 
 class Models:
@@ -147,6 +149,8 @@ class Models:
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")
             )
+        if _is_direct(target, facts):
+            return direct_model.DirectModel(name, route, facts)
         return litellm_model.LiteLLMModel(name, route, facts)
 
 
@@ -154,6 +158,17 @@ async def load_details(model: Model) -> None:
     """Load `model` if that needs no download, so that its price and capabilities are known."""
     if not isinstance(model, EmbeddedModel):
         await model.load(lambda notice: None)
+
+
+def _is_direct(target: str, facts: ModelSettings) -> bool:
+    """Whether the model is at a server that speaks OpenAI's format, and needs no LiteLLM."""
+    if not facts.base_url or facts.backend == "litellm" or any(map(variable, _FOR_LITELLM)):
+        return False
+    if (variable("LITELLM_LOCAL_MODEL_COST_MAP") or "true").lower() != "true":
+        return False  # Its prices may be in a table that LiteLLM downloads.
+    if provider := provider_of(target):
+        return provider.name == "openai"
+    return "/" not in target or target.partition("/")[0] in direct_model.PREFIXES
 
 
 async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
@@ -166,6 +181,8 @@ async def _route(target: str, facts: ModelSettings) -> tuple[str, str | None]:
         route, missing = "ollama_chat/" + target.partition("/")[2], None
     elif facts.base_url and "/" not in target:
         route, missing = f"openai/{target}", None
+    elif _is_direct(target, facts):
+        route, missing = target, None
     else:
         route, missing = await in_thread(litellm_model.look_up, target)
     if facts.api_key_env:

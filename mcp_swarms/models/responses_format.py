@@ -5,6 +5,11 @@ from typing import Any
 #: The field of `Reply.echo` that holds a reply's output items, in their order.
 ITEMS = "response_items"
 Json = dict[str, Any]
+_USAGE_FIELDS = {
+    "input_tokens": "prompt_tokens",
+    "input_tokens_details": "prompt_tokens_details",
+    "output_tokens": "completion_tokens",
+}
 
 
 def input_items(messages: list[Json]) -> list[Json]:
@@ -43,3 +48,62 @@ def _part(block: Json, role: str) -> Json:
     if block["type"] == "image_url":
         return {"type": "input_image", "image_url": block["image_url"]["url"], "detail": "auto"}
     return {"type": "output_text" if role == "assistant" else "input_text", "text": block["text"]}
+
+
+def body_of(chat: Json) -> Json:
+    """A request's body, from that of a chat completion."""
+    body = {name: chat[name] for name in ("model", "temperature", "stream") if name in chat}
+    body |= {"input": input_items(chat["messages"]), "max_output_tokens": chat["max_tokens"]}
+    if effort := chat.get("reasoning_effort"):
+        body["reasoning"] = {"effort": effort}
+    if tools := chat.get("tools"):
+        body["tools"] = [_flat(t, "function", strict=False) for t in tools]
+    if choice := chat.get("tool_choice"):
+        body["tool_choice"] = choice if isinstance(choice, str) else _flat(choice, "function")
+    if form := chat.get("response_format"):
+        body["text"] = {"format": _flat(form, "json_schema", strict=False)}
+    return body
+
+
+def _flat(nested: Json, kind: str, **more: object) -> Json:
+    return {"type": kind, **nested[kind], **more} if kind in nested else nested
+
+
+def completion_of(response: Json) -> Json:
+    """A whole response, as a chat completion."""
+    items = [
+        {name: value for name, value in item.items() if value is not None}
+        for item in response["output"]
+    ]
+    parts = [part for i in items if i["type"] == "message" for part in i.get("content", ())]
+    message = {
+        "content": "".join(part.get("text") or "" for part in parts),
+        "refusal": "".join(part.get("refusal") or "" for part in parts),
+        "tool_calls": [_call(item) for item in items if item["type"] == "function_call"],
+        ITEMS: items,
+    }
+    reason = (response.get("incomplete_details") or {}).get("reason") or "stop"
+    usage = response.get("usage") or {}
+    return {
+        "choices": [{"message": message, "finish_reason": reason}],
+        "usage": usage | {chat: usage.get(own) for own, chat in _USAGE_FIELDS.items()},
+    }
+
+
+def chunk_of(event: Json) -> Json:
+    """What an event adds to the text or to a tool's arguments, as a chunk of a chat completion."""
+    delta: Json = {}
+    index = event.get("output_index", 0)
+    match event:
+        case {"type": "response.output_text.delta", "delta": text}:
+            delta = {"content": text}
+        case {"type": "response.function_call_arguments.delta", "delta": text}:
+            delta = {"tool_calls": [{"index": index, "function": {"arguments": text}}]}
+        case {"type": "response.output_item.added", "item": {"type": kind}}:
+            delta = {"reasoning": kind}  # Whatever it has begun, the model is at work.
+    return {"choices": [{"delta": delta}]}
+
+
+def _call(item: Json) -> Json:
+    function = {"name": item["name"], "arguments": item.get("arguments", "")}
+    return {"id": item["call_id"], "type": "function", "function": function}

@@ -1,4 +1,4 @@
-"""The faults and quirks of real providers, through LiteLLM and in each wire format."""
+"""The faults and quirks of real providers, through both back ends and in each wire format."""
 
 import asyncio
 import json
@@ -19,12 +19,43 @@ MODELS = {
     "anthropic": "claude-sonnet-5",
     "gemini": "gemini/gemini-3.8-flash",
 }
+OPENAI_NAMES = ["gpt-5.2", "gpt-5.4", "gpt-4o", "gpt-4-gone", "openai/small", MODELS["responses"]]
 
 
-@pytest.fixture(params=MODELS)
-def model(request, provider):
-    yield MODELS[request.param]
-    assert {call.wire for call in provider.calls} == {request.param}
+@pytest.fixture
+def backend(request, home, provider):
+    """Returns a function that writes config.toml. With an address, OpenAI's models are direct."""
+
+    def configure(url=f"{provider.url}/v1", more=""):
+        address = f'base_url = "{url}"\napi_key_env = "OPENAI_API_KEY"\n'
+        table = address * (request.param == "direct") + more
+        (home / "config.toml").write_text(
+            "".join(f'[models."{name}"]\n{table}\n' for name in OPENAI_NAMES)
+        )
+
+    configure()
+    return configure
+
+
+@pytest.fixture
+async def swarm(backend):
+    async with connect() as swarm:
+        yield swarm
+
+
+@pytest.fixture
+def model(wire, provider):
+    yield MODELS[wire]
+    assert {call.wire for call in provider.calls} == {wire}
+
+
+def pytest_generate_tests(metafunc):
+    """Each test runs on both back ends, in every wire format that they speak."""
+    if "wire" in metafunc.fixturenames:
+        cases = [*(("litellm", w) for w in MODELS), ("direct", "chat"), ("direct", "responses")]
+        metafunc.parametrize(("backend", "wire"), cases, indirect=["backend"])
+    else:
+        metafunc.parametrize("backend", ["litellm", "direct"], indirect=True)
 
 
 def in_turn(*answers):
@@ -154,10 +185,12 @@ async def test_a_retired_model_is_named_with_usable_ones(swarm, provider):
     assert "Usable now: claude-sonnet-5, gpt-5.4" in message
 
 
-async def test_an_unreachable_provider_is_explained_and_costs_nothing(swarm):
+async def test_an_unreachable_provider_is_explained_and_costs_nothing(backend):
     with socket.create_server(("127.0.0.1", 0)) as closed:
-        os.environ["OPENAI_BASE_URL"] = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
-    result = await swarm.failed("run_roundrobin", task="Go", agents=team("A"), max_retries=0)
+        url = os.environ["OPENAI_BASE_URL"] = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+    backend(url)
+    async with connect() as swarm:
+        result = await swarm.failed("run_roundrobin", task="Go", agents=team("A"), max_retries=0)
     assert "Cannot connect to gpt-5.4" in result["failures"][0]["message"]
     assert result["usage"]["cost_usd"] == 0
 
@@ -242,8 +275,8 @@ async def test_a_transcript_that_outgrows_an_unknown_window_is_trimmed(swarm, pr
     assert sum(len(call.text) > 20_000 for call in provider.calls) <= 2
 
 
-async def test_the_aggregator_hears_every_worker_in_a_small_window(home, provider):
-    (home / "config.toml").write_text('[models."gpt-5.4"]\ncontext_window = 4000')
+async def test_the_aggregator_hears_every_worker_in_a_small_window(backend, provider):
+    backend(more="context_window = 4000")
     provider.script = lambda call: f"From {call.agent} " + "words " * 2000
     async with connect() as swarm:
         await swarm.call("aggregate", task="Go", agents=team(*"ABC"))
@@ -267,7 +300,7 @@ async def test_a_window_that_the_provider_states_is_believed(swarm, provider):
     assert 8000 < provider.calls[1].max_tokens < 8192
 
 
-async def test_each_call_has_a_time_out(provider):
+async def test_each_call_has_a_time_out(backend, provider):
     os.environ["MCP_SWARMS_CALL_TIMEOUT_SECONDS"] = "0.5"
     provider.script = lambda call: Drip
     async with connect() as swarm:

@@ -24,6 +24,7 @@ from tests.models.vendors import (
 from tests.support.raw_provider import Raw, events, raw_provider
 
 GPT, ROUTED = "openai/gpt-5.2", "openrouter/deepseek/deepseek-v4-pro"
+DIRECT = f"direct:{GPT}"
 BYOK = {"cost": 0.01, "is_byok": True}
 UPSTREAM = {"cost_details": {"upstream_inference_cost": 0.2}}
 BOTH_WAYS = pytest.mark.parametrize(("body", "how"), [(chat, {}), (chat_stream, STREAMED)])
@@ -48,6 +49,7 @@ async def failure(raw, route, answer, facts=None, **fields):
         ("xai/grok-4.7", {"cost_in_usd_ticks": 5 * 10**8}, 0.05),
         ("xai/grok-4.7", {}, None),
         (GPT, {"cost": 3}, None),
+        (DIRECT, {"cost": 3}, None),
     ],
 )
 async def test_only_the_providers_own_bill_is_reported(raw, body, how, route, usage, cost):
@@ -56,7 +58,7 @@ async def test_only_the_providers_own_bill_is_reported(raw, body, how, route, us
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize("route", [GPT, ROUTED, "xai/grok-4.7"])
+@pytest.mark.parametrize("route", [GPT, DIRECT, ROUTED, "xai/grok-4.7"])
 async def test_cache_writes_and_separate_reasoning_are_counted(raw, body, how, route):
     usage = {"prompt_tokens_details": {"cached_tokens": 30, "cache_write_tokens": 60}}
     usage["completion_tokens_details"] = {"reasoning_tokens": 7}
@@ -66,7 +68,7 @@ async def test_cache_writes_and_separate_reasoning_are_counted(raw, body, how, r
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize("route", [GPT, ROUTED])
+@pytest.mark.parametrize("route", [GPT, DIRECT, ROUTED])
 async def test_a_safety_stop_after_some_text_is_a_refusal(raw, body, how, route):
     raw.answer = body("content_filter")
     assert "blocked" in (await ask(await load(raw, route), **how)).refusal
@@ -84,7 +86,9 @@ BLOCKED = COUNTS | {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
     ("route", "answer", "how", "reason"),
     [
         (GPT, chat(content=None, refusal="Not so"), {}, "Not so"),
+        (DIRECT, chat(content=None, refusal="Not so"), {}, "Not so"),
         (GPT, chat_stream(deltas=[{"refusal": "Not"}, {"refusal": " so"}]), STREAMED, "Not so"),
+        (DIRECT, chat_stream(deltas=[{"refusal": "Not"}, {"refusal": " so"}]), STREAMED, "Not so"),
         (CLAUDE, claude_stream(**DECLINED), STREAMED, "Not so"),
         (CLAUDE, claude_stream(stop_reason="refusal"), STREAMED, "blocked"),
         (GEMINI, Raw(UNSAFE), {}, "blocked"),
@@ -115,6 +119,7 @@ async def test_claude_streams_arguments_and_reports_its_input_first(raw):
     [
         (ROUTED, "reasoning_details", [{"type": "reasoning.encrypted", "data": "abc"}], None),
         ("deepseek/deepseek-v4-pro", "reasoning_content", "Hmm", " "),
+        (DIRECT, "reasoning_content", "Hmm", None),
     ],
 )
 async def test_reasoning_goes_back_at_the_top_of_the_message(raw, route, field, value, earlier):
@@ -133,6 +138,7 @@ async def test_reasoning_goes_back_at_the_top_of_the_message(raw, route, field, 
     ("route", "answer"),
     [
         (GPT, error(429, "Pay first", code="insufficient_quota")),
+        (DIRECT, error(429, "Pay first", code="insufficient_quota")),
         (CLAUDE, error(400, "Your credit balance is too low")),
         (ROUTED, error(402, "Pay first", code=402)),
         ("deepseek/deepseek-v4-pro", error(402, "Pay first")),
@@ -156,6 +162,7 @@ async def test_an_empty_account_is_not_retried_and_has_a_remedy(raw, route, answ
         ),
         ("groq/m", error(429, "Limit 80, Used 70, Requested 20. Try again in 1m2.5s."), 62.5),
         (GPT, error(429, "Please try again in 120ms."), 0.12),
+        (DIRECT, error(429, "Please try again in 120ms."), 0.12),
     ],
 )
 async def test_a_wait_is_read_from_the_body(raw, route, answer, wait, how):
@@ -178,7 +185,18 @@ async def test_a_request_over_the_accounts_limit_says_by_how_much(raw):
 
 
 @pytest.mark.parametrize(
-    "route", [GPT, "openai/responses/gpt-5.2", CLAUDE, GEMINI, ROUTED, "groq/m", "ollama_chat/m"]
+    "route",
+    [
+        GPT,
+        DIRECT,
+        "openai/responses/gpt-5.2",
+        "direct:openai/responses/gpt-5.2",
+        CLAUDE,
+        GEMINI,
+        ROUTED,
+        "groq/m",
+        "ollama_chat/m",
+    ],
 )
 async def test_headers_and_extra_body_are_sent_and_headers_stay_secret(raw, route, caplog):
     facts = {"headers": {"X-Gate": "Bearer open-sesame"}, "extra_body": {"metadata": {"a": "b"}}}
@@ -189,7 +207,7 @@ async def test_headers_and_extra_body_are_sent_and_headers_stay_secret(raw, rout
     assert "sesame" not in str(found) + caplog.text
 
 
-@pytest.mark.parametrize("route", [GPT, CLAUDE, GEMINI, "ollama_chat/m"])
+@pytest.mark.parametrize("route", [GPT, DIRECT, CLAUDE, GEMINI, "ollama_chat/m"])
 async def test_a_model_on_loopback_skips_the_proxy(raw, route):
     async with raw_provider() as proxy:
         os.environ["http_proxy"] = proxy.url

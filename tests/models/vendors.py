@@ -1,6 +1,7 @@
 """Small bodies in the vendors' shapes, and a model that is served them."""
 
 from mcp_swarms.models.base import Request, ToolSpec, Turn
+from mcp_swarms.models.direct_model import DirectModel
 from mcp_swarms.models.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 from tests.support.raw_provider import Raw, events
@@ -13,7 +14,10 @@ HEAD = {"id": "1", "created": 1, "model": "m"}
 
 
 async def load(raw, route, **facts):
-    model = LiteLLMModel(route, route, ModelSettings(base_url=raw.url, **facts))
+    """With `direct:` before it, a route goes to the direct back end."""
+    kind = DirectModel if route.startswith("direct:") else LiteLLMModel
+    route = route.removeprefix("direct:")
+    model = kind(route, route, ModelSettings(base_url=raw.url, **facts))
     await model.load(lambda notice: None)
     return model
 

@@ -27,11 +27,13 @@ def _log_of(litellm: Any, arguments: dict[str, Any]) -> Any:
 
 
 def restore_items(litellm: Any, arguments: dict[str, Any]) -> None:
-    """If the call goes to the Responses API, send it earlier replies as it wrote them."""
+    """If the call goes to OpenAI's Responses API, send it earlier replies as it wrote them."""
     messages = arguments["messages"]
     if not any(responses_format.ITEMS in message for message in messages):
         return
     arguments["messages"] = responses_format.without_items(messages)
+    if not arguments["model"].startswith("openai/"):
+        return
     items, log = responses_format.input_items(messages), _log_of(litellm, arguments)
     record = log.pre_call
 
