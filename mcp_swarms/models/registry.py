@@ -1,6 +1,8 @@
 """From a model's name to its back end."""
 
 import re
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 
@@ -98,6 +100,21 @@ class Models:
             self._opened.setdefault(name, model)
         return self._opened[name]
 
+    def prepare(self, names: Iterable[str | None]) -> None:
+        """A call to these models is likely: start importing their clients. None is the default."""
+        self.refresh()
+        default = self.settings.model or next(iter(self.defaults()), None)
+        clients: set[Callable[[], object]] = set()
+        for name in {name or default for name in names} - self._opened.keys():
+            if not name or not self.settings.offers(name):
+                continue
+            facts = self.settings.models.get(name, ModelSettings())
+            if not (target := facts.model or name).startswith(("cli/", "local/")):
+                is_direct = _is_direct(target, facts)
+                clients.add(direct_model.client_library if is_direct else litellm_model.price_table)
+        for load in clients:
+            threading.Thread(target=_load_early, args=(load,), daemon=True).start()
+
     async def fallbacks(self, model: Model) -> list[Model]:
         """The models to try when `model` is down, in order. Their own fallbacks do not count."""
         table, found = self.settings.models.get(model.name), []
@@ -158,6 +175,11 @@ async def load_details(model: Model) -> None:
     """Load `model` if that needs no download, so that its price and capabilities are known."""
     if not isinstance(model, EmbeddedModel):
         await model.load(lambda notice: None)
+
+
+def _load_early(load: Callable[[], object]) -> None:
+    with suppress(Exception):  # The call that needs it tries again, and reports the error.
+        load()
 
 
 def _is_direct(target: str, facts: ModelSettings) -> bool:
