@@ -323,6 +323,7 @@ class Runs:
         return active if active and active.stored.owner == current_owner.get() else None
 
     async def _attached(self, start: StartArguments) -> AttachedFiles:
+        self.models.prepare(start.likely_models)  # Their import overlaps the reading.
         # Only a review's files depend on the earlier runs.
         history = await self._history(start) if start.entry.default_task else History()
         return await self._planner.attached(start, history)

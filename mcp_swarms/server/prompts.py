@@ -134,6 +134,7 @@ class PromptHandlers:
         with as_protocol_errors():
             template = _template(self._prompts, params.name, arguments)
         given = {name: value.strip() for name, value in arguments.items() if value.strip()}
+        self._runs.models.prepare(_items(given.get("models", "")) or [None])
         content = types.TextContent(text=template.text(given, self._runs.settings.web_search))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=template.description, messages=[message])
