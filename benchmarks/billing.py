@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.script import TOKEN_CHARACTERS
+from benchmarks.script import CACHED_PRICE, INPUT_PRICE, OUTPUT_PRICE, TOKEN_CHARACTERS
 
 _BLOCK = 16
 _COARSE_BLOCK, _COARSE_MINIMUM = 128, 1024
@@ -18,9 +18,16 @@ class Bill:
     uncached: int = 0
     #: The same, if the cache ignored short prefixes and worked in large blocks.
     coarsely_uncached: int = 0
+    cached: int = 0
+
+    @property
+    def cents(self) -> float:
+        read = self.uncached * INPUT_PRICE + self.cached * CACHED_PRICE
+        return (read + self.output * OUTPUT_PRICE) / 1e4
 
     def add_input(self, size: int, cached: int) -> None:
         self.calls += 1
+        self.cached += cached
         self.uncached += size - cached
         coarse = cached - cached % _COARSE_BLOCK if cached >= _COARSE_MINIMUM else 0
         self.coarsely_uncached += size - coarse

@@ -5,7 +5,7 @@ from html import escape
 
 from benchmarks.workloads import BARE, IDEAL, OURS
 
-_WIDTH, _LABEL, _BAR, _ROW, _HEADING, _MARGIN = 440, 165, 205, 22, 50, 16
+_WIDTH, _LABEL, _BAR, _ROW, _HEADING, _MARGIN = 480, 205, 205, 22, 50, 16
 # A bar longer than this many of the next longest is cut short, or it would flatten the rest.
 _OUTLIER = 5
 _STYLE = """

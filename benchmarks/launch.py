@@ -16,10 +16,11 @@ from mcp import Client, StdioServerParameters
 from platformdirs import user_cache_path
 
 from benchmarks import processes, script
-from benchmarks.script import Scenario
 
 BASELINES = Path(__file__).with_name("baselines")
 Json = dict[str, Any]
+#: For config.toml. With an address of its own, the model is called without LiteLLM.
+_DIRECT = '[models."{model}"]\nbase_url = "{provider}/v1"\napi_key_env = "OPENAI_API_KEY"\n'
 
 
 class WorkNotDoneError(Exception):
@@ -56,16 +57,18 @@ class Server:
             raise WorkNotDoneError(result.content)
         return dict(result.structured_content)
 
-    async def run(self, tool: str, scenario: Scenario, **options: Any) -> Json:
-        agents = [
-            {"agent_name": script.name(agent), "system_prompt": script.system_prompt(agent)}
-            for agent in range(scenario.agents)
-        ]
+    async def run(self, tool: str, failures: int = 0, **arguments: Any) -> Json:
         limits = {"wait_seconds": 600, "max_calls": 10_000, "max_cost_usd": 1000}
-        result = await self.call(tool, task=script.TASK, agents=agents, **limits, **options)
-        if result["status"] != "completed" or result["failures"]:
+        result = await self.call(tool, **limits, **arguments)
+        if result["status"] != "completed" or len(result["failures"]) != failures:
             raise WorkNotDoneError(result["status"], result["failures"])
         return result
+
+    async def estimate(self, tool: str, **arguments: Any) -> dict[str, float]:
+        """The range that a dry run gives, as figures of a sample."""
+        found = (await self.call(tool, dry_run=True, **arguments))["estimate"]
+        calls = {end: found[end] for end in ("calls_low", "calls_high")}
+        return calls | {f"cents_{end}": found[f"cost_{end}"] * 100 for end in ("low", "high")}
 
     async def replies(self, result: Json) -> list[str]:
         """From the stored transcript, since a tool's result shortens a long one."""
@@ -81,13 +84,21 @@ class Server:
 
 @asynccontextmanager
 async def server(
-    provider: str, module: str = "mcp_swarms", mode: str = "auto"
+    provider: str,
+    module: str = "mcp_swarms",
+    mode: str = "auto",
+    *,
+    direct: bool = False,
+    variables: dict[str, str] | None = None,
 ) -> AsyncIterator[Server]:
     """A new server with an empty store, on stdio."""
     with tempfile.TemporaryDirectory() as folder:
         home, others = Path(folder), processes.children()
+        if direct:
+            (home / "config.toml").write_text(_DIRECT.format(model=script.MODEL, provider=provider))
+        variables = environment(provider, home) | (variables or {})
         launch = StdioServerParameters(
-            command=sys.executable, args=["-m", module], env=environment(provider, home), cwd=home
+            command=sys.executable, args=["-m", module], env=variables, cwd=home
         )
         async with Client(launch, mode=mode) as client:
             await client.list_tools()

@@ -50,9 +50,12 @@ class Provider:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self.bill, self.cache = scenario, Bill(), PrefixCache()
         self.kept: list[str] = []
+        #: When the first request arrived, on a clock that all processes share.
+        self.first_at = 0.0
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         arrived, raw = time.monotonic(), await request.text()
+        self.first_at = self.first_at or arrived
         if self.bill.calls % self.scenario.keep_every == self.scenario.keep_every // 2:
             self.kept.append(raw)
         body = json.loads(raw)
@@ -141,7 +144,8 @@ def serve() -> None:
         return web.json_response({})
 
     async def bill(request: web.Request) -> web.Response:
-        return web.json_response(asdict(provider.bill))
+        more = {"cents": provider.bill.cents, "first_at": provider.first_at}
+        return web.json_response(asdict(provider.bill) | more)
 
     async def kept(request: web.Request) -> web.Response:
         return web.json_response(text=f"[{','.join(provider.kept)}]")

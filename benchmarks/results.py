@@ -38,6 +38,11 @@ class Measured:
         pairs = zip(self.samples[system], self.samples[base], strict=True)
         return median(ours[figure] / theirs[figure] for ours, theirs in pairs)
 
+    @property
+    def estimated(self) -> list[dict[str, float]]:
+        """The samples that have a dry run's range."""
+        return [s for samples in self.samples.values() for s in samples if "calls_low" in s]
+
     def every(self, figure: str) -> list[float]:
         return [s[figure] for samples in self.samples.values() for s in samples if figure in s]
 
@@ -64,5 +69,5 @@ def _machine() -> str:
 def _software() -> str:
     pins = "".join(path.read_text() for path in sorted(BASELINES.glob("*.txt")))
     peers = re.findall(r"^(swarms|autogen-agentchat)==(.*)", pins, re.MULTILINE)
-    ours = [(name, version(name)) for name in ("litellm", "mcp")]
+    ours = [(name, version(name)) for name in ("litellm", "openai", "mcp")]
     return ", ".join(map(" ".join, [("Python", platform.python_version()), *ours, *peers]))

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import product
 
 MODEL = "gpt-4.1-mini"
+#: Its list prices, in USD per million tokens.
+INPUT_PRICE, CACHED_PRICE, OUTPUT_PRICE = 0.4, 0.1, 1.6
 TASK = "Should a team of eight split its monolith into services? Weigh cost, risk and speed."
 THRESHOLD, RECENCY_PENALTY = 0.5, 0.3
 TOKEN_CHARACTERS = 4
@@ -44,10 +46,13 @@ class Scenario:
     #: The provider keeps every nth request, for bare LiteLLM to send again.
     keep_every: int = 1
     seed: int = 0
+    #: The last agent waits this many times as long for its first token.
+    slowdown: float = 1
 
     def reply(self, turn: int, agent: int) -> Reply:
         rng = random.Random(f"{self.seed} {turn} {agent}")
         delay, score = rng.uniform(*self.delay), rng.randint(55, 95) / 100
+        delay *= self.slowdown if agent == self.agents - 1 else 1
         size = rng.randint(*self.length)
         text = " ".join([f"@{turn}-{agent}@", *rng.choices(WORDS, k=size)])
         return Reply(delay, score, text[: size * TOKEN_CHARACTERS - 1] + ".")

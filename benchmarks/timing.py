@@ -7,12 +7,12 @@ import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import httpx
 
-from benchmarks import processes
+from benchmarks import processes, script
 from benchmarks.launch import Baseline, Json, Server, WorkNotDoneError
 from benchmarks.script import Scenario
 
@@ -30,12 +30,12 @@ class Timer:
     async def ours(
         self, server: Server, pattern: str, scenario: Scenario, **options: Any
     ) -> Sample:
+        tool, arguments = TOOLS[pattern], arguments_for(pattern, scenario) | options
+        answering = replace(scenario, agents=options.get("quorum", scenario.agents))
         async with self.measuring(server.pid, scenario) as sample:
-            result = await server.run(
-                TOOLS[pattern], scenario, **options_for(pattern, scenario), **options
-            )
-        check(await server.replies(result), expected(pattern, scenario))
-        return sample
+            result = await server.run(tool, scenario.agents - answering.agents, **arguments)
+        check(await server.replies(result), expected(pattern, answering))
+        return sample | await server.estimate(tool, **arguments)
 
     async def peer(
         self, baseline: Baseline, pattern: str, scenario: Scenario, variant: str = ""
@@ -62,11 +62,12 @@ class Timer:
         """Yields a sample, which is filled in when the block ends."""
         self._control.post("/scenario", json=asdict(scenario)).raise_for_status()
         sample = {"load": os.getloadavg()[0]}
-        cpu, started = processes.cpu_seconds(pid), time.perf_counter()
+        cpu, started = processes.cpu_seconds(pid), time.monotonic()
         yield sample
-        sample["seconds"] = time.perf_counter() - started
+        sample["seconds"] = time.monotonic() - started
         await asyncio.sleep(_SETTLING_SECONDS)
         sample |= self._control.get("/bill").json()
+        sample["first_request"] = sample.pop("first_at") - started
         sample["cpu_ms"] = (processes.cpu_seconds(pid) - cpu) * 1000 / sample["calls"]
         sample["megabytes"] = processes.peak_megabytes(pid)
 
@@ -82,10 +83,16 @@ def open_timer() -> Iterator[Timer]:
             provider.kill()
 
 
-def options_for(pattern: str, scenario: Scenario) -> Json:
-    if pattern == "roundrobin":
-        return {"max_loops": scenario.turns // scenario.agents, "shuffle": False}
-    return {"max_loops": scenario.turns + 1} if pattern == "groupchat" else {}
+def arguments_for(pattern: str, scenario: Scenario) -> Json:
+    agents = [
+        {"agent_name": script.name(agent), "system_prompt": script.system_prompt(agent)}
+        for agent in range(scenario.agents)
+    ]
+    options: dict[str, Json] = {
+        "roundrobin": {"max_loops": scenario.turns // scenario.agents, "shuffle": False},
+        "groupchat": {"max_loops": scenario.turns + 1},
+    }
+    return {"task": script.TASK, "agents": agents} | options.get(pattern, {})
 
 
 def expected(pattern: str, scenario: Scenario) -> list[str]:
