@@ -31,7 +31,9 @@ def parameters(request: Request, profile: Profile) -> dict[str, Any]:
     }
     if request.tools:
         given["tools"] = [{"type": "function", "function": vars(t).copy()} for t in request.tools]
-        if request.listener and profile.tool_streaming == "on_request":
+        # The flag is part of the cached prefix, so all who share one send it, streamed or not.
+        is_eager = request.forces_tool and (request.listener or request.shared_parts)
+        if is_eager and profile.tool_streaming == "on_request":
             for tool in given["tools"]:
                 tool["eager_input_streaming"] = True
         if request.tool_choice == "none":

@@ -25,6 +25,7 @@ from tests.support.raw_provider import Raw, events, raw_provider
 
 GPT, ROUTED = "openai/gpt-5.2", "openrouter/deepseek/deepseek-v4-pro"
 DIRECT = f"direct:{GPT}"
+FORCED = {"tools": (TOOL,), "tool_choice": TOOL.name}
 BYOK = {"cost": 0.01, "is_byok": True}
 UPSTREAM = {"cost_details": {"upstream_inference_cost": 0.2}}
 BOTH_WAYS = pytest.mark.parametrize(("body", "how"), [(chat, {}), (chat_stream, STREAMED)])
@@ -105,13 +106,20 @@ async def test_a_refusal_keeps_its_reason(raw, route, answer, how, reason):
 async def test_claude_streams_arguments_and_reports_its_input_first(raw):
     raw.answer, heard = claude_stream(), []
     model = await load(raw, CLAUDE)
-    reply = await ask(model, tools=(TOOL,), listener=lambda text: None, on_usage=heard.append)
+    reply = await ask(model, **FORCED, **STREAMED, on_usage=heard.append)
     assert raw.received[-1].body["tools"][0]["eager_input_streaming"] is True
     assert (heard, reply.tokens) == ([Tokens(100, 1, 70, 25)], Tokens(100, 10, 70, 25))
     assert reply.cost_usd is reply.refusal is None
-    await failure(raw, CLAUDE, error(400, "No"), tools=(TOOL,))
-    await failure(raw, GPT, error(400, "No"), tools=(TOOL,), **STREAMED)
+    await failure(raw, CLAUDE, error(400, "No"), **FORCED)
+    await failure(raw, GPT, error(400, "No"), **FORCED, **STREAMED)
     assert not any("eager" in json.dumps(received.body) for received in raw.received[1:])
+
+
+@pytest.mark.parametrize("fields", [{"tools": (TOOL,)}, FORCED | {"shared_parts": 1}])
+async def test_streaming_does_not_change_the_tools_that_claude_has_cached(raw, fields):
+    for how in ({}, STREAMED):
+        await failure(raw, CLAUDE, error(400, "No"), **fields, **how)
+    assert raw.received[0].body["tools"] == raw.received[1].body["tools"]
 
 
 @pytest.mark.parametrize(
