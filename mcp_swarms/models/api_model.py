@@ -19,8 +19,6 @@ from mcp_swarms.threads import in_thread
 
 log = logging.getLogger(__name__)
 
-#: For a client's time-out. The run has its own.
-A_DAY = 86_400
 #: LiteLLM's facts about models, by name.
 Table = dict[str, dict[str, Any]]
 

@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 import ssl
+import time
+from collections.abc import AsyncIterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -11,7 +13,7 @@ from urllib.parse import urlsplit
 
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models import bundled_table, chat_format, responses_format, slow_imports
-from mcp_swarms.models.api_model import A_DAY, ApiModel
+from mcp_swarms.models.api_model import ApiModel
 from mcp_swarms.models.base import Notify, Reply, Request, Tokens
 from mcp_swarms.models.network import bypass_proxy_where_due
 from mcp_swarms.models.profiles import bare_name
@@ -26,6 +28,8 @@ PREFIXES = ("openai", "hosted_vllm", "lm_studio")
 Json = dict[str, Any]
 _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _O_SERIES = re.compile(r"(ft:)?o\d\b")
+# The first chunks hold a bid's score, which decides whether the rest is wanted.
+_URGENT_CHUNKS, _BATCH_SECONDS, _WAITED_SECONDS = 20, 0.03, 0.001
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -103,7 +107,7 @@ class DirectModel(ApiModel):
             return chat_format.reply(chat_format.tidied(_checked(answer, "choices")), self.profile)
         stream = chat_format.Stream(request, self.profile)
         async with answer:  # Left open, the model would go on writing.
-            async for chunk in answer:
+            async for chunk in _in_batches(answer):
                 stream.add(_checked(chunk))
                 stream.add_original(chunk)
         if not stream.has_ended:
@@ -124,7 +128,7 @@ class DirectModel(ApiModel):
     async def _last_response(self, request: Request, events: Any) -> Any:
         stream, response = chat_format.Stream(request, self.profile), None
         async with events:
-            async for event in events:
+            async for event in _in_batches(events):
                 if event.get("type") == "error":
                     raise _Rejected(event)
                 if event.get("type") in _LAST_EVENTS:
@@ -154,7 +158,7 @@ class DirectModel(ApiModel):
                 api_key=key,
                 default_headers={"Authorization": f"Bearer {key}"} | own,
                 max_retries=0,  # Hidden retries would multiply the run's own.
-                timeout=A_DAY,
+                timeout=None,  # The run has its own.
                 http_client=openai.DefaultAsyncHttpxClient(verify=certificates),
             )
         return self._clients[loop, key]
@@ -182,6 +186,17 @@ class _Rejected(Exception):
         stated = [body.get("status_code"), body.get("code")] if isinstance(body, dict) else []
         codes = (code for code in stated if isinstance(code, int) and 400 <= code < 600)
         self.status_code = response.status_code if response is not None else next(codes, 500)
+
+
+async def _in_batches(chunks: AsyncIterator[Json]) -> AsyncIterator[Json]:
+    """Lets a few chunks gather after each wait. Waking for one costs more than reading it."""
+    count, asked = 0, time.monotonic()
+    async for chunk in chunks:
+        count, waited = count + 1, time.monotonic() - asked
+        yield chunk
+        if count > _URGENT_CHUNKS and _WAITED_SECONDS < waited < _BATCH_SECONDS:
+            await asyncio.sleep(_BATCH_SECONDS)
+        asked = time.monotonic()
 
 
 def _gpt_version(name: str) -> tuple[int, int]:

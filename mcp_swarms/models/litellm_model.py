@@ -12,7 +12,7 @@ from typing import Any
 from mcp_swarms import gc_tuning
 from mcp_swarms.errors import InvalidInputError, ProviderError
 from mcp_swarms.models import chat_format, openrouter, price_cache, slow_imports, token_counts
-from mcp_swarms.models.api_model import A_DAY, ApiModel, Table
+from mcp_swarms.models.api_model import ApiModel, Table
 from mcp_swarms.models.base import Notify, Reply, Request, Tokens
 from mcp_swarms.models.network import bypass_proxy_where_due
 from mcp_swarms.models.ollama import ollama_address, ollama_facts
@@ -28,6 +28,7 @@ from mcp_swarms.threads import in_thread
 # These find credentials in profiles and roles as well as in variables.
 _AMBIENT_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
 _LOOPBACK = ("http://localhost", "http://127.0.0.1")
+_A_DAY = 86_400
 
 
 @slow_imports.once
@@ -190,7 +191,7 @@ class LiteLLMModel(ApiModel):
             **self._endpoint(),
             **{name: deepcopy(value) for name, value in extras.items() if value},
             "max_retries": 0,  # Hidden retries would multiply the run's own.
-            "timeout": A_DAY,
+            "timeout": _A_DAY,  # The run has its own time-out.
         }
 
     async def _send(
