@@ -3,19 +3,20 @@
 import asyncio
 import json
 import re
-import ssl
 import time
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models import bundled_table, chat_format, responses_format, slow_imports
+from mcp_swarms.models import bundled_table, chat_format, responses_format
 from mcp_swarms.models.api_model import ApiModel
 from mcp_swarms.models.base import Notify, Reply, Request, Tokens
-from mcp_swarms.models.network import bypass_proxy_where_due
+from mcp_swarms.models.openai_clients import Clients, client_library
 from mcp_swarms.models.profiles import bare_name
 from mcp_swarms.models.rates import cost_at
 from mcp_swarms.models.search.search import Search
@@ -33,23 +34,13 @@ _URGENT_CHUNKS, _BATCH_SECONDS, _WAITED_SECONDS = 20, 0.03, 0.001
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-@slow_imports.once
-def client_library() -> tuple[Any, ssl.SSLContext]:
-    """`openai`, and the certificates to trust. The first call blocks."""
-    import httpx
-    import openai
-
-    return openai, httpx.create_ssl_context()
-
-
 class DirectModel(ApiModel):
     def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
         super().__init__(name, route, facts)
         self._address = (facts.base_url or "").rstrip("/").removesuffix("/chat/completions")
         self._only_responses = self._model.startswith("responses/")
         self._gpt = _gpt_version(route)
-        #: A client's connections belong to one event loop.
-        self._clients: dict[tuple[asyncio.AbstractEventLoop, str], Any] = {}
+        self._clients = Clients(self._address, facts.headers)
         self._loaded = False
 
     async def load(self, notify: Notify) -> None:
@@ -102,12 +93,12 @@ class DirectModel(ApiModel):
         return at_openai and self._gpt >= (5, 6)  # These reason unless told not to.
 
     async def _chat(self, request: Request, body: Json) -> Reply:
-        answer = await self._post("chat/completions", body, request)
-        if not request.listener:
-            return chat_format.reply(chat_format.tidied(_checked(answer, "choices")), self.profile)
-        stream = chat_format.Stream(request, self.profile)
-        async with answer:  # Left open, the model would go on writing.
-            async for chunk in _in_batches(answer):
+        async with self._posted("chat/completions", body, request) as answer:
+            if not request.listener:
+                whole = chat_format.tidied(_checked(answer, "choices"))
+                return chat_format.reply(whole, self.profile)
+            stream = chat_format.Stream(request, self.profile)
+            async for chunk in answer:
                 stream.add(_checked(chunk))
                 stream.add_original(chunk)
         if not stream.has_ended:
@@ -115,9 +106,8 @@ class DirectModel(ApiModel):
         return stream.reply
 
     async def _respond(self, request: Request, body: Json, search: Search | None) -> Reply:
-        response = await self._post("responses", body, request)
-        if request.listener:
-            response = await self._last_response(request, response)
+        async with self._posted("responses", body, request) as answer:
+            response = await self._last_response(request, answer) if request.listener else answer
         completion = responses_format.completion_of(_checked(response, "id"))
         reply = chat_format.reply(completion, self.profile)
         if not search:
@@ -127,41 +117,28 @@ class DirectModel(ApiModel):
 
     async def _last_response(self, request: Request, events: Any) -> Any:
         stream, response = chat_format.Stream(request, self.profile), None
-        async with events:
-            async for event in _in_batches(events):
-                if event.get("type") == "error":
-                    raise _Rejected(event)
-                if event.get("type") in _LAST_EVENTS:
-                    response = event["response"]
-                stream.add(responses_format.chunk_of(event))
+        async for event in events:
+            if event.get("type") == "error":
+                raise _Rejected(event)
+            if event.get("type") in _LAST_EVENTS:
+                response = event["response"]
+            stream.add(responses_format.chunk_of(event))
         if response is None:
             raise self._broken(stream)
         return response
 
-    async def _post(self, path: str, body: Json, request: Request) -> Any:
-        """Plain JSON both ways: the client's typed methods would walk every message and chunk."""
+    @asynccontextmanager
+    async def _posted(self, path: str, body: Json, request: Request) -> AsyncIterator[Any]:
+        """The reply's JSON, or its chunks. The client's typed methods would walk every message."""
         openai, _ = client_library()
-        streamed = {"stream": True, "stream_cls": openai.AsyncStream[object]}
-        how = streamed if request.listener else {}
-        return await self._client().post(path, body=body, cast_to=object, **how)
-
-    def _client(self) -> Any:
-        loop, key = asyncio.get_running_loop(), self._own_key()
-        if (loop, key) not in self._clients:
-            openai, certificates = client_library()
-            bypass_proxy_where_due([self._address])  # A new client reads the variables.
-            self._clients = {at: c for at, c in self._clients.items() if not at[0].is_closed()}
-            # This replaces any key in OPENAI_CUSTOM_HEADERS, which is not meant for this host.
-            own = {name.title(): value for name, value in self._facts.headers.items()}
-            self._clients[loop, key] = openai.AsyncOpenAI(
-                base_url=self._address,
-                api_key=key,
-                default_headers={"Authorization": f"Bearer {key}"} | own,
-                max_retries=0,  # Hidden retries would multiply the run's own.
-                timeout=None,  # The run has its own.
-                http_client=openai.DefaultAsyncHttpxClient(verify=certificates),
-            )
-        return self._clients[loop, key]
+        with self._clients.one_with(self._own_key()) as client:
+            post = partial(client.post, path, body=body, cast_to=object)
+            if not request.listener:
+                yield await post()
+                return
+            # Left open, a stream would let the model go on writing.
+            async with await post(stream=True, stream_cls=openai.AsyncStream[object]) as chunks:
+                yield _in_batches(chunks)
 
     def _failure(self, error: Exception) -> ProviderError:
         openai, _ = client_library()

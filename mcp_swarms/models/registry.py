@@ -13,6 +13,7 @@ from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
 from mcp_swarms.models.ollama import ollama_models
+from mcp_swarms.models.openai_clients import client_library
 from mcp_swarms.models.providers import (
     PROVIDERS,
     default_models,
@@ -111,7 +112,7 @@ class Models:
             facts = self.settings.models.get(name, ModelSettings())
             if not (target := facts.model or name).startswith(("cli/", "local/")):
                 is_direct = _is_direct(target, facts)
-                clients.add(direct_model.client_library if is_direct else litellm_model.price_table)
+                clients.add(client_library if is_direct else litellm_model.price_table)
         for load in clients:
             threading.Thread(target=_load_early, args=(load,), daemon=True).start()
 

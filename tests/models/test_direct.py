@@ -199,6 +199,15 @@ async def test_openais_search_works_through_a_gateway(provider, how):
         assert ("web_search_call" in json.dumps(provider.calls[-1].body)) == bool(searches)
 
 
+async def test_many_requests_are_in_flight_at_once(provider):
+    provider.script = lambda call: provider.held("Yes")
+    model = DirectModel("m", "openai/qwen3", ModelSettings(base_url=provider.url))
+    replies = asyncio.gather(*(ask(model) for _ in range(20)))
+    await until(lambda: provider.in_flight == 20)
+    provider.release()
+    assert {reply.text for reply in await replies} == {"Yes"}
+
+
 def test_one_model_serves_one_event_loop_after_another(home, provider):
     (home / "config.toml").write_text(f'[models.house]\nbase_url = "{provider.url}/v1"')
     provider.script, agent = lambda call: "Yes", Agent(model_name="house")
