@@ -32,7 +32,7 @@ def entries_of(provider: str) -> dict[str, dict[str, Any]]:
             f"LiteLLM's price table cannot be read ({error}). Reinstall LiteLLM, or give the "
             'alias backend = "litellm" in config.toml.'
         ) from None
-    entries = {}
+    entries: dict[str, dict[str, Any]] = {}
     for name, own in table.items():
         info = own and (table.get(own.get("alias_of")) or {}) | own
         if info and "litellm_provider" in info:

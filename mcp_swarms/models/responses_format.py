@@ -52,7 +52,7 @@ def _part(block: Json, role: str) -> Json:
 
 def body_of(chat: Json) -> Json:
     """A request's body, from that of a chat completion."""
-    body = {name: chat[name] for name in ("model", "temperature", "stream") if name in chat}
+    body: Json = {name: chat[name] for name in ("model", "temperature", "stream") if name in chat}
     body |= {"input": input_items(chat["messages"]), "max_output_tokens": chat["max_tokens"]}
     if effort := chat.get("reasoning_effort"):
         body["reasoning"] = {"effort": effort}
