@@ -117,12 +117,12 @@ def tidied(response: dict[str, Any]) -> dict[str, Any]:
 def _plain(content: str | list[dict[str, Any]] | None) -> str:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content or ""
+    return str(content or "")
 
 
 def _arguments(function: dict[str, Any]) -> str:
     given = function.get("arguments")
-    return json.dumps(given) if isinstance(given, dict) else given or ""
+    return given or "" if isinstance(given, str | None) else json.dumps(given)
 
 
 class Stream:
@@ -239,22 +239,25 @@ def _safety_stop(choice: dict[str, Any], profile: Profile) -> str | None:
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens | None:
-    if not (read := usage.get("prompt_tokens")):  # LiteLLM fills in zeros for missing usage.
+    if not (read := _count(usage, "prompt_tokens")):  # LiteLLM fills in zeros for missing usage.
         return None
     details = usage.get("prompt_tokens_details") or {}
-    written = usage.get("completion_tokens") or 0
-    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    written = _count(usage, "completion_tokens")
+    reasoning = _count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
     # xAI leaves reasoning out of `completion_tokens`, which shows in the total.
     if usage.get("total_tokens") == read + written + reasoning:
         written += reasoning
     return Tokens(
         input=read,
         output=written,
-        cached=details.get("cached_tokens") or 0,
-        cache_written=details.get("cache_write_tokens")
-        or usage.get("cache_creation_input_tokens")
-        or 0,
+        cached=_count(details, "cached_tokens"),
+        cache_written=_count(details, "cache_write_tokens")
+        or _count(usage, "cache_creation_input_tokens"),
     )
+
+
+def _count(usage: dict[str, Any], name: str) -> int:
+    return max(int(usage.get(name) or 0), 0)
 
 
 def _cost(usage: dict[str, Any], profile: Profile) -> float | None:

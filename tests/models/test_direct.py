@@ -165,6 +165,11 @@ async def test_a_failure_under_status_200_is_a_failure(raw, answer, how, problem
     assert (NoStreamError if type(raised.value) is NoStreamError else raised.value.status) == status
 
 
+async def test_counts_of_the_wrong_type_or_sign_do_not_reach_the_budget(raw):
+    raw.answer = chat(usage={"prompt_tokens": "100", "completion_tokens": -5})
+    assert (await ask(await load(raw, OWN))).tokens == Tokens(100, 0)
+
+
 async def test_tool_calls_are_read_despite_each_servers_habits(raw):
     def piece(arguments, **call):
         return {"tool_calls": [call | {"function": {"name": "respond", "arguments": arguments}}]}
