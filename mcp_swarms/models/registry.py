@@ -103,6 +103,11 @@ class Models:
 
     def prepare(self, names: Iterable[str | None]) -> None:
         """A call to these models is likely: start importing their clients. None is the default."""
+        for load in self.clients_of(names):
+            threading.Thread(target=_load_early, args=(load,), daemon=True).start()
+
+    def clients_of(self, names: Iterable[str | None]) -> set[Callable[[], object]]:
+        """The functions that import what these models need. They block."""
         self.refresh()
         default = self.settings.model or next(iter(self.defaults()), None)
         clients: set[Callable[[], object]] = set()
@@ -113,8 +118,7 @@ class Models:
             if not (target := facts.model or name).startswith(("cli/", "local/")):
                 is_direct = _is_direct(target, facts)
                 clients.add(client_library if is_direct else litellm_model.price_table)
-        for load in clients:
-            threading.Thread(target=_load_early, args=(load,), daemon=True).start()
+        return clients
 
     async def fallbacks(self, model: Model) -> list[Model]:
         """The models to try when `model` is down, in order. Their own fallbacks do not count."""

@@ -10,7 +10,6 @@ from opentelemetry import context, propagate
 
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.errors import InvalidInputError, StoreError, SupersededError
-from mcp_swarms.models.litellm_model import price_table
 from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.cluster.temporal import Temporal
 from mcp_swarms.runs.local import RunPool
@@ -107,5 +106,7 @@ async def connected(settings: Settings, temporal_address: str) -> AsyncIterator[
     with closing(await in_thread(Store, settings)) as store:
         temporal = await Temporal.connect(temporal_address, await store.identity())
         await temporal.check()
-        await in_thread(price_table)  # Importing LiteLLM would add seconds to the first take-over.
+        # Importing LiteLLM would add seconds to the first take-over.
+        for load in planner.models.clients_of([None, *planner.models.defaults()]):
+            await in_thread(load)
         yield Worker(planner, store, temporal, RunPool(planner.chargeable))
