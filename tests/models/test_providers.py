@@ -19,6 +19,8 @@ MODELS = {
     "anthropic": "claude-sonnet-5",
     "gemini": "gemini/gemini-3.8-flash",
 }
+#: These wait for a second or so, which the default run does only once.
+WAITING = ("test_passing", "test_retry_after", "test_max_retries", "test_each_call", "test_a_429")
 OPENAI_NAMES = ["gpt-5.2", "gpt-5.4", "gpt-4o", "gpt-4-gone", "openai/small", MODELS["responses"]]
 
 
@@ -51,11 +53,14 @@ def model(wire, provider):
 
 def pytest_generate_tests(metafunc):
     """Each test runs on both back ends, in every wire format that they speak."""
+    waits = [pytest.mark.slow] * metafunc.definition.name.startswith(WAITING)
     if "wire" in metafunc.fixturenames:
-        cases = [*(("litellm", w) for w in MODELS), ("direct", "chat"), ("direct", "responses")]
+        cases = [("litellm", wire) for wire in MODELS]
+        cases += [pytest.param("direct", wire, marks=waits) for wire in ("chat", "responses")]
         metafunc.parametrize(("backend", "wire"), cases, indirect=["backend"])
     else:
-        metafunc.parametrize("backend", ["litellm", "direct"], indirect=True)
+        cases = ["litellm", pytest.param("direct", marks=waits)]
+        metafunc.parametrize("backend", cases, indirect=True)
 
 
 def in_turn(*answers):
