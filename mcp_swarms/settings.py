@@ -39,6 +39,9 @@ class ModelSettings(Strict):
     api_key_env: str | None = Field(None, description="The variable that holds its key.")
     input_price: float | None = Field(None, ge=0, description="USD per million input tokens.")
     output_price: float | None = Field(None, ge=0, description="USD per million output tokens.")
+    cached_input_price: float | None = Field(
+        None, ge=0, description="The same, for input from its cache. Default: `input_price`."
+    )
     context_window: int | None = Field(None, ge=256, description="Its limit on input tokens.")
     max_output_tokens: int | None = Field(None, ge=1, description="The most tokens in one reply.")
     backend: Literal["auto", "litellm"] = Field(
@@ -67,6 +70,8 @@ class ModelSettings(Strict):
     def _both_prices(self) -> Self:
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price")
+        if self.cached_input_price is not None and self.input_price is None:
+            raise ValueError("cached_input_price needs input_price and output_price")
         return self
 
 

@@ -43,7 +43,8 @@ class ApiModel(ABC):
         if facts.input_price is not None and facts.output_price is not None:
             plain = facts.input_price / 1e6
             written = plain * self.profile.cache_write_factor
-            self._tiers = (Rates(plain, facts.output_price / 1e6, plain, written),)
+            cached = plain if facts.cached_input_price is None else facts.cached_input_price / 1e6
+            self._tiers = (Rates(plain, facts.output_price / 1e6, cached, written),)
         self._described = False
 
     async def describe(self) -> None:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from mcp_swarms.core.calls import prompt_cache
-from tests.support.harness import team, until, write
+from tests.support.harness import connect, team, until, write
 from tests.support.standin import Refuse, Say, billing
 
 pytestmark = pytest.mark.anyio
@@ -156,3 +156,16 @@ async def test_closed_bids_are_estimated_as_reading_the_shared_files(swarm, prov
     call = {"agents": team(*"ABC"), "files": ["big.py"], "max_loops": 2}
     usage = (await swarm.call("run_groupchat", task="Go", **call))["usage_by_agent"]
     assert [own["cached_tokens"] > 5000 for own in usage.values() if own["estimated"]] == [True] * 2
+
+
+@pytest.mark.parametrize(("line", "per_million"), [("", 2), ("cached_input_price = 0.5", 0.5)])
+async def test_an_alias_can_have_a_price_for_cached_input(home, provider, line, per_million):
+    table = f'base_url = "{provider.url}/v1"\ninput_price = 2\noutput_price = 0\n{line}'
+    (home / "config.toml").write_text(f'[models.own]\nmodel = "openai/own"\n{table}')
+    provider.meters, provider.script = (
+        False,
+        lambda call: Say("Hi", input_tokens=1000, cached_tokens=1000),
+    )
+    async with connect() as swarm:
+        result = await swarm.call("send_message", message="Hi", models=["own"])
+    assert result["usage"]["cost_usd"] == pytest.approx(per_million / 1000)
