@@ -1,8 +1,12 @@
+import gc
+import json
 import os
 import re
+from functools import cache
 
 import pytest
 from hypothesis import settings
+from jsonschema import Draft202012Validator
 
 from mcp_swarms.core.runner import shared_models
 from tests.support.databases import new_cluster, worker
@@ -14,6 +18,7 @@ from tests.support.standin import Provider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(20_000)
 
 _OUTSIDE_SETTINGS = re.compile(r"^(MCP_SWARMS|OTEL)_|_(API_KEY|AUTH_TOKEN|API_BASE|BASE_URL)$")
 
@@ -32,6 +37,23 @@ def standin(tmp_path_factory):
     provider = Provider()
     yield provider
     provider.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_schema_checked_once():
+    """Every new client checks the same large output schema, which takes longer than most tests."""
+    check = cache(lambda text, check=Draft202012Validator.check_schema: check(json.loads(text)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Draft202012Validator, "check_schema", lambda given: check(json.dumps(given)))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def imports_not_scanned():
+    """The collector would scan all of LiteLLM many times in each file."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import mcp_types as types
@@ -61,6 +61,11 @@ class GetCatalog(Strict):
     query: str = Field("", description="Words in a name or description.")
 
 
+@cache
+def _output_schema(output: type[BaseModel]) -> dict[str, Any]:
+    return flat_schema(output, nullable=True)
+
+
 def _hints(*, reads: bool = False, spends: bool = False) -> types.ToolAnnotations:
     return types.ToolAnnotations(
         read_only_hint=reads,
@@ -114,15 +119,13 @@ class ToolHandlers:
 
     @cached_property
     def _listed(self) -> list[types.Tool]:
-        outputs = {tool.output for tool in self._tools.values()}
-        schemas = {output: flat_schema(output, nullable=True) for output in outputs}
         return [
             types.Tool(
                 name=name,
                 title=tool.title,
                 description=tool.description,
                 input_schema=schema_of(tool.arguments),
-                output_schema=schemas[tool.output],
+                output_schema=_output_schema(tool.output),
                 annotations=tool.hints,
                 _meta=TOOL_META if name in PATTERNS else None,
             )

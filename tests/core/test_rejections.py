@@ -4,7 +4,7 @@ import pytest
 
 from mcp_swarms import Agent, AgentError, ProviderError, ScriptedModel
 from mcp_swarms.core.calls import call as calls
-from tests.models.test_providers import ask, in_turn, model  # noqa: F401
+from tests.models.test_providers import MODELS, ask, in_turn
 from tests.support.harness import connect, roles, team
 from tests.support.standin import Refuse, Say
 
@@ -17,7 +17,8 @@ def short_waits(monkeypatch):
 
 
 @pytest.mark.parametrize("so_far", ["", "First you take"])
-async def test_a_refusal_is_named_and_neither_repeated_nor_posted(swarm, provider, model, so_far):  # noqa: F811
+@pytest.mark.parametrize("model", MODELS.values())
+async def test_a_refusal_is_named_and_neither_repeated_nor_posted(swarm, provider, model, so_far):
     provider.script = lambda call: Say(so_far, blocked=True)
     result = await ask(swarm, model, "failed")
     assert (roles(result), len(provider.calls)) == (["User"], 1)

@@ -55,7 +55,7 @@ def pytest_generate_tests(metafunc):
     """Each test runs on both back ends, in every wire format that they speak."""
     waits = [pytest.mark.slow] * metafunc.definition.name.startswith(WAITING)
     if "wire" in metafunc.fixturenames:
-        cases = [("litellm", wire) for wire in MODELS]
+        cases = [pytest.param("litellm", wire, marks=waits * (wire != "chat")) for wire in MODELS]
         cases += [pytest.param("direct", wire, marks=waits) for wire in ("chat", "responses")]
         metafunc.parametrize(("backend", "wire"), cases, indirect=["backend"])
     else:
