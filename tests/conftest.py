@@ -57,7 +57,8 @@ def imports_not_scanned():
 
 
 @pytest.fixture(autouse=True)
-def network_guard(request, monkeypatch):
+def network_guard(request, home, monkeypatch):
+    # `home` comes first, so that it restores the environment after `monkeypatch` does.
     if any(map(request.node.get_closest_marker, ("embedded", "outside"))):
         yield
         return
@@ -69,7 +70,7 @@ def network_guard(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def home(network_guard, standin, tmp_path):
+def home(standin, tmp_path):
     before = dict(os.environ)
     home = tmp_path / "home"
     home.mkdir()

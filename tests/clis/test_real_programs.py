@@ -98,8 +98,10 @@ async def test_all_three_bid_and_one_fills_in_a_schema(user, vendors, swarm):
     def script(asked):
         if "verdict" in asked.text:
             return '{"verdict": "ship"}'
+        if "without a score" in asked.text:  # They cannot stop a stream, so they score first.
+            return "My view."
         score = 0.9 if asked.path.endswith("/responses") else 0.1
-        return f"```json\n{json.dumps({'score': score, 'message': 'My view.'})}\n```"
+        return f"```json\n{json.dumps({'score': score})}\n```"
 
     vendors.script = script
     result = await swarm.call(

@@ -47,7 +47,12 @@ def cooperative(call):
     return f"{call.system} says #{len(call.turns)}"
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.stem)
+def example(path):
+    starts_a_server = path.stem == "mcp_client"
+    return pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * starts_a_server)
+
+
+@pytest.mark.parametrize("path", list(map(example, sorted(ROOT.glob("examples/**/*.py")))))
 def test_example(provider, capfd, caplog, path):
     provider.script = cooperative
     runpy.run_path(str(path))

@@ -18,7 +18,6 @@ from mcp_swarms.errors import ConfigurationError, StoreError, SupersededError
 from mcp_swarms.runs import service
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.runs.service import Runs
-from mcp_swarms.server import wait
 from mcp_swarms.settings import Settings
 from mcp_swarms.store import claims, move, postgres, store
 from mcp_swarms.store.records import Ticket
@@ -194,11 +193,12 @@ async def test_a_run_outlives_its_replica_and_its_worker(cluster, provider, monk
     provider.script = lambda call: provider.held() if call.agent == "B" else None
     async with worker():
         async with connect("legacy") as swarm:
+            replica = swarm.client.server.runs
             turns = {"task": "Go", "agents": team(*"ABC"), "shuffle": False}
             call = asyncio.create_task(swarm.raw("run_roundrobin", **turns))
             await until(lambda: provider.of("B"))
         await asyncio.gather(call, return_exceptions=True)
-        await asyncio.gather(*wait._withdrawals)
+        await asyncio.gather(*replica._cancellations)
     await until(lambda: provider.of("B")[0].hung_up)
     provider.release()
     async with worker(), connect() as swarm:

@@ -34,7 +34,8 @@ def url(standin, tmp_path_factory):
         yield url
 
 
-@pytest.mark.parametrize("mode", ["auto", pytest.param("legacy", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
 async def test_five_tools_their_progress_and_their_resources(transport, mode, url):
     target = {"stdio": stdio_server, "http": lambda: f"{url}/mcp"}.get(
