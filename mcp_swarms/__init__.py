@@ -7,96 +7,20 @@ Example:
     print(aggregate(agents, "Should we use SQLite or PostgreSQL?", type="final"))
 """
 
-from mcp_swarms.core.agent import Agent
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.errors import (
-    AgentError,
-    AgentNotFoundError,
-    BudgetExceededError,
-    ConfigurationError,
-    InvalidAlgorithmError,
-    InvalidInputError,
-    ProviderError,
-    RunActiveError,
-    RunFailedError,
-    RunStopped,
-    SwarmError,
-    TimeLimitError,
-)
-from mcp_swarms.evals.batch import abatch, batch
-from mcp_swarms.evals.compare import acompare, compare
-from mcp_swarms.evals.comparison import Comparison
-from mcp_swarms.library.agency import Agency
-from mcp_swarms.library.chats import GroupChat, RoundRobinSwarm
-from mcp_swarms.library.functions import (
-    aaggregate,
-    aggregate,
-    arun_agent,
-    find_agent_by_id,
-    find_agent_by_name,
-    return_all_agent_names,
-    run_agent,
-)
-from mcp_swarms.library.review import ReviewResult, areview, review
-from mcp_swarms.library.social import SocialAlgorithmResult, SocialAlgorithms
-from mcp_swarms.library.validators import llm_validator
-from mcp_swarms.models.scripted import ScriptedModel
-from mcp_swarms.patterns.messaging.message_classes import (
-    SendMessage,
-    SendMessageAsyncThreading,
-    SendMessageBase,
-    SendMessageQuick,
-    SendMessageSwarm,
-)
-from mcp_swarms.patterns.social.algorithm import roles
-from mcp_swarms.patterns.social.helpers import aask_all, ask_all
-from mcp_swarms.workspace.file_tools import file_tools
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Agency",
-    "Agent",
-    "AgentError",
-    "AgentNotFoundError",
-    "BudgetExceededError",
-    "Comparison",
-    "ConfigurationError",
-    "Conversation",
-    "GroupChat",
-    "InvalidAlgorithmError",
-    "InvalidInputError",
-    "Message",
-    "ProviderError",
-    "ReviewResult",
-    "RoundRobinSwarm",
-    "RunActiveError",
-    "RunFailedError",
-    "RunStopped",
-    "ScriptedModel",
-    "SendMessage",
-    "SendMessageAsyncThreading",
-    "SendMessageBase",
-    "SendMessageQuick",
-    "SendMessageSwarm",
-    "SocialAlgorithmResult",
-    "SocialAlgorithms",
-    "SwarmError",
-    "TimeLimitError",
-    "aaggregate",
-    "aask_all",
-    "abatch",
-    "acompare",
-    "aggregate",
-    "areview",
-    "arun_agent",
-    "ask_all",
-    "batch",
-    "compare",
-    "file_tools",
-    "find_agent_by_id",
-    "find_agent_by_name",
-    "llm_validator",
-    "return_all_agent_names",
-    "review",
-    "roles",
-    "run_agent",
-]
+if TYPE_CHECKING:
+    from mcp_swarms.api import *  # noqa: F403
+else:
+    # On first use, as the server needs only some of the library and must start quickly.
+    def __getattr__(name: str) -> object:
+        if name.isidentifier() and find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        if name not in (*(api := import_module(f"{__name__}.api")).__all__, "__all__"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__getattr__("__all__")]

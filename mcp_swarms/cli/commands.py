@@ -120,7 +120,8 @@ def serve(
     """Serve MCP."""
     settings = Settings.load().with_roots(folders or [])
     if transport is Transport.stdio:
-        from mcp_swarms.server.stdio import serve_stdio
+        with gc_tuning.frozen_gc():
+            from mcp_swarms.server.stdio import serve_stdio
 
         asyncio.run(serve_stdio(settings))
     else:

@@ -18,6 +18,9 @@ from mcp_swarms.text import shorten
 
 THIS_PROCESS = secrets.token_hex(8)
 _TITLE_LENGTH = 80
+# Every turn runs these, and SQLAlchemy would otherwise build and hash them each time.
+_ADD_ENTRIES, _ADD_MESSAGES = entries.insert(), messages.insert()
+_TOUCH = conversations.update().where(conversations.c.id == sa.bindparam("touched"))
 _LAST_ENTRY = sa.select(sa.func.max(entries.c.seq)).where(
     entries.c.conversation_id == runs.c.conversation_id, entries.c.run == runs.c.number
 )
@@ -115,10 +118,10 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
             attached += [where | asdict(f) | {"number": n} for n, f in enumerate(message.files)]
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
-        db.execute(entries.insert(), [place | row for row in rows])
+        db.execute(_ADD_ENTRIES, [place | row for row in rows])
         costs.record(db, run, journal)
     if posted:
-        db.execute(messages.insert(), [place | row for row in posted])
+        db.execute(_ADD_MESSAGES, [place | row for row in posted])
         search.index(db, run.conversation_id, (str(row["content"]) for row in posted))
         _touch(db, run.conversation_id)
     if attached:
@@ -126,8 +129,8 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
 
 
 def _touch(db: sa.Connection, conversation_id: str, **values: object) -> None:
-    change = conversations.update().where(conversations.c.id == conversation_id)
-    db.execute(change, {"updated_at": time.time(), "writer": THIS_PROCESS, **values})
+    values |= {"touched": conversation_id, "updated_at": time.time(), "writer": THIS_PROCESS}
+    db.execute(_TOUCH, values)
 
 
 def _started(run: StoredRun) -> dict[str, object]:
