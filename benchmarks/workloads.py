@@ -259,7 +259,7 @@ WORKLOADS = {
     cache: 1,
     quorum: 3,
     startup: 7,
-    first_call: 3,
+    first_call: 7,
     concurrent: 2,
     length: 1,
     search: 9,
