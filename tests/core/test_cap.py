@@ -5,12 +5,14 @@ import base64
 import os
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
 from mcp_swarms import Agent, BudgetExceededError, RoundRobinSwarm, ScriptedModel, aggregate
 from mcp_swarms.core.calls import call as calls
 from mcp_swarms.core.calls.input_size import most_tokens
+from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Reply, Tokens
 from tests.support.harness import connect, roles, team, until, write
 from tests.support.standin import Drip, Drop, Refuse, Say, billing
@@ -123,6 +125,41 @@ async def test_cancelling_and_resuming_is_no_way_round_the_cap(swarm, provider):
         await swarm.again("resume_run", result, wait_seconds=0)
     assert (await swarm.again("get_conversation", result))["stop_reason"] == "max_cost_usd"
     assert 0.55 < provider.bill <= 0.6
+
+
+@pytest.mark.parametrize("model", [GPT, CLAUDE])
+async def test_a_stream_whose_connection_broke_counts_at_its_output_limit(swarm, provider, model):
+    provider.script = lambda call: Drop
+    options = {"agents": agents_on(model), "quorum": 1, "max_cost_usd": 0.4}
+    await swarm.raw("aggregate", task="Go", **options)
+    assert provider.calls[0].body["stream"]
+    assert 0.3 < provider.bill <= 0.4
+
+
+@pytest.mark.parametrize("model", [GPT, CLAUDE])
+async def test_a_cancelled_stream_counts_at_its_output_limit(swarm, provider, model):
+    """The provider may have finished a reply that we had not yet read."""
+    provider.script = lambda call: provider.held()
+    options = {"agents": agents_on(model), "quorum": 1, "max_cost_usd": 0.3, "wait_seconds": 0}
+    result = await swarm.call("aggregate", task="Go", **options)
+    await until(lambda: provider.calls)
+    cancelled = await swarm.again("cancel_run", result)
+    assert cancelled["usage"]["cost_usd"] < 0.05  # What it probably cost.
+    await swarm.again("resume_run", result, wait_seconds=0)
+    await until(lambda: len(provider.calls) == 2)
+    await swarm.again("cancel_run", result)
+    assert all(call.body["stream"] for call in provider.calls)
+    assert sum(billing.cost(replace(call, hung_up=False)) for call in provider.calls) <= 0.3
+
+
+def test_a_reply_that_the_provider_rejected_counts_at_its_output_limit():
+    def reject(request):
+        raise ProviderError("Bad tool call.", 400, kind="bad_generation")
+
+    model = ScriptedModel(reject, usd_per_million_tokens=10)
+    with pytest.raises(BudgetExceededError):
+        RoundRobinSwarm(agents=[Agent(model=model)], max_cost_usd=0.3).run("Go")
+    assert sum(request.max_tokens for request in model.requests) * 10 / 1e6 <= 0.3
 
 
 async def test_a_discussion_that_runs_out_of_money_still_gets_its_verdict(swarm, provider):

@@ -20,8 +20,9 @@ from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimat
 from mcp_swarms.models.search.sources import usable_sources
 from mcp_swarms.text import clean, clean_json
 
-# A model whose stream we close is taken to have written no faster than this, seen or unseen, and
-# to have stopped within this long.
+# For a bid that we abort, and a reply with no usage: the model is taken to have written no faster
+# than this, seen or unseen, and to have stopped within this long. These can happen on every turn,
+# so counting each at its output limit would soon use up the budget.
 _MOST_TOKENS_PER_SECOND, _SECONDS_TO_STOP = 500, 1
 # The provider may have finished the reply while something between us timed out.
 _TIME_OUTS = (408, 504, 524)
@@ -192,12 +193,20 @@ class Sender:
                 "whole reply, so the cost counts it at its output limit."
             )
             return self._usage(replace(guess, output=limit), estimated=True), room.usd
-        unseen = int((now - self._sent_at + _SECONDS_TO_STOP) * _MOST_TOKENS_PER_SECOND)
-        output = min(limit, most_tokens(self._text) + unseen)
+        output = self._most_output(ended)
         at_most = highest_price(model, room.input_tokens, output)
         if early:
             at_most = model.cost(replace(early, output=output))
         return self._usage(replace(guess, output=min(limit, guess.output)), estimated=True), at_most
+
+    def _most_output(self, ended: Reply | ProviderError | None) -> int:
+        is_aborted = ended is None and self._partial.early_result is not None
+        if not (is_aborted or isinstance(ended, Reply)):
+            # The provider may have finished unseen, or never learn that the connection broke.
+            return self.request.max_tokens
+        seconds = time.monotonic() - self._sent_at + _SECONDS_TO_STOP
+        written = most_tokens(self._text) + int(seconds * _MOST_TOKENS_PER_SECOND)
+        return min(self.request.max_tokens, written)
 
     def _may_be_billed(self, error: ProviderError) -> bool:
         is_rejection = error.status not in (None, *_TIME_OUTS) and error.kind != "bad_generation"
