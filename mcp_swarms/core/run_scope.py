@@ -5,6 +5,7 @@ import concurrent.futures
 import threading
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -14,14 +15,21 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tool_loop import ask_with_tools
-from mcp_swarms.errors import RunStopped
+from mcp_swarms.errors import AgentError, RunStopped
 from mcp_swarms.threads import wait_for
 
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 current_scope: ContextVar["RunScope | None"] = ContextVar("current_host", default=None)
-# Long enough for one thread to take its result before the next is woken.
-_WAKE_GAP_SECONDS = 0.01
+# The time that one thread gets to pass its result on before the next is woken. It is in steps, so
+# that one pause of the process, such as a garbage collection, cannot use it up.
+_WAKE_GAP_STEPS, _STEP_SECONDS = 10, 0.001
+
+
+@dataclass
+class _WaitingThread:
+    ident: int
+    is_awake: bool = False
 
 
 class RunScope:
@@ -31,8 +39,8 @@ class RunScope:
         self.run = run
         self._key_prefix = key_prefix
         self._loop = asyncio.get_running_loop()
-        self._waking = asyncio.Lock()
-        self._last_woken: int | None = None
+        self._returning, self._waking = asyncio.Lock(), asyncio.Lock()
+        self._last_woken: _WaitingThread | None = None
 
     async def ask(
         self, agent: AgentSpec, prompt: str, output: OutputSpec | None, sender: AgentSpec | None
@@ -59,23 +67,38 @@ class RunScope:
 
     def wait(self, work: Work[T]) -> T:
         """Block this thread until the run has done `work`."""
+        thread = _WaitingThread(threading.get_ident())
         try:
             self.run.budget.check_open()
-            return wait_for(self._wake_in_order(work, threading.get_ident()), self._loop)
+            return wait_for(self._wake_in_order(work, thread), self._loop)
         except concurrent.futures.CancelledError:
             raise RunStopped(self.run.budget.reached) from None
+        finally:
+            thread.is_awake = True
 
     async def _saved(self, work: Work[T]) -> T:
         try:
             return await work()
         finally:  # The caller's code may act on the outcome.
-            await self.run.journal.flush()
+            saving = self.run.spawn(self.run.journal.flush())
+            async with self._returning:  # Flushes can end in another order than the journal's.
+                await saving
 
-    async def _wake_in_order(self, work: Work[T], thread: int) -> T:
-        # Threads woken together would see their results in an order that no replay can repeat.
-        result = await self.branch(work)
-        async with self._waking:
-            if self._last_woken not in (None, thread):
-                await asyncio.sleep(_WAKE_GAP_SECONDS)
-            self._last_woken = thread
+    async def _wake_in_order(self, work: Work[T], thread: _WaitingThread) -> T:
+        try:
+            result = await self.branch(work)
+        except AgentError:
+            await self._wait_for_last_woken(thread)
+            raise
+        await self._wait_for_last_woken(thread)
         return result
+
+    async def _wait_for_last_woken(self, thread: _WaitingThread) -> None:
+        # Threads woken together would see their results in an order that no replay can repeat.
+        async with self._waking:
+            if (last := self._last_woken) and last.ident != thread.ident:
+                while not last.is_awake:
+                    await asyncio.sleep(_STEP_SECONDS)
+                for _ in range(_WAKE_GAP_STEPS):
+                    await asyncio.sleep(_STEP_SECONDS)
+            self._last_woken = thread
