@@ -131,9 +131,11 @@ async def test_cancelling_and_resuming_is_no_way_round_the_cap(swarm, provider):
 async def test_a_stream_whose_connection_broke_counts_at_its_output_limit(swarm, provider, model):
     provider.script = lambda call: Drop
     options = {"agents": agents_on(model), "quorum": 1, "max_cost_usd": 0.4}
-    await swarm.raw("aggregate", task="Go", **options)
+    result = (await swarm.raw("aggregate", task="Go", **options)).structured_content
     assert provider.calls[0].body["stream"]
     assert 0.3 < provider.bill <= 0.4
+    assert result["usage"]["cost_usd"] == pytest.approx(provider.bill, rel=0.02)
+    assert "may bill the whole reply" in result["warnings"][0]
 
 
 @pytest.mark.parametrize("model", [GPT, CLAUDE])

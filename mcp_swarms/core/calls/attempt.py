@@ -15,7 +15,7 @@ from mcp_swarms.core.calls.usage_estimates import UsageEstimates
 from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.journal import Attempt, Charge, Journal
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
-from mcp_swarms.errors import NoStreamError, ProviderError
+from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimate_tokens
 from mcp_swarms.models.search.sources import usable_sources
 from mcp_swarms.text import clean, clean_json
@@ -185,7 +185,8 @@ class Sender:
         if early := self._early_usage:
             self._learn(early)
             guess = replace(early, output=guess.output)
-        is_closed = self.request.listener and not isinstance(ended, NoStreamError)
+        is_lost = isinstance(ended, ProviderError) and ended.status in (None, *_TIME_OUTS)
+        is_closed = self.request.listener and not is_lost
         is_over = isinstance(ended, Reply) or (isinstance(ended, ProviderError) and ended.kind)
         if room.usd and not (is_over or (is_closed and model.traits.billing_stops_on_close)):
             self._context.journal.warn(
