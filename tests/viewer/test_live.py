@@ -34,7 +34,7 @@ async def test_text_is_shown_as_it_is_written_and_a_reply_behind_a_slower_one(ch
     provider.script = lambda call: replies.get(call.agent) or provider.held("No.")
     await chat.call("aggregate", task=QUESTION, agents=DEBATERS)
     await chat.expect(".draft h2 .name").to_have_text(["Architect", "Operator"])
-    await chat.expect(".writing .text").to_have_text(START[:72].replace("*", ""))
+    await chat.expect(".writing .text").to_have_text([START[:72].replace("*", "")])
     await chat.expect(".finished").to_contain_text("not yet posted")
     await chat.expect(".cast .state").to_have_text(["working", "working", "done"])
     await chat.expect(".busy").to_have_text("Skeptic is working")
