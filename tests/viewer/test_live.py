@@ -119,9 +119,12 @@ async def test_an_interjection_waits_in_view_and_is_posted_once(chat, provider):
 
 
 async def test_text_whose_reply_was_lost_is_kept_and_not_posted_twice(chat, provider, server):
+    lost = []
+
     async def lose_the_reply(route):
-        if "interject" not in (route.request.post_data or ""):
+        if lost or "interject" not in (route.request.post_data or ""):
             return await route.fallback()
+        lost.append(route)
         await route.fetch()
         return await route.abort()
 
@@ -132,8 +135,9 @@ async def test_text_whose_reply_was_lost_is_kept_and_not_posted_twice(chat, prov
     await chat.view.get_by_role("button", name="Send").click()
     await chat.expect("footer p").to_contain_text("Could not send it.")
     await chat.expect("textarea").to_have_value("Be brief.")
-    await chat.page.unroute(f"{server}/mcp")
-    await chat.view.get_by_role("button", name="Send").click()
+    await chat.expect(".unposted").to_contain_text("Be brief.")  # The server did take it.
+    # Not a click: the button moves as the page grows to show that text.
+    await chat.view.get_by_role("button", name="Send").press("Enter")
     await chat.expect("textarea").to_have_value("")
     provider.release()
     await chat.expect("#status").to_have_text("Completed")
