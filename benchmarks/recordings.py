@@ -16,7 +16,7 @@ from typing import Any
 
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Reply, Request, Turn
-from mcp_swarms.models.litellm_model import LiteLLMModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 from tests.support.raw_provider import Raw, raw_provider
 

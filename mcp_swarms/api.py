@@ -1,5 +1,6 @@
 """The public names of the library, which `mcp_swarms` gives out."""
 
+from mcp_swarms.code_review.library import ReviewResult, areview, review
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.conversation import Conversation, Message
 from mcp_swarms.errors import (
@@ -30,7 +31,6 @@ from mcp_swarms.library.functions import (
     return_all_agent_names,
     run_agent,
 )
-from mcp_swarms.library.review import ReviewResult, areview, review
 from mcp_swarms.library.social import SocialAlgorithmResult, SocialAlgorithms
 from mcp_swarms.library.validators import llm_validator
 from mcp_swarms.models.scripted import ScriptedModel

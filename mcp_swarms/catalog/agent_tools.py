@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcp_swarms.catalog.mcp_servers import Connection
 from mcp_swarms.core.agent_spec import AgentSpec
-from mcp_swarms.core.change import Revision
+from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.tools import WEB, Tool, Toolbox, function_tool, require_web
 from mcp_swarms.errors import InvalidInputError, suggest
 from mcp_swarms.settings import Settings

@@ -6,8 +6,8 @@ from datetime import date
 from itertools import chain, zip_longest
 from typing import Any
 
-from mcp_swarms.models import litellm_model
-from mcp_swarms.models.providers import PROVIDERS, Provider, openrouter_route, provider_of
+from mcp_swarms.models.http import litellm_model
+from mcp_swarms.models.vendors import PROVIDERS, Provider, openrouter_route, provider_of
 
 # Not for general work, or only for approved customers.
 _SPECIALISED = re.compile(

@@ -9,11 +9,11 @@ from mcp_swarms.catalog.hosted_models import hosted_models, interleave
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams
 from mcp_swarms.errors import InvalidInputError, ProviderError
-from mcp_swarms.models.api_model import ApiModel
 from mcp_swarms.models.base import Tokens
-from mcp_swarms.models.ollama import ollama_models
-from mcp_swarms.models.providers import default_models, provider_of
+from mcp_swarms.models.http.api_model import ApiModel
+from mcp_swarms.models.http.ollama import ollama_models
 from mcp_swarms.models.registry import Models
+from mcp_swarms.models.vendors import default_models, provider_of
 from mcp_swarms.threads import in_thread
 
 MOST_MODELS = 30

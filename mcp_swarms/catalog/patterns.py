@@ -9,14 +9,14 @@ from pydantic import BaseModel, Field
 
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.code_review.pattern import CodeReview, review_files
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
 from mcp_swarms.core.limits import MAX_CODE_CHARACTERS, MAX_FILES
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, InvalidInputError, suggest
-from mcp_swarms.patterns.aggregate import Aggregate
-from mcp_swarms.patterns.groupchat import GroupDiscussion
+from mcp_swarms.patterns.aggregate.pattern import Aggregate
+from mcp_swarms.patterns.groupchat.pattern import GroupDiscussion
 from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
-from mcp_swarms.patterns.review.pattern import CodeReview, review_files
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.patterns.social.pattern import SocialAlgorithm
@@ -24,7 +24,7 @@ from mcp_swarms.patterns.social.sandbox import sandboxed
 from mcp_swarms.store.records import History
 from mcp_swarms.validation import Strict
 from mcp_swarms.workspace.attach import AttachedFiles, attach
-from mcp_swarms.workspace.change import read_change
+from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
 
 Options = dict[str, Any]

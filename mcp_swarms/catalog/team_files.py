@@ -13,8 +13,8 @@ from mcp_swarms.core.agent_spec import AgentSpec, named_agents
 from mcp_swarms.decoding import pasting_hint, read_text
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.patterns.messaging.pattern import check_flows
+from mcp_swarms.settings.typos import number_problem, whole_number_fields
 from mcp_swarms.text import scrub, shorten
-from mcp_swarms.typos import number_problem, whole_number_fields
 from mcp_swarms.validation import Strict, explain, problems_of
 
 Location = tuple[int | str, ...]

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from mcp_swarms.core.agent_spec import MAX_NAME_LENGTH, AgentSpec, unique_name
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, suggest
-from mcp_swarms.models.providers import vendor_of
 from mcp_swarms.models.registry import Models
+from mcp_swarms.models.vendors import vendor_of
 
 if TYPE_CHECKING:
     from mcp_swarms.catalog.team_files import Team

@@ -204,8 +204,8 @@ def review(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Review a change. Exits 0 passed, 4 findings, 1 not all read, 2 refused, 3 over budget."""
-    from mcp_swarms.cli.review import command
-    from mcp_swarms.cli.review.gate import Gate
+    from mcp_swarms.code_review.terminal import command
+    from mcp_swarms.code_review.terminal.gate import Gate
 
     flags: dict[str, object] = {"diff": diff, "repository": repository, "paths": paths}
     flags |= {"models": model, "team": team, "files": file, "focus": focus}
@@ -358,12 +358,12 @@ def doctor(
 ) -> None:
     """Check the keys, models, store, roots and teams. Exits 1 if something needs fixing."""
     if live:
-        from mcp_swarms.cli.live_check import run_live_checks
+        from mcp_swarms.cli.doctor.live import run_live_checks
 
         raise typer.Exit(asyncio.run(run_live_checks(model or [], yes)))
     if model:
         raise InvalidInputError("--model chooses what --live tests. Add --live.")
-    from mcp_swarms.cli.doctor import run_checks
+    from mcp_swarms.cli.doctor.checks import run_checks
 
     raise typer.Exit(asyncio.run(run_checks()))
 

@@ -10,7 +10,7 @@ from rich.status import Status
 from rich.text import Text
 
 from mcp_swarms.library.display import Display
-from mcp_swarms.models.providers import default_models
+from mcp_swarms.models.vendors import default_models
 from mcp_swarms.results.markdown import spending, state
 from mcp_swarms.results.result import Result
 from mcp_swarms.settings import Settings

@@ -12,7 +12,7 @@ from rich.status import Status
 from rich.text import Text
 
 from mcp_swarms.cli.ci_logs import log_json, log_text
-from mcp_swarms.cli.review.gate import Gate
+from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.core.activity import summary
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from pydantic import BaseModel
+
 from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model, Turn
@@ -14,6 +16,14 @@ TEXT = "text/plain"
 CHANGE = "application/x-change+json"
 #: The start of that change, for follow-ups. It is shortened where a window is small.
 REVIEWED_CODE = "text/x-reviewed-code"
+
+
+class Revision(BaseModel):
+    """A state of a repository that agents' file tools read, in place of the working tree."""
+
+    folder: str
+    #: The id of a git commit or tree.
+    tree: str
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from mcp_swarms.code_review.findings import Review
 from mcp_swarms.core.agent_spec import USER, AgentSpec
 from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
 from mcp_swarms.core.conversation import Message, Metadata, files_in
 from mcp_swarms.core.estimate import ExpectedCalls
-from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import TASK_KEY, Posted
 from mcp_swarms.core.run import Run
 from mcp_swarms.validation import Strict

@@ -9,7 +9,7 @@ from mcp_swarms.core.runner import checked_task
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
-from mcp_swarms.patterns.groupchat import GroupDiscussion
+from mcp_swarms.patterns.groupchat.pattern import GroupDiscussion
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.threads import in_thread, wait_for
 

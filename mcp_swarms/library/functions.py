@@ -9,8 +9,8 @@ from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import AgentNotFoundError, InvalidInputError, RunFailedError, suggest
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
-from mcp_swarms.models.providers import provider_of
-from mcp_swarms.patterns.aggregate import Aggregate
+from mcp_swarms.models.vendors import provider_of
+from mcp_swarms.patterns.aggregate.pattern import Aggregate
 from mcp_swarms.threads import wait_for
 
 AgentLike = TypeVar("AgentLike")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mcp_swarms.errors import ConfigurationError, ProviderError
-from mcp_swarms.models import chat_format
 from mcp_swarms.models.base import Capabilities, Notify, Reply, Request, Tokens
+from mcp_swarms.models.http import chat_format
 from mcp_swarms.settings import ModelSettings
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread

@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 
-from mcp_swarms.environment import Assignment, export_keys, refresh_keys
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError
-from mcp_swarms.models import direct_model, litellm_model
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
-from mcp_swarms.models.ollama import ollama_models
-from mcp_swarms.models.openai_clients import client_library
-from mcp_swarms.models.providers import (
+from mcp_swarms.models.http import direct_model, litellm_model
+from mcp_swarms.models.http.ollama import ollama_models
+from mcp_swarms.models.http.openai_clients import client_library
+from mcp_swarms.models.routed import RoutedModel
+from mcp_swarms.models.vendors import (
     PROVIDERS,
     default_models,
     openrouter_route,
     provider_of,
     routed_defaults,
 )
-from mcp_swarms.models.routed import RoutedModel
 from mcp_swarms.settings import ModelSettings, Settings, variable
+from mcp_swarms.settings.environment import Assignment, export_keys, refresh_keys
 from mcp_swarms.text import shorten
 from mcp_swarms.threads import in_thread
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mcp_swarms.models.base import Tokens
-from mcp_swarms.models.litellm_model import LiteLLMModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 
 

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from mcp_swarms.code_review.findings import Review
 from mcp_swarms.core.activity import AgentActivity, activity_of
 from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.conversation import PublicMessage
 from mcp_swarms.core.estimate import Estimate
-from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Ledger
 from mcp_swarms.core.sources import CitedSource, merged_sources
 from mcp_swarms.models.base import Usage

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from mcp_swarms.code_review.findings import Review
 from mcp_swarms.core.analysis import Analysis
-from mcp_swarms.core.change import Revision
+from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.drafts import Draft
-from mcp_swarms.core.findings import Review
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.core.run import RunSetup
 from mcp_swarms.errors import RunActiveError

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_swarms.core.attachments import Attachment
-from mcp_swarms.core.change import Revision
+from mcp_swarms.core.attachments import Attachment, Revision
 from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
-from mcp_swarms.workspace.diffs import changes
 from mcp_swarms.workspace.file_types import attachment, image_type
+from mcp_swarms.workspace.git.patch import changes
 from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, placed

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from mcp_swarms.core.attachments import ToolText, numbered
-from mcp_swarms.core.change import Revision
+from mcp_swarms.core.attachments import Revision, ToolText, numbered
 from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from mcp_swarms.core.limits import MAX_IGNORE_WILDCARDS
 from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.workspace.git import Git, GitError, checkout_of, is_checkout
+from mcp_swarms.workspace.git.command import Git, GitError, checkout_of, is_checkout
 from mcp_swarms.workspace.roots import Roots, UnreadableError
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from mcp_swarms.core.change import Revision
+from mcp_swarms.core.attachments import Revision
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.workspace.git import Git, GitError
+from mcp_swarms.workspace.git.command import Git, GitError
 from mcp_swarms.workspace.roots import TOO_LARGE, Roots, UnreadableError
 from mcp_swarms.workspace.walk import FileWalker, has_wildcard, is_folder, is_glob
 

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from mcp_swarms.catalog.hosted_models import is_retired
-from mcp_swarms.models.litellm_model import price_table
-from mcp_swarms.models.providers import PROVIDERS
+from mcp_swarms.models.http.litellm_model import price_table
+from mcp_swarms.models.vendors import PROVIDERS
 from tests.support.harness import connect
 
 

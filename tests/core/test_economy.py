@@ -24,9 +24,10 @@ from mcp_swarms.core.run_scope import RunScope
 from mcp_swarms.core.runner import execute, shared_models
 from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.errors import StoreError
-from mcp_swarms.models import litellm_model, price_cache
 from mcp_swarms.models.base import Tokens, Turn
-from mcp_swarms.models.providers import PROVIDERS
+from mcp_swarms.models.http import litellm_model
+from mcp_swarms.models.pricing import price_cache
+from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.settings import ModelSettings
 from mcp_swarms.text import clean, key_variables

@@ -14,7 +14,7 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.request import build_request
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.models.base import Capabilities, Reply, ToolCall
-from mcp_swarms.patterns.bidding import BID, Bid, ranking
+from mcp_swarms.patterns.groupchat.bidding import BID, Bid, ranking
 
 hundredths = st.integers(0, 100).map(lambda n: Fraction(n, 100))
 words = st.text(st.characters(codec="utf-8", exclude_characters="\x00"), min_size=1).filter(

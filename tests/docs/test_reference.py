@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from mcp_swarms.catalog.patterns import PATTERNS
-from mcp_swarms.models.providers import PROVIDERS
+from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.runs.arguments import CommonArguments, schema_of
 from mcp_swarms.settings import ModelSettings, ServerSettings, Settings
 

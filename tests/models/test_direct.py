@@ -10,10 +10,10 @@ import pytest
 
 from mcp_swarms import Agent
 from mcp_swarms.errors import NoStreamError, ProviderError
-from mcp_swarms.models import bundled_table
 from mcp_swarms.models.base import Tokens, Turn
-from mcp_swarms.models.direct_model import DirectModel
-from mcp_swarms.models.litellm_model import LiteLLMModel, price_table
+from mcp_swarms.models.http.direct_model import DirectModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel, price_table
+from mcp_swarms.models.pricing import bundled_table
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import ModelSettings, Settings
 from tests.models.vendors import STREAMED, TOOL, ask, chat, chat_stream, error, load, request

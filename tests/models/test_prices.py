@@ -1,7 +1,7 @@
 import pytest
 
 from mcp_swarms.models.base import Tokens
-from mcp_swarms.models.litellm_model import LiteLLMModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 from tests.models.vendors import ask, chat, load
 from tests.support.raw_provider import Raw
@@ -19,8 +19,8 @@ MODELS = [
 @pytest.fixture(autouse=True)
 def no_lists(monkeypatch):
     """A later test's server may get the same port."""
-    monkeypatch.setattr("mcp_swarms.models.openrouter._lists", {})
-    monkeypatch.setattr("mcp_swarms.models.openrouter._failures", {})
+    monkeypatch.setattr("mcp_swarms.models.pricing.openrouter._lists", {})
+    monkeypatch.setattr("mcp_swarms.models.pricing.openrouter._failures", {})
 
 
 async def test_one_request_for_openrouters_list_prices_every_model(raw):

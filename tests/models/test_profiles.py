@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mcp_swarms.errors import ConfigurationError
-from mcp_swarms.models.litellm_model import LiteLLMModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.models.profiles import Profile
 from mcp_swarms.settings import ModelSettings
 

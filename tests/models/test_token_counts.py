@@ -6,8 +6,8 @@ import time
 import pytest
 import tiktoken
 
-from mcp_swarms.models import token_counts
 from mcp_swarms.models.base import Reply, Turn
+from mcp_swarms.models.pricing import token_counts
 from tests.models.vendors import CLAUDE, GEMINI, STREAMED, TOOL, load, request
 from tests.support.raw_provider import Raw
 

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.recordings import mismatches
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Tokens, Turn
-from mcp_swarms.models.network import bypass_proxy_where_due
+from mcp_swarms.models.http.network import bypass_proxy_where_due
 from tests.models.vendors import (
     CLAUDE,
     GEMINI,

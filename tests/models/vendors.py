@@ -1,8 +1,8 @@
 """Small bodies in the vendors' shapes, and a model that is served them."""
 
 from mcp_swarms.models.base import Request, ToolSpec, Turn
-from mcp_swarms.models.direct_model import DirectModel
-from mcp_swarms.models.litellm_model import LiteLLMModel
+from mcp_swarms.models.http.direct_model import DirectModel
+from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
 from tests.support.raw_provider import Raw, events
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mcp_swarms as swarms
-from mcp_swarms.core.change import ChangedFile, Edit
-from mcp_swarms.patterns.review.excerpts import NumberedFile, split
-from mcp_swarms.patterns.review.locations import CodeIndex
+from mcp_swarms.code_review.excerpts import NumberedFile, split
+from mcp_swarms.code_review.locations import CodeIndex
+from mcp_swarms.workspace.git.change import ChangedFile, Edit
 from tests.core.test_replay import crash_after, entry_count
 from tests.results.test_markdown import HOSTILE
 from tests.support.fake_clis import FakeCli

@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from mcp_swarms.models.providers import PROVIDERS
+from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.settings import PREFIX, Settings
 
 MANIFEST = json.loads((Path(__file__).parents[2] / "manifest.json").read_text())

@@ -9,7 +9,7 @@ import pytest
 from mcp import MCPError
 
 from mcp_swarms.catalog.patterns import PATTERNS
-from mcp_swarms.core.findings import Review
+from mcp_swarms.code_review.findings import Review
 from mcp_swarms.results.markdown import transcript
 from mcp_swarms.results.result import Problem, Result, Row
 from mcp_swarms.runs.service import Runs

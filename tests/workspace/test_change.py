@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.workspace import change as change_module
 from mcp_swarms.workspace.attach import attach
-from mcp_swarms.workspace.change import read_change
 from mcp_swarms.workspace.file_tools import FileTools
+from mcp_swarms.workspace.git import reader as change_module
+from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
 from tests.support.harness import write
 from tests.workspace.test_diffs import commit
@@ -151,7 +151,7 @@ def test_a_shallow_clone_asks_for_more_history(git, project):
 HOOK = """
 from pathlib import Path
 from mcp_swarms.workspace.attach import attach
-from mcp_swarms.workspace.change import read_change
+from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.file_tools import FileTools
 from mcp_swarms.workspace.roots import Roots
 

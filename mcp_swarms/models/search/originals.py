@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from mcp_swarms.errors import NoStreamError
-from mcp_swarms.models import responses_format
+from mcp_swarms.models.http import responses_format
 
 Report = Callable[[dict[str, Any]], None]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request
-from mcp_swarms.models.responses_format import ITEMS
+from mcp_swarms.models.http.responses_format import ITEMS
 from mcp_swarms.models.search.anthropic import AnthropicSearch
 from mcp_swarms.models.search.search import Search, add_tool
 from mcp_swarms.models.search.sources import objects_in, sources_in

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 from markupsafe import Markup
 
-from mcp_swarms.core.findings import SEVERITIES, Finding, Review
+from mcp_swarms.code_review.findings import SEVERITIES, Finding, Review
 from mcp_swarms.server.viewer.markup import bullets, count, folded, join, mark, tag
 from mcp_swarms.server.viewer.names import Names
 from mcp_swarms.server.viewer.prose import uncached_prose

@@ -1,0 +1,154 @@
+"""Having a model of another vendor try to refute each finding."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mcp_swarms.code_review import prompts
+from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, joined
+from mcp_swarms.code_review.findings import Finding
+from mcp_swarms.code_review.triage import Check
+from mcp_swarms.core.agent_spec import AgentSpec, unique_name
+from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.journal import digest
+from mcp_swarms.core.run import Run
+from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.errors import AgentError
+from mcp_swarms.models.base import Turn, estimate_tokens
+from mcp_swarms.models.vendors import vendor_of
+from mcp_swarms.text import shorten
+
+_MOST_IN_ONE_CALL = 40
+_WHOLE_FILE_TOKENS = 12_000
+_SHOWN = {"id", "file", "line", "side", "quote", "severity", "title", "detail"}
+# JSON allows these in a string, but each finding is to be one line.
+_LINE_ENDS = {ord(end): json.dumps(end)[1:-1] for end in "\x85\u2028\u2029"}
+# Whose model a subscription or a cloud serves, as in cli/codex or bedrock/anthropic.claude-….
+_FAMILIES = {"claude": "anthropic", "codex": "openai", "gpt": "openai", "gemini": "google"}
+_VERDICTS = ("confirmed", "refuted", "unsure", "fixed")
+
+
+@dataclass
+class Checks:
+    by_id: dict[str, Check] = field(default_factory=dict)
+    #: (id, the id of the same fault)
+    duplicates: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class _Batch:
+    """Findings that are checked in one call, with their code."""
+
+    findings: list[Finding] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+def checker_like(reviewer: AgentSpec, reviewers: Sequence[AgentSpec]) -> AgentSpec:
+    name = unique_name("Checker", [agent.agent_name for agent in reviewers])
+    checker = reviewer.with_role(name, prompts.CHECKER_ROLE)
+    return checker.model_copy(update={"tools": reviewer.tools})
+
+
+async def check(
+    run: Run,
+    findings: Sequence[Finding],
+    reviewers: Sequence[AgentSpec],
+    files: Mapping[str, NumberedFile],
+    background: str,
+    room: int,
+) -> Checks:
+    """Only the models of `reviewers` are used, so the code goes nowhere new."""
+    vendors = {agent.agent_name: await _vendor(agent, run) for agent in run.agents}
+    by_vendor = {vendors[agent.agent_name]: agent for agent in reversed(reviewers)}
+    # The vendor that found least can check most, which keeps the calls few.
+    found = Counter(vendors.get(name) for finding in findings for name in finding.found_by)
+    order = sorted(reversed(by_vendor), key=lambda vendor: found[vendor])  # noqa: C414
+    assigned = {}
+    for finding in findings:
+        own = {vendors.get(name) for name in finding.found_by}
+        assigned[finding.id] = next((vendor for vendor in order if vendor not in own), order[0])
+    calls = []
+    for vendor in order:
+        # It also sees the others in the same files, as one of them may be the same fault.
+        paths = {finding.file for finding in findings if assigned[finding.id] == vendor}
+        for batch in _batches([f for f in findings if f.file in paths], files, room):
+            if own_ids := {f.id for f in batch.findings if assigned[f.id] == vendor}:
+                checker = checker_like(by_vendor[vendor], run.agents)
+                calls.append((_question(checker, batch, background, own_ids), batch, own_ids))
+    checks = Checks()
+    answers = await run.gather(ask_with_tools(run, question) for question, _, _ in calls)
+    for (_, batch, own_ids), answer in zip(calls, answers, strict=True):
+        shown = {finding.id for finding in batch.findings}
+        for given in [] if isinstance(answer, AgentError) else answer.data:
+            id, verdict, original = (
+                str(given.get(name) or "").strip() for name in ("id", "verdict", "duplicate_of")
+            )
+            if id in own_ids and verdict.lower() in _VERDICTS:
+                checks.by_id[id] = Check(
+                    verdict.lower(), shorten(str(given.get("reason") or ""), 1000)
+                )
+            if {id, original} <= shown:
+                checks.duplicates.append((id, original))
+    return checks
+
+
+async def _vendor(agent: AgentSpec, run: Run) -> str:
+    name = (await agent.backend(run.models)).name
+    alias = run.models.settings.models.get(name)
+    if alias and alias.base_url:  # Its `openai/` names a format, not a vendor.
+        return alias.vendor or name
+    model = (alias and alias.model) or name
+    return vendor_of(model) or next((v for word, v in _FAMILIES.items() if word in model), name)
+
+
+def _question(checker: AgentSpec, batch: _Batch, background: str, own_ids: set[str]) -> Question:
+    listed = "\n".join(map(_as_json, batch.findings))
+    material = Turn("user", (background, LEGEND, *batch.code, f"[Findings]\n{listed}"), "pinned")
+    turns = (material, instruction(prompts.CHECK))
+    step = f"check {digest(sorted(own_ids))}"
+    return Question(checker, turns, step, output=prompts.CHECKS, optional=True, one_off=True)
+
+
+def _as_json(finding: Finding) -> str:
+    earlier = {"earlier": True} if finding.state == "open" else {}
+    line = json.dumps(finding.model_dump(include=_SHOWN) | earlier, ensure_ascii=False)
+    return line.translate(_LINE_ENDS)
+
+
+def _batches(
+    findings: Sequence[Finding], files: Mapping[str, NumberedFile], room: int
+) -> Iterator[_Batch]:
+    by_file = defaultdict(list)
+    for finding in sorted(findings, key=lambda finding: (finding.file, finding.new_line)):
+        by_file[finding.file].append(finding)
+    batch = _Batch()
+    todo = list(reversed(by_file.values()))
+    while todo:
+        some = todo.pop()
+        code = _around(files[some[0].file], some, room // 2)
+        size = estimate_tokens(code) + sum(estimate_tokens(_as_json(f)) for f in some)
+        if len(some) > 1 and (size > room or len(some) > _MOST_IN_ONE_CALL):
+            todo += [some[len(some) // 2 :], some[: len(some) // 2]]
+            continue
+        if batch.size + size > room or len(batch.findings) + len(some) > _MOST_IN_ONE_CALL:
+            yield batch
+            batch = _Batch()
+        batch.findings += some
+        batch.code.append(code)
+        batch.size += size
+    yield batch
+
+
+def _around(file: NumberedFile, findings: Sequence[Finding], room: int) -> str:
+    if file.size(file.whole) <= min(room, _WHOLE_FILE_TOKENS):
+        return file.shown(file.whole)
+    wanted = {(finding.side == "removed", finding.line) for finding in findings}
+    places = [at for at, line in enumerate(file.lines) if (line.mark == "-", line.number) in wanted]
+    for rows in (80, 20, 3):
+        spans = joined((max(at - rows, 0), min(at + rows + 1, len(file.lines))) for at in places)
+        if file.size(spans) <= room:
+            break
+    return file.shown(spans)

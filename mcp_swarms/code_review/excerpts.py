@@ -1,0 +1,169 @@
+"""A change as numbered lines, split into parts that fit a model's window."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from mcp_swarms.models.base import estimate_tokens
+from mcp_swarms.workspace.git.change import Change, ChangedFile
+
+#: Rows from `start` up to, but not including, `end`.
+Span = tuple[int, int]
+#: What is shown of each file, by path.
+Part = dict[str, list[Span]]
+# The enclosing code is looked for between these distances, in rows.
+_ABOVE, _BELOW = (10, 60), (10, 30)
+# Whole files help, but a one-line change should not cost a long file's price.
+_EXTRA_FOR_WHOLE_FILES = 40_000
+_HEADING_TOKENS = 40
+LEGEND = (
+    "Each line starts with its number. + marks an added line, and - a removed one, which has its "
+    "number in the old file. ⋮ stands for lines that are not shown."
+)
+
+
+class Line(NamedTuple):
+    mark: Literal["+", "-", " "]
+    number: int
+    #: For a removed line, the line of the new file that follows it.
+    new_number: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.mark}{self.number}| {self.text}"
+
+
+@dataclass
+class NumberedFile:
+    """A file after the change, with its removed lines in their old places."""
+
+    file: ChangedFile
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        texts = self.file.text.removesuffix("\n").split("\n") if self.file.text else []
+        lines = [Line(" ", number, number, text) for number, text in enumerate(texts, 1)]
+        if only := self.file.only:
+            return [line for line in lines if any(a <= line.number <= b for a, b in only)]
+        merged: list[Line] = []
+        done = 0
+        for edit in self.file.edits:
+            start, near = edit.new_start - 1, max(min(edit.new_start, len(texts)), 1)
+            merged += lines[done:start]
+            merged += (Line("-", n, near, t) for n, t in enumerate(edit.removed, edit.old_start))
+            merged += (line._replace(mark="+") for line in lines[start : start + edit.added])
+            done = start + edit.added
+        return merged + lines[done:]
+
+    @cached_property
+    def _tokens_before(self) -> list[int]:
+        return [0, *accumulate(estimate_tokens(line.text) + 3 for line in self.lines)]
+
+    @property
+    def whole(self) -> list[Span]:
+        return [(0, len(self.lines))]
+
+    def size(self, spans: Iterable[Span]) -> int:
+        before = self._tokens_before
+        return _HEADING_TOKENS + sum(before[end] - before[start] for start, end in spans)
+
+    def changed_spans(self) -> list[Span]:
+        """The changed lines, with the function or class around them if that is near."""
+        if self.file.status in ("whole", "added"):
+            return self.whole
+        changed = ((at, at + 1) for at, line in enumerate(self.lines) if line.mark != " ")
+        return joined(
+            (self._edge(start, -1, *_ABOVE), self._edge(end, 1, *_BELOW))
+            for start, end in joined(changed)
+        )
+
+    def _edge(self, at: int, step: int, least: int, most: int) -> int:
+        """The nearest line that is not indented, within these distances."""
+        for distance in range(least, most + 1):
+            edge = max(min(at + step * distance, len(self.lines)), 0)
+            if edge in (0, len(self.lines)) or self.lines[edge].text[:1].strip():
+                break
+        return edge
+
+    def shown(self, spans: Sequence[Span]) -> str:
+        file, rows, done = self.file, [], 0
+        for start, end in spans:
+            rows += ["⋮"] * (start > done) + [str(line) for line in self.lines[start:end]]
+            done = end
+        rows += ["⋮"] * (done < len(self.lines))
+        status = f"renamed from {file.old_path}" if file.old_path else file.status
+        about = "" if status == "whole" else f", {status}"
+        if file.only:
+            about = ", only lines " + ", ".join(f"{first}-{last}" for first, last in file.only)
+        return "\n".join([f"[File: {file.path}{about}]", *rows, f"[End of {file.path}]"])
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            start, earlier_end = merged.pop()
+            end = max(end, earlier_end)
+        merged.append((start, end))
+    return merged
+
+
+def split(files: Sequence[NumberedFile], room: int) -> tuple[list[Part], list[str]]:
+    """Parts of at most `room` tokens, and the files that have a line too long for any part."""
+    spans = {file.file.path: file.changed_spans() for file in files}
+    spare = min(room - sum(f.size(spans[f.file.path]) for f in files), _EXTRA_FOR_WHOLE_FILES)
+    extras = {f.file.path: f.size(f.whole) - f.size(spans[f.file.path]) for f in files}
+    for file in sorted(files, key=lambda file: extras[file.file.path]):
+        # A file that was only renamed has nothing to read.
+        if spans[file.file.path] and (spare := spare - extras[file.file.path]) >= 0:
+            spans[file.file.path] = file.whole
+    parts: list[Part] = []
+    too_long, left = [], 0
+    for file in files:
+        pieces = list(_pieces(file, spans[file.file.path], room))
+        if any(file.size(piece) > room for piece in pieces):
+            too_long.append(file.file.path)
+            continue
+        for piece in pieces:
+            if file.size(piece) > left or file.file.path in parts[-1]:
+                parts.append({})
+                left = room
+            parts[-1][file.file.path] = piece
+            left -= file.size(piece)
+    return parts, too_long
+
+
+def _pieces(file: NumberedFile, spans: Sequence[Span], room: int) -> Iterator[list[Span]]:
+    """All of `spans` if they fit. If not, some hunks at a time, and a huge hunk in halves."""
+    piece: list[Span] = []
+    size, todo = _HEADING_TOKENS, list(reversed(spans))
+    while todo:
+        start, end = span = todo.pop()
+        if file.size([span]) > room and end - start > 1:
+            todo += [((start + end) // 2, end), (start, (start + end) // 2)]
+            continue
+        if piece and size + file.size([span]) - _HEADING_TOKENS > room:
+            yield piece
+            piece, size = [], _HEADING_TOKENS
+        piece.append(span)
+        size += file.size([span]) - _HEADING_TOKENS
+    yield piece
+
+
+def background(change: Change, room: int) -> str:
+    """What a colleague would know before reading the code, in about `room` tokens."""
+    sections = {f"The repository's {path}": text for path, text in change.guidelines.items()}
+    sections["Commit messages"] = "\n\n".join(change.commit_messages)
+    sections["Files in the change"] = "\n".join(file.path for file in change.files)
+    sections["Changed files that are not shown"] = "\n".join(
+        f"{skipped.path} ({skipped.reason})" for skipped in change.skipped
+    )
+    given = sorted(filter(sections.get, sections), key=lambda title: len(sections[title]))
+    for done, title in enumerate(given):  # The short ones leave their spare room to the long.
+        text, share = sections[title], max(room, 0) // (len(given) - done)
+        if (size := estimate_tokens(text)) > share:
+            sections[title] = f"{text[: len(text) * share // size]}\n[The rest is left out.]"
+        room -= min(size, share)
+    return "\n\n".join(f"[{title}]\n{text}" for title, text in sections.items() if text)

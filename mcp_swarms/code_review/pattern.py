@@ -1,0 +1,132 @@
+"""A review: independent findings, which code verifies and a checker tries to refute."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from mcp_swarms.code_review import checking, excerpts, triage
+from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
+from mcp_swarms.code_review.findings import Dropped, Finding, Review
+from mcp_swarms.code_review.locations import CodeIndex
+from mcp_swarms.code_review.reading import Reading, room_in
+from mcp_swarms.code_review.report import report
+from mcp_swarms.core.agent_spec import AgentSpec, unique_name
+from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
+from mcp_swarms.core.conversation import Message
+from mcp_swarms.core.estimate import ExpectedCalls
+from mcp_swarms.core.pattern import Pattern, PatternResult
+from mcp_swarms.core.run import Run
+from mcp_swarms.threads import in_thread
+from mcp_swarms.workspace.git.change import Change, ChangedFile
+
+_FOLLOW_UP_TOKENS = 50_000
+
+
+def review_files(change: Change) -> list[Attachment]:
+    """What is stored with a review's task: the change, and some of it as text for follow-ups."""
+    files = {file.path: NumberedFile(file) for file in change.files}
+    parts, _ = excerpts.split(list(files.values()), _FOLLOW_UP_TOKENS)
+    shown = [files[path].shown(spans) for part in parts[:1] for path, spans in part.items()]
+    text = "\n\n".join([LEGEND, *shown, *["[The rest is left out.]"] * (len(parts) > 1)])
+    return [
+        Attachment("change", CHANGE, change.model_dump_json()),
+        Attachment("the reviewed code", REVIEWED_CODE, text),
+    ]
+
+
+def _stored_change(opening: Message) -> str:
+    return next(file.content for file in opening.files if file.media_type == CHANGE)
+
+
+class CodeReview(Pattern):
+    span_name = "review"
+
+    focus: str = ""
+    #: The unfixed findings of the last review. Only the checker sees them.
+    earlier: list[Finding] = []
+    first_id: int = 1
+
+    async def execute(self, run: Run) -> PatternResult:
+        change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
+        reading = Reading(run, change, self.focus)
+        await reading.ask_reviewers()
+        findings, dropped = await self._checked(reading)
+        coverage = reading.coverage()
+        verdict: Literal["findings", "clean", "incomplete"] = "clean"
+        if any(finding.state != "fixed" for finding in findings):
+            verdict = "findings"
+        elif coverage.unread or coverage.reviewers_answered < coverage.reviewers_asked:
+            verdict = "incomplete"
+        review = Review(
+            verdict=verdict,
+            findings=triage.ranked(findings),
+            dropped=dropped,
+            coverage=coverage,
+            description=change.description,
+            path_prefix=reading.change.prefix,
+        )
+        text = await in_thread(report, review)
+        role = unique_name("Report", [agent.agent_name for agent in run.agents])
+        return PatternResult(
+            (await run.post(role, text, "report", result=True)).content, review=review
+        )
+
+    def expected_calls(
+        self, agents: Sequence[AgentSpec], opening: Message, window: int | None
+    ) -> Sequence[ExpectedCalls]:
+        change = Change.model_validate_json(_stored_change(opening))
+        files, room = {file.path: NumberedFile(file) for file in change.files}, room_in(window)
+        background, expected = excerpts.background(change, room // 5), []
+        vendors = len({agent.model_name for agent in agents})
+        for part in excerpts.split(list(files.values()), room)[0]:
+            code = "\n\n".join(
+                [background, *(files[path].shown(spans) for path, spans in part.items())]
+            )
+            expected += [
+                ExpectedCalls(agents, material=code),
+                ExpectedCalls(agents, 0, min(vendors, 3), len(agents), one_of=True, material=code),
+            ]
+        if self.earlier:  # They are checked even if nothing has changed.
+            code = "\n\n".join([background, *change.other_files.values()])
+            expected.append(ExpectedCalls(agents, 0, min(vendors, 3), one_of=True, material=code))
+        return expected
+
+    def files_read(self, messages: Sequence[Message]) -> list[str]:
+        return [
+            file.path for file in Change.model_validate_json(_stored_change(messages[-1])).files
+        ]
+
+    async def _checked(self, reading: Reading) -> tuple[list[Finding], list[Dropped]]:
+        run = reading.run
+        new = [result for result in reading.results if isinstance(result, Finding)]
+        dropped = [result for result in reading.results if isinstance(result, Dropped)]
+        others = {
+            path: NumberedFile(ChangedFile(path=path, status="whole", text=text))
+            for path, text in reading.change.other_files.items()
+        }
+        code = CodeIndex(others | reading.files)
+        earlier = [triage.relocated(finding, code) for finding in self.earlier]
+        gone = {finding.id for finding, is_there in earlier if not is_there}
+        repeated = set(map(triage.identity, new))
+        seen_now = {f.id for f, _ in earlier if triage.identity(f) in repeated}
+        findings = triage.without_repeats([*(f for f, _ in earlier), *new], self.first_id)
+        # Nobody can say whether a finding is fixed in a file that could not be read.
+        if not (readable := [finding for finding in findings if finding.file in code.files]):
+            return findings, dropped
+        run.budget.begin_last_step()
+        checkers = reading.answered or reading.reviewers
+        checks = await checking.check(
+            run, readable, checkers, code.files, reading.background, reading.room
+        )
+        targets = triage.merged(findings, checks.duplicates)
+        for id, target in targets.items():
+            if id != target:
+                seen_now.add(target)
+                if id in checks.by_id:
+                    checks.by_id.setdefault(target, checks.by_id[id])
+        results = [
+            triage.settled(f, checks.by_id.get(f.id), f.id in seen_now, f.id not in gone)
+            for f in findings
+            if targets[f.id] == f.id
+        ]
+        dropped += [result for result in results if isinstance(result, Dropped)]
+        return [result for result in results if isinstance(result, Finding)], dropped

@@ -1,0 +1,81 @@
+"""Starting or resuming a review, printing it, and judging it."""
+
+import os
+from functools import partial
+from typing import Any
+
+from mcp_swarms.catalog.patterns import PATTERNS
+from mcp_swarms.cli.conversations import print_estimate, with_flags, with_runs
+from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
+from mcp_swarms.code_review.terminal.folder import located
+from mcp_swarms.code_review.terminal.formats import print_review
+from mcp_swarms.code_review.terminal.gate import Gate
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.library.display import Display
+from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
+from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.service import Runs
+from mcp_swarms.settings import Settings
+
+_REVIEW = PATTERNS["review"]
+
+
+def review(args: str, flags: dict[str, Any], resumed: str | None, gate: Gate, output: str) -> int:
+    # A script's unset variable must not turn into a review of `working`, which is empty in CI.
+    if flags["diff"] is not None and not flags["diff"].strip():
+        raise InvalidInputError("DIFF is empty. Give working, staged, a commit or a range.")
+    arguments = with_flags(args, flags)
+    if arguments.get("diff") == "staged":
+        arguments["diff"] = _range_from_pre_commit() or "staged"
+    settings, arguments = located(Settings.load(), arguments)
+    start = StartArguments.read(_REVIEW, arguments)
+    if start.common.dry_run:
+        if resumed or output in ("sarif", "github"):
+            other = "--resume" if resumed else f"--format {output}"
+            raise InvalidInputError(f"--dry-run does not go with {other}. Leave one out.")
+        estimate = with_runs(lambda runs: runs.estimate(start), settings)
+        return print_estimate(estimate, output == "json")
+
+    async def run(runs: Runs) -> int:
+        launch = partial(_resume, runs, resumed, arguments) if resumed else None
+        result = await follow(runs, launch or partial(_start, runs, start, gate), None)
+        print_review(result, gate, output)
+        print_summary(result, f"review{gate.flags} --resume")
+        if not result.review:
+            return EXIT_CODES.get(result.status) or 1
+        code, reason = gate.judge(result.review)
+        Display(stderr=True).line(reason, "bold red" if code else "bold green")
+        return code
+
+    return with_runs(run, settings)
+
+
+async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:
+    if (needed := gate.min_reviewers or 1) > 1:
+        count = len((await runs.preview(start)).plan.agents)
+        if needed > count:
+            raise InvalidInputError(
+                f"--min-reviewers is {needed}, but this review has only {count}. Lower it, or "
+                "name more with -m."
+            )
+    return await runs.start(start)
+
+
+async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -> RunHandle:
+    """Of the arguments, only limits count, so the stopped command can be repeated with --resume."""
+    latest = await runs.latest(conversation_id)
+    if (run := (await runs.snapshot(latest, most=0)).run).plan.pattern != _REVIEW.name:
+        raise InvalidInputError(
+            f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
+        )
+    if run.outcome.status == "completed":
+        return latest
+    limits = {name: arguments.get(name) for name in Limits.model_fields}
+    return await runs.resume(read(ResumeArguments, limits | {"conversation_id": conversation_id}))
+
+
+def _range_from_pre_commit() -> str | None:
+    """With `--from-ref` and `--to-ref`, pre-commit checks those commits, and nothing is staged."""
+    ends = [os.environ.get(f"PRE_COMMIT_{end}_REF", "") for end in ("FROM", "TO")]
+    return "...".join(ends) if all(ends) else None

@@ -1,0 +1,1 @@
+"""The two back ends for HTTP APIs, with their formats and errors."""

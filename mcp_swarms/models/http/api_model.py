@@ -1,0 +1,114 @@
+"""What the two back ends for HTTP APIs share: the profile, limits, prices, errors and counting."""
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+from mcp_swarms.errors import NoStreamError, ProviderError
+from mcp_swarms.models.base import Capabilities, Request
+from mcp_swarms.models.http.chat_format import Stream
+from mcp_swarms.models.http.provider_errors import ErrorReader
+from mcp_swarms.models.pricing import bundled_table, token_counts
+from mcp_swarms.models.pricing.rates import Rates
+from mcp_swarms.models.profiles import bare_name, profile_for
+from mcp_swarms.models.vendors import provider_of
+from mcp_swarms.settings import ModelSettings, variable
+from mcp_swarms.threads import in_thread
+
+log = logging.getLogger(__name__)
+
+#: LiteLLM's facts about models, by name.
+Table = dict[str, dict[str, Any]]
+
+
+class ApiModel(ABC):
+    """The model `name`, which is reached as `route`, a `provider/model`."""
+
+    concurrency = 128
+
+    def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
+        self.name = name
+        self._route = route
+        self._prefix, _, self._model = route.partition("/")
+        self._facts = facts
+        self.provider = facts.base_url or self._prefix
+        self.profile = profile_for(name, route, facts)
+        self.traits = self._capabilities({})
+        provider = provider_of(route)
+        key_name = facts.api_key_env or (provider.keys[0] if provider else "its key")
+        self._errors = ErrorReader(name, self.profile, key_name, tuple(facts.headers.values()))
+        self._tiers: tuple[Rates, ...] = ()
+        if facts.input_price is not None and facts.output_price is not None:
+            plain = facts.input_price / 1e6
+            written = plain * self.profile.cache_write_factor
+            cached = plain if facts.cached_input_price is None else facts.cached_input_price / 1e6
+            self._tiers = (Rates(plain, facts.output_price / 1e6, cached, written),)
+        self._described = False
+
+    async def describe(self) -> None:
+        """Read the price and capabilities in LiteLLM's table. Unlike `load`, it asks no server."""
+        if not self._described:
+            await in_thread(self._read_table)
+            self._described = True
+
+    @abstractmethod
+    def _read_table(self) -> None:
+        """It blocks."""
+
+    def _name_in(self, table: Table) -> str:
+        model = self._model.removeprefix("responses/")
+        listed = f"{self._prefix}/{model}"
+        is_bare = table.get(model, {}).get("litellm_provider") == self._prefix
+        return model if is_bare and listed not in table else listed
+
+    def _read_capabilities(self, info: dict[str, Any], makers: Table) -> None:
+        self.traits = self._capabilities(info)
+        # A Claude model that rejects a forced tool does so through a gateway too.
+        model = self._model.removeprefix("responses/")
+        own = makers.get(bare_name(model).replace(".", "-"), {}) if "/" in model else {}
+        rejects = (info | own).get("supports_forced_tool_use") is False
+        if rejects and "output_mode" not in self._facts.profile:
+            self.traits = replace(self.traits, form="schema")
+
+    def _capabilities(self, info: dict[str, Any]) -> Capabilities:
+        profile, streams = self.profile, info.get("supports_native_streaming") is not False
+        return Capabilities(
+            window=self._facts.context_window or info.get("max_input_tokens"),
+            max_output=self._facts.max_output_tokens or info.get("max_output_tokens"),
+            form=profile.output_mode,
+            temperature=info.get("supports_sampling_params") is not False,
+            vision=bool(info.get("supports_vision") or not info),  # An unknown model may try.
+            streams=streams,
+            streams_tool_arguments=streams and profile.tool_streaming != "whole",
+            billing_stops_on_close=streams and profile.billing_stops_on_close,
+            image_tokens=profile.image_tokens,
+            extra_reasoning_tokens=profile.extra_reasoning_tokens,
+            search=profile.search_terms if profile.search == self._prefix else None,
+        )
+
+    async def count_tokens(self, request: Request) -> int | None:
+        if self.profile.counting == "none":
+            return None
+        try:
+            async with asyncio.timeout(token_counts.TIMEOUT):
+                return await in_thread(self._count, request)
+        except Exception as error:  # The caller has a higher bound of its own to use instead.
+            cause = self._errors.said(error) or type(error).__name__
+            log.warning("The input for %s could not be counted: %s.", self.name, cause)
+            return None
+
+    def _count(self, request: Request) -> int | None:
+        if self.profile.counting != "tiktoken":
+            return None
+        model, folder = bare_name(self._route), bundled_table.tokenizer_folder()
+        return token_counts.count_locally(request, model, folder, self.profile.image_tokens)
+
+    def _own_key(self) -> str:
+        """Never empty: a client would then send the provider's key to an alias's host."""
+        return (self._facts.api_key_env and variable(self._facts.api_key_env)) or "none"
+
+    def _broken(self, stream: Stream) -> ProviderError:
+        kind = ProviderError if stream.reply.written else NoStreamError
+        return kind(f"The connection to {self.name} broke before the reply ended.")

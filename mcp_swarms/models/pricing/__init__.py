@@ -1,0 +1,1 @@
+"""What a request costs: prices, and counts of tokens."""

@@ -1,0 +1,1 @@
+"""Independent answers, and one synthesis of them."""

@@ -1,0 +1,1 @@
+"""A discussion in which agents bid to speak."""

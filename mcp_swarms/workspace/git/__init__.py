@@ -1,0 +1,1 @@
+"""Reading revisions and changes from a git repository."""

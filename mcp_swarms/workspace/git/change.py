@@ -1,0 +1,54 @@
+"""A change to code, as it was read for a review. It is stored whole, so a resume sees the same."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mcp_swarms.core.attachments import Revision
+
+
+class Edit(BaseModel):
+    """One run of changed lines, with no context. Lines count from 1."""
+
+    #: The number of the first removed line in the old file.
+    old_start: int
+    removed: list[str]
+    #: The first added line or, if none was added, the line that now follows the removed ones.
+    new_start: int
+    added: int
+
+
+class ChangedFile(BaseModel):
+    #: From the top of the reviewed folder, with forward slashes.
+    path: str
+    #: `whole` is a file that was named for review, and so has no edits.
+    status: Literal["added", "modified", "deleted", "renamed", "whole"]
+    old_path: str | None = None
+    #: After the change, with Unix line ends. Empty if it was deleted.
+    text: str
+    edits: list[Edit] = []
+    #: The first and last lines of each range, if only those were named for review.
+    only: list[tuple[int, int]] = []
+
+
+class Skipped(BaseModel):
+    path: str
+    reason: str
+    #: It is code that should have been read, unlike a lock file or an image.
+    unread: bool = False
+
+
+class Change(BaseModel):
+    #: Such as "main...HEAD" or "the staged changes".
+    description: str
+    files: list[ChangedFile] = []
+    skipped: list[Skipped] = []
+    commit_messages: list[str] = []
+    #: AGENTS.md, CLAUDE.md and REVIEW.md by path, as they were before the change.
+    guidelines: dict[str, str] = {}
+    #: Unchanged files that earlier findings are in, by path. A missing one is empty.
+    other_files: dict[str, str] = {}
+    #: None for the working tree.
+    revision: Revision | None = None
+    #: From the repository's top to the reviewed folder, such as "" or "backend/".
+    prefix: str = ""
