@@ -118,3 +118,8 @@ def _is_credential(name: str, value: str) -> bool:
         return False
     is_words = all(map(_WORD.fullmatch, re.split(r"[\W_]+", value)))
     return value.startswith("sk-") or not is_words
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 file" or "1,200 files"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
