@@ -1,13 +1,16 @@
 import gc
+import io
 import json
 import os
 import re
+import sys
 from functools import cache
 
 import pytest
 from hypothesis import settings
 from jsonschema import Draft202012Validator
 
+from mcp_swarms.cli import main
 from mcp_swarms.core.runner import shared_models
 from tests.support.databases import new_cluster, worker
 from tests.support.fake_clis import path_without_clis
@@ -15,6 +18,8 @@ from tests.support.harness import connect
 from tests.support.network_guard import only_loopback
 from tests.support.raw_provider import raw_provider
 from tests.support.standin import Provider
+
+pytest_plugins = ["tests.support.reviews", "tests.support.shared_server"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -124,3 +129,15 @@ async def database(request, home):
 async def swarm(home):
     async with connect() as swarm:
         yield swarm
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def cli(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["mcp-swarms", *arguments])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return cli

@@ -9,8 +9,8 @@ from functools import partial
 
 import pytest
 
-from tests.results.test_markdown import HOSTILE, sections
 from tests.support.harness import COMMAND, roles, team, until, write
+from tests.support.rendering import HOSTILE, sections
 from tests.support.standin import Refuse
 from tests.support.standin.provider import KEY
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.clis.programs import GEMINI_LOGIN, write
 from tests.clis.vendors import LOGIN, Vendors
 
 INSTALLED = Path(__file__).parent / "node_modules" / ".bin"
-GEMINI_LOGIN = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
 
 
 @pytest.fixture
@@ -62,9 +62,3 @@ def user(tmp_path, home, vendors):
     write(user / ".codex/auth.json", {"tokens": tokens, "last_refresh": "2096-01-01T00:00:00Z"})
     write(user / ".gemini/settings.json", GEMINI_LOGIN)
     return user
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content))
-    return path

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.clis.conftest import GEMINI_LOGIN, write
+from tests.clis.programs import GEMINI_LOGIN, ask, write
 from tests.clis.vendors import CACHED, INPUT, LOGIN, OUTPUT, Hang, Refuse, Use
 from tests.support.harness import said, until
 from tests.support.standin.provider import KEY
@@ -12,11 +12,6 @@ from tests.support.standin.provider import KEY
 pytestmark = pytest.mark.outside
 each_program = pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 PRIVATE = "kept-private"
-
-
-def ask(name, message="Hello?", **agent):
-    agents = [{"agent_name": "A", "system_prompt": "You are terse.", "model_name": f"cli/{name}"}]
-    return {"message": message, "agents": [agents[0] | agent], "wait_seconds": 100}
 
 
 def customise(user):

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.clis import vendors as wires
-from tests.clis.test_real_programs import ask
+from tests.clis.programs import ask
 from tests.clis.vendors import Use
-from tests.models.test_web_search import turn
+from tests.support.model_calls import turn
 
 pytestmark = pytest.mark.outside
 PAGE = {"url": "https://one.example/a", "title": "One"}

@@ -1,7 +1,6 @@
 import pytest
 
-from tests.runs.test_lifecycle import CALLS
-from tests.support.harness import roles, team
+from tests.support.harness import CALLS, roles, team
 
 VERDICT = {
     "type": "object",

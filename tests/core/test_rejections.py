@@ -4,8 +4,9 @@ import pytest
 
 from mcp_swarms import Agent, AgentError, ProviderError, ScriptedModel
 from mcp_swarms.core.calls import call as calls
-from tests.models.test_providers import MODELS, ask, in_turn
 from tests.support.harness import connect, roles, team
+from tests.support.model_calls import MODELS, ask
+from tests.support.scripts import in_turn
 from tests.support.standin import Refuse, Say
 
 FALLBACK = '[models."gpt-5.4"]\nfallback = ["claude-sonnet-5", "gemini/gemini-3.8-flash"]'

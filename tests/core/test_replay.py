@@ -6,10 +6,8 @@ The store is put back exactly as a crash after that entry would have left it.
 import asyncio
 import json
 import shutil
-import sqlite3
 import sys
-from collections import Counter
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -23,6 +21,7 @@ from mcp_swarms.models.registry import Models
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.app import SwarmServer
 from mcp_swarms.settings import Settings
+from tests.support.databases import crash_after, entry_count
 from tests.support.harness import Swarm, roles, team, write
 
 ALGORITHMS = """
@@ -148,26 +147,6 @@ async def serve(home, script):
     async with Client(server, validate_tool_results=False) as client:
         yield Swarm(client)
     await server.close()
-
-
-def crash_after(home, conversation_id, seq):
-    """Returns how many calls had finished by then, and how many messages were posted."""
-    with closing(sqlite3.connect(home / "swarms.db")) as db, db:
-
-        def sql(statement, *values):
-            return db.execute(f"{statement} conversation_id = ?", [*values, conversation_id])
-
-        sql("DELETE FROM entries WHERE seq > ? AND", seq)
-        kinds = Counter(kind for (kind,) in sql("SELECT kind FROM entries WHERE"))
-        sql("DELETE FROM messages WHERE position >= ? AND", kinds["posted"])
-        sql("UPDATE runs SET status = 'running', outcome = '{}' WHERE")
-    return kinds["answer"] + kinds["failure"], kinds["posted"]
-
-
-def entry_count(home, conversation_id):
-    with closing(sqlite3.connect(home / "swarms.db")) as db:
-        query = "SELECT count(*) FROM entries WHERE conversation_id = ?"
-        return db.execute(query, [conversation_id]).fetchone()[0]
 
 
 def install_plugins(home):

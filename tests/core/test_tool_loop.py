@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from mcp_swarms import Agent, InvalidInputError, RoundRobinSwarm, ScriptedModel, file_tools
+from tests.support.files import PNG
 from tests.support.harness import connect, http_server, roles, team, write
 from tests.support.standin import Refuse, Say
-from tests.workspace.test_files import PNG
 
 pytestmark = pytest.mark.usefixtures("project")
 LENDER = """

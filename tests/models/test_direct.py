@@ -16,10 +16,10 @@ from mcp_swarms.models.http.litellm_model import LiteLLMModel, price_table
 from mcp_swarms.models.pricing import bundled_table
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import ModelSettings, Settings
-from tests.models.vendors import STREAMED, TOOL, ask, chat, chat_stream, error, load, request
 from tests.support.harness import until
 from tests.support.raw_provider import Raw, events, raw_provider
 from tests.support.standin import Say, Search
+from tests.support.vendor_bodies import STREAMED, TOOL, ask, chat, chat_stream, error, load, request
 
 OWN = "direct:openai/qwen3"
 ADDRESS = 'base_url = "http://127.0.0.1:1/v1"\n'

@@ -8,9 +8,9 @@ from aiohttp.test_utils import TestServer
 
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.http.ollama import ollama_models
-from tests.models.vendors import ask, load
 from tests.support.harness import connect, team
 from tests.support.raw_provider import Raw
+from tests.support.vendor_bodies import ask, load
 
 pytestmark = pytest.mark.usefixtures("ollama")
 TAGS = [

@@ -3,8 +3,8 @@ import pytest
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.http.litellm_model import LiteLLMModel
 from mcp_swarms.settings import ModelSettings
-from tests.models.vendors import ask, chat, load
 from tests.support.raw_provider import Raw
+from tests.support.vendor_bodies import ask, chat, load
 
 PRICING = {"prompt": "0.001", "completion": "0.002", "input_cache_read": "0.0001"}
 LONG = {"overrides": [{"min_prompt_tokens": 1000, "prompt": "0.003"}]}

@@ -9,16 +9,12 @@ import time
 import pytest
 
 from tests.support.harness import connect, roles, team, until
+from tests.support.model_calls import MODELS, ask
+from tests.support.scripts import in_turn
 from tests.support.standin import Drip, Drop, Refuse, Say
 from tests.support.standin.provider import KEY
 from tests.support.standin.wires import SIGNATURE
 
-MODELS = {
-    "chat": "gpt-5.2",
-    "responses": "openai/responses/gpt-5.2",
-    "anthropic": "claude-sonnet-5",
-    "gemini": "gemini/gemini-3.8-flash",
-}
 #: These wait for a second or so, which the default run does only once.
 WAITING = ("test_passing", "test_retry_after", "test_max_retries", "test_each_call", "test_a_429")
 OPENAI_NAMES = ["gpt-5.2", "gpt-5.4", "gpt-4o", "gpt-4-gone", "openai/small", MODELS["responses"]]
@@ -61,16 +57,6 @@ def pytest_generate_tests(metafunc):
     else:
         cases = ["litellm", pytest.param("direct", marks=waits)]
         metafunc.parametrize("backend", cases, indirect=True)
-
-
-def in_turn(*answers):
-    remaining = iter(answers)
-    return lambda call: next(remaining, None)
-
-
-async def ask(swarm, model="gpt-5.4", expect="call", **options):
-    agents = team("A", model_name=model, **options)
-    return await getattr(swarm, expect)("send_message", message="Hi", agents=agents)
 
 
 async def test_bids_turns_and_usage(swarm, provider, model):

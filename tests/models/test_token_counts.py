@@ -8,8 +8,8 @@ import tiktoken
 
 from mcp_swarms.models.base import Reply, Turn
 from mcp_swarms.models.pricing import token_counts
-from tests.models.vendors import CLAUDE, GEMINI, STREAMED, TOOL, load, request
 from tests.support.raw_provider import Raw
+from tests.support.vendor_bodies import CLAUDE, GEMINI, STREAMED, TOOL, load, request
 
 TEXTS = {
     "prose": "The reviewer reads each file, and then writes a short report. " * 2000,

@@ -9,7 +9,8 @@ from benchmarks.recordings import mismatches
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Tokens, Turn
 from mcp_swarms.models.http.network import bypass_proxy_where_due
-from tests.models.vendors import (
+from tests.support.raw_provider import Raw, events, raw_provider
+from tests.support.vendor_bodies import (
     CLAUDE,
     GEMINI,
     STREAMED,
@@ -21,7 +22,6 @@ from tests.models.vendors import (
     error,
     load,
 )
-from tests.support.raw_provider import Raw, events, raw_provider
 
 GPT, ROUTED = "openai/gpt-5.2", "openrouter/deepseek/deepseek-v4-pro"
 DIRECT = f"direct:{GPT}"

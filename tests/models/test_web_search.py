@@ -6,22 +6,14 @@ import os
 import pytest
 
 from mcp_swarms import Agent, InvalidInputError
-from mcp_swarms.core.agent_spec import AgentSpec
-from mcp_swarms.core.budget import Limits
-from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.calls.structured_output import PartialOutput, output_spec_of
-from mcp_swarms.core.conversation import Conversation, Message
-from mcp_swarms.core.journal import TASK_KEY, Answer, Journal, Ledger, Posted
-from mcp_swarms.core.run import Audience, Run, RunSetup
+from mcp_swarms.core.calls.structured_output import output_spec_of
+from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.searching import MAX_PAUSES
-from mcp_swarms.core.tool_loop import ask_with_tools
-from mcp_swarms.core.tools import Toolbox, function_tool
-from mcp_swarms.models.base import Source, Turn
-from mcp_swarms.models.registry import Models
+from mcp_swarms.models.base import Source
 from mcp_swarms.models.search.sources import MAX_SOURCES, usable_sources
-from mcp_swarms.settings import Settings
 from tests.support.fake_clis import FakeCli
 from tests.support.harness import connect, team
+from tests.support.model_calls import turn
 from tests.support.standin import Drop, Refuse, Say, Search
 from tests.support.standin.provider import KEY
 from tests.support.standin.wires import SIGNATURE
@@ -54,20 +46,6 @@ def in_turn(provider, *answers):
 def clock() -> str:
     """The time."""
     return "Noon."
-
-
-async def turn(model, streamed=False, tools=(), entries=(), cap=5, **fields):
-    """The answer of one turn with the web, the run's ledger, and its journal."""
-    agent = AgentSpec(agent_name="A", model_name=model, tools=["web"])
-    task = Message(index=0, role="User", content="What is new?", metadata={})
-    journal = Journal(entries or [Posted(key=TASK_KEY, message=task)])
-    setup = RunSetup(agents=[agent], limits=Limits(max_cost_usd=cap))
-    models = Models(Settings.load())
-    run = Run(setup, Conversation([task]), journal, models, Toolbox(), Audience())
-    partial = PartialOutput(lambda: None) if streamed else None
-    question = Question(agent, (Turn("user", (task.content,)),), partial=partial, **fields)
-    answer = await ask_with_tools(run, question, [function_tool(tool) for tool in tools])
-    return answer, Ledger(journal.entries), journal.entries
 
 
 @each_vendor

@@ -1,8 +1,9 @@
 import os
+import sys
 
 import pytest
 
-from tests.outside.programs import ANSWER
+from tests.outside.programs import ANSWER, ROOT, run
 from tests.support.harness import http_server
 
 QUIET = {
@@ -50,3 +51,19 @@ def url(standin, tmp_path_factory):
     home = {"MCP_SWARMS_HOME": str(tmp_path_factory.mktemp("home"))}
     with http_server(os.environ | standin.environment | home) as (_, url):
         yield url
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    """The locked versions, so that somebody's new release cannot fail these tests."""
+    path = tmp_path_factory.mktemp("locked") / "constraints.txt"
+    run("uv", "export", "--frozen", "--no-emit-project", "--no-hashes", "-o", path, cwd=ROOT)
+    return path
+
+
+@pytest.fixture
+def shell(locked):
+    """This environment, for its way to the registry, but with no keys and no checkout."""
+    hidden = ("VIRTUAL_ENV", "PYTHONPATH", "UV_PROJECT", "OPENAI", "ANTHROPIC", "GEMINI", "MCP_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    return kept | {"UV_PYTHON": sys.executable, "UV_CONSTRAINT": str(locked)}

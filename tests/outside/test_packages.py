@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import zipfile
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,22 +15,6 @@ from tests.support.harness import Swarm
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(300)]
 
 SANDBOXED = "def relay(agents, task):\n    return 'Relayed: ' + agents[0].run(task)"
-
-
-@pytest.fixture(scope="module")
-def locked(tmp_path_factory):
-    """The locked versions, so that somebody's new release cannot fail these tests."""
-    path = tmp_path_factory.mktemp("locked") / "constraints.txt"
-    run("uv", "export", "--frozen", "--no-emit-project", "--no-hashes", "-o", path, cwd=ROOT)
-    return path
-
-
-@pytest.fixture
-def shell(locked):
-    """This environment, for its way to the registry, but with no keys and no checkout."""
-    hidden = ("VIRTUAL_ENV", "PYTHONPATH", "UV_PROJECT", "OPENAI", "ANTHROPIC", "GEMINI", "MCP_")
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
-    return kept | {"UV_PYTHON": sys.executable, "UV_CONSTRAINT": str(locked)}
 
 
 @asynccontextmanager

@@ -6,12 +6,10 @@ import subprocess
 import pytest
 
 from tests.outside.programs import ROOT, run
-from tests.outside.test_packages import locked, shell
-from tests.patterns.test_review import NEW, OLD, finding, reviewing
 from tests.support.harness import write
+from tests.support.reviews import NEW, OLD, finding, reviewing
 from tests.support.standin import Refuse
 
-__all__ = ["locked", "shell"]
 pytestmark = [pytest.mark.outside, pytest.mark.timeout(900)]
 
 PRE_COMMIT = ROOT / ".outside/pre-commit/bin/pre-commit"

@@ -5,14 +5,12 @@ import json
 import jsonschema
 import pytest
 
-from tests.cli.test_review import NASTY, ODD_NAME, PAIR, repository
 from tests.outside.programs import ROOT, run
-from tests.patterns.test_review import finding, reviewing
 from tests.support.harness import COMMAND, write
+from tests.support.reviews import NASTY, ODD_NAME, PAIR, finding, reviewing
 from tests.support.standin import Refuse
 
-__all__ = ["repository"]
-pytestmark = pytest.mark.outside
+pytestmark = [pytest.mark.outside, pytest.mark.usefixtures("repository")]
 
 SCHEMAS = ROOT / ".outside/sarif/node_modules/@microsoft/jest-sarif/lib/schemas"
 FINDINGS = [

@@ -6,14 +6,11 @@ import pytest
 
 from mcp_swarms.patterns.blinding import Labels
 from tests.support.harness import roles, team
+from tests.support.scripts import labels_in
 from tests.support.standin import Refuse, Say, Search
 
 pytestmark = pytest.mark.anyio
 MODELS = ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-2.5-flash"]
-
-
-def labels_in(call):
-    return list(dict.fromkeys(re.findall(r"^\[(\w+_\d+)\]$", call.text, re.MULTILINE)))
 
 
 def is_judging(call):

@@ -2,8 +2,8 @@ import pytest
 
 from mcp_swarms.results.markdown import result_text
 from mcp_swarms.results.size_limit import fit_to_limit, json_size, page
-from tests.results.test_markdown import result_with
 from tests.support.harness import RESULT_CAP, team
+from tests.support.rendering import result_with
 
 FINDINGS = {"findings": [f"Finding {n}. " + "Détail. " * 60 for n in range(32)]}
 

@@ -21,7 +21,6 @@ from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.store import claims, move, postgres, store
 from mcp_swarms.store.records import Ticket
-from tests.store.test_store import FIXTURES, assert_whole
 from tests.support.databases import (
     NEEDS_CLUSTER,
     POSTGRES,
@@ -32,6 +31,7 @@ from tests.support.databases import (
     worker,
 )
 from tests.support.harness import COMMAND, connect, roles, team, until
+from tests.support.released_stores import FIXTURES, assert_whole
 
 URL, ADDRESS = "MCP_SWARMS_DATABASE_URL", "MCP_SWARMS_TEMPORAL_ADDRESS"
 NOW = {"message": "Go", "wait_seconds": 0}

@@ -13,10 +13,10 @@ import pytest
 from mcp import Client
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.server.test_auth import Neighbour, shared_settings  # noqa: F401
 from tests.support.databases import NEEDS_CLUSTER, new_cluster, sql
 from tests.support.harness import Swarm, roles, said, team, until
 from tests.support.processes import Process
+from tests.support.shared_server import Neighbour
 from tests.support.standin import Say
 
 pytestmark = NEEDS_CLUSTER
@@ -66,7 +66,7 @@ def status_on(worker, result):
 
 
 @pytest.fixture(scope="module")
-def processes(standin, shared_settings, tmp_path_factory):  # noqa: F811
+def processes(standin, shared_settings, tmp_path_factory):
     home = {
         "MCP_SWARMS_HOME": str(tmp_path_factory.mktemp("home")),
         "OTEL_METRICS_EXPORTER": "none",

@@ -6,17 +6,10 @@ import pytest
 
 from mcp_swarms.server import wait
 from tests.support.databases import on_both, sql
-from tests.support.harness import connect, roles, team, until
+from tests.support.harness import CALLS, connect, roles, team, until
 from tests.support.standin import Refuse, Say
 
 AGENTS = team(*"ABC")
-CALLS = {
-    "aggregate": {"task": "Go"},
-    "run_groupchat": {"task": "Go", "max_loops": 2},
-    "run_roundrobin": {"task": "Go", "shuffle": False},
-    "run_social_algorithm": {"task": "Go", "algorithm": "debate", "algorithm_args": {"rounds": 1}},
-    "send_message": {"message": "Go"},
-}
 
 
 def held_at(provider, name):

@@ -13,18 +13,7 @@ from mcp import Client
 from mcp.client.sse import sse_client
 
 from mcp_swarms.core.activity import State
-from tests.support.harness import COMMAND, Swarm, http_server, roles, stdio_server, team
-
-INITIALIZE = {
-    "jsonrpc": "2.0",
-    "id": 1,
-    "method": "initialize",
-    "params": {
-        "protocolVersion": "2024-11-05",
-        "capabilities": {},
-        "clientInfo": {"name": "test", "version": "1"},
-    },
-}
+from tests.support.harness import COMMAND, INITIALIZE, Swarm, http_server, roles, stdio_server, team
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import json
 import os
 import zlib
-from html.parser import HTMLParser
 
 import pytest
 from mcp import MCPError
@@ -15,28 +14,12 @@ from mcp_swarms.results.result import Problem, Result, Row
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer import standalone_page
 from mcp_swarms.settings import Settings
-from tests.results.test_markdown import sections
 from tests.support.harness import connect, team, until, write
+from tests.support.rendering import Page, sections
 from tests.support.standin import Refuse, Say
 
 MARKUP = '"><img src=/x onerror=alert(1)><script>alert(1)</script>$style'
 TEXTS_OF_A_FINDING = ("id", "file", "quote", "title", "detail", "fix", "check_reason")
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(str(html))
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def all(self, name):
-        return [attributes for tag, attributes in self.tags if tag == name]
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_swarms.server.viewer.prose import uncached_prose
-from tests.server.test_viewer import Page
+from tests.support.rendering import Page
 
 TABLE = "| a | b |\n|---|---|\n"
 DIFF = "--- a/f.py\n+++ b/f.py\n@@ -1,3 +1,3 @@\n def f():\n\n     x = 1\n-    a\n+    *b*"

@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import stat
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -16,13 +15,12 @@ from alembic.migration import MigrationContext
 
 from mcp_swarms.errors import RunActiveError
 from mcp_swarms.results import index
-from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.store import sqlite
 from mcp_swarms.store.schema import REVISION, metadata
 from tests.support.databases import on_both, opened, sql
 from tests.support.harness import connect, roles, team, until
+from tests.support.released_stores import FIXTURES, assert_whole
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 
 
@@ -58,24 +56,6 @@ async def test_several_servers_can_use_a_new_store_at_once(database):
 
     await asyncio.gather(*(first_use() for _ in range(4)))
     assert sql("SELECT count(*) FROM conversations") == [(4,)]
-
-
-async def assert_whole(expected):
-    """Each owner has exactly these conversations, and can go on with them."""
-    for owner, conversations in expected.items():
-        current_owner.set(owner)
-        async with connect() as swarm:
-            assert len(await swarm.stored()) == len(conversations)
-            found = (await swarm.call("list_conversations", query="größe"))["conversations"]
-            assert len(found) == ("Größe" in str(conversations))
-            for stored in conversations:
-                found = await swarm.whole(stored)
-                assert {field: found[field] for field in stored} == stored
-                if stored["status"] != "completed":
-                    resumed = await swarm.again("resume_run", stored, max_calls=100)
-                    assert resumed["status"] == "completed"
-                await swarm.again("send_message", stored, message="And now?")
-    current_owner.set("")
 
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("store-*.db")), ids=lambda path: path.stem)

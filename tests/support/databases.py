@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import sqlite3
+from collections import Counter
 from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
@@ -72,3 +73,23 @@ async def worker():
         finally:
             connection.leave(0)
             await working
+
+
+def crash_after(home, conversation_id, seq):
+    """Returns how many calls had finished by then, and how many messages were posted."""
+    with closing(sqlite3.connect(home / "swarms.db")) as db, db:
+
+        def sql(statement, *values):
+            return db.execute(f"{statement} conversation_id = ?", [*values, conversation_id])
+
+        sql("DELETE FROM entries WHERE seq > ? AND", seq)
+        kinds = Counter(kind for (kind,) in sql("SELECT kind FROM entries WHERE"))
+        sql("DELETE FROM messages WHERE position >= ? AND", kinds["posted"])
+        sql("UPDATE runs SET status = 'running', outcome = '{}' WHERE")
+    return kinds["answer"] + kinds["failure"], kinds["posted"]
+
+
+def entry_count(home, conversation_id):
+    with closing(sqlite3.connect(home / "swarms.db")) as db:
+        query = "SELECT count(*) FROM entries WHERE conversation_id = ?"
+        return db.execute(query, [conversation_id]).fetchone()[0]

@@ -117,3 +117,23 @@ def http_server(environment=None, *flags):
             yield process, url[1]
         finally:
             process.kill()
+
+
+INITIALIZE = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2024-11-05",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "1"},
+    },
+}
+
+CALLS = {
+    "aggregate": {"task": "Go"},
+    "run_groupchat": {"task": "Go", "max_loops": 2},
+    "run_roundrobin": {"task": "Go", "shuffle": False},
+    "run_social_algorithm": {"task": "Go", "algorithm": "debate", "algorithm_args": {"rounds": 1}},
+    "send_message": {"message": "Go"},
+}

@@ -4,17 +4,12 @@ import pytest
 
 from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer import standalone_page
+from tests.support.debate import DEBATERS, QUESTION, VERDICT
 from tests.support.harness import team, until
 from tests.support.standin import Refuse, Say
 
 pytestmark = pytest.mark.outside
 
-QUESTION = "Should our job queue move from PostgreSQL to Kafka, at 400 jobs a second?"
-DEBATERS = [
-    *team("Architect", model_name="claude-sonnet-5"),
-    *team("Skeptic", model_name="gpt-5.4"),
-    *team("Operator", model_name="gemini/gemini-2.5-pro"),
-]
 DEBATE = [
     (
         {"Architect": 0.9, "Skeptic": 0.7, "Operator": 0.55},
@@ -32,11 +27,6 @@ DEBATE = [
         "```sql\nSELECT id FROM jobs ORDER BY run_at LIMIT 50 FOR UPDATE SKIP LOCKED;\n```",
     ),
 ]
-VERDICT = (
-    "**Stay on PostgreSQL.** Add `SKIP LOCKED` now, and look again at 2,000 jobs a second.\n\n"
-    "- **What carried it:** enqueueing stays atomic, and there is no new system to run.\n"
-    "- **Dissent:** Architect still wants an event log before a third consumer arrives."
-)
 WIDE = (
     f"## Findings\n\n|{' Column |' * 12}\n|{'---|' * 12}\n|{' value |' * 12}\n\n"
     f"```\n{'long_line ' * 30}\n```\n\n> {'x' * 200}\n\n" + "1. A point.\n" * 30

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from tests.support.browser import open_chat
+from tests.support.debate import DEBATERS, QUESTION
 from tests.support.harness import http_server, team, until
 from tests.support.standin import Refuse, Say
-from tests.viewer.conftest import open_chat
-from tests.viewer.test_app import DEBATERS, QUESTION
 
 pytestmark = pytest.mark.outside
 

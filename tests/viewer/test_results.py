@@ -7,12 +7,13 @@ import pytest
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer import standalone_page
 from mcp_swarms.settings import Settings
-from tests.patterns.test_review import git, listed
-from tests.patterns.test_synthesis import labels_in
+from tests.support.browser import check_file_layout
+from tests.support.debate import DEBATERS, QUESTION, VERDICT
 from tests.support.harness import team, write
+from tests.support.repositories import git
+from tests.support.reviews import listed
+from tests.support.scripts import labels_in
 from tests.support.standin import Refuse, Say, Search
-from tests.viewer.conftest import check_file_layout
-from tests.viewer.test_app import DEBATERS, QUESTION, VERDICT
 
 pytestmark = pytest.mark.outside
 

@@ -11,9 +11,9 @@ from mcp_swarms.workspace.file_tools import FileTools
 from mcp_swarms.workspace.git import reader as change_module
 from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
+from tests.support.files import PNG, PRIVATE_KEY
 from tests.support.harness import write
-from tests.workspace.test_diffs import commit
-from tests.workspace.test_files import PNG, PRIVATE_KEY
+from tests.support.repositories import commit
 
 BODY = "".join(f"line {number}\n" for number in range(1, 21))
 

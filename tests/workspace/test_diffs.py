@@ -1,13 +1,8 @@
 import os
 
+from tests.support.files import PRIVATE_KEY
 from tests.support.harness import connect, team, write
-from tests.workspace.test_files import PRIVATE_KEY
-
-
-def commit(git, project, files):
-    write(project, files)
-    git("add", "-A", "--force")
-    git("commit", "-m", "Change")
+from tests.support.repositories import commit
 
 
 async def shown(swarm, provider, diff):

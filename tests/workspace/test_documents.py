@@ -33,9 +33,9 @@ from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.documents import images, markdown, office, sheets
 from mcp_swarms.workspace.file_types import attachment
 from mcp_swarms.workspace.roots import Roots, UnreadableError
+from tests.support.files import PNG, PRIVATE_KEY, ask, pdf
 from tests.support.harness import team, write
 from tests.support.standin import Say
-from tests.workspace.test_files import PNG, PRIVATE_KEY, ask, pdf
 
 BOX = (0, 0, 10**6, 10**6)
 SHEET = "xl/worksheets/sheet1.xml"

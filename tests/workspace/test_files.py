@@ -12,33 +12,11 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.settings import Settings, project_folder
 from mcp_swarms.workspace.roots import placed
 from mcp_swarms.workspace.secrets import is_secret
+from tests.support.files import PNG, PRIVATE_KEY, ask, pdf
 from tests.support.harness import connect, team, write
 from tests.support.standin import Refuse, Say
 
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
-    "YPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
-)
-PRIVATE_KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXk" * 4
 pytestmark = pytest.mark.usefixtures("project")
-
-
-def pdf(text):
-    page = f"BT /F1 12 Tf 10 50 Td ({text}) Tj ET"
-    objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R"
-        "/Resources<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>",
-        f"<</Length {len(page)}>>stream\n{page}\nendstream",
-    ]
-    body = "".join(f"{n} 0 obj\n{o}\nendobj\n" for n, o in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\nstartxref\n0\n%%EOF"
-
-
-async def ask(swarm, *files, **options):
-    options = {"agents": team("A"), "message": "Read", "files": files} | options
-    return await swarm.call("send_message", **options)
 
 
 def attached(result):

@@ -8,7 +8,7 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.roots import Roots
 from tests.support.harness import write
-from tests.workspace.test_diffs import commit
+from tests.support.repositories import commit
 
 
 def found(root, *names):

@@ -6,8 +6,8 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.line_ranges import line_range
 from mcp_swarms.workspace.roots import Roots, placed
+from tests.support.files import PNG, PRIVATE_KEY, pdf
 from tests.support.harness import team, write
-from tests.workspace.test_files import PNG, PRIVATE_KEY, pdf
 
 LINES = "".join(f"line {number}\f\r\n" for number in range(1, 31))
 

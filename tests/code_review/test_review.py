@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -13,23 +12,16 @@ import mcp_swarms as swarms
 from mcp_swarms.code_review.excerpts import NumberedFile, split
 from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.workspace.git.change import ChangedFile, Edit
-from tests.core.test_replay import crash_after, entry_count
-from tests.results.test_markdown import HOSTILE
+from tests.support.databases import crash_after, entry_count
 from tests.support.fake_clis import FakeCli
 from tests.support.harness import connect, roles, team, write
+from tests.support.rendering import HOSTILE
+from tests.support.repositories import git
+from tests.support.reviews import NEW, OLD, finding, listed, reviewing
 from tests.support.standin import Refuse, Say
 
-OLD = "def pay(user, amount):\n    check(user)\n    total = amount\n    return charge(total)\n"
-NEW = (
-    "import db\ndef pay(user, amount):\n    total = amount / user.count\n    return charge(total)\n"
-)
 VENDORS = {"A": "gpt-5.4", "B": "claude-sonnet-5", "C": "gemini/gemini-3.8-flash"}
 AGENTS = [team(name, model_name=model)[0] for name, model in VENDORS.items()]
-
-
-def git(folder, *words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.fixture(autouse=True)
@@ -40,40 +32,6 @@ def repository(project):
     git(project, "commit", "-m", "Start")
     write(project, {"pay.py": NEW})
     return project
-
-
-def finding(title="Divides by zero", quote="amount / user.count", **more):
-    known = {"file": "pay.py", "line": 3, "severity": "high", "detail": "If 0.", "fix": "Check."}
-    return known | {"title": title, "quote": quote} | more
-
-
-def listed(call):
-    return [json.loads(line) for line in call.text.splitlines() if line.startswith('{"id"')]
-
-
-def reviewing(reports, verdicts=None, duplicates=None):
-    """`reports` is by reviewer. `verdicts` and `duplicates` are by title."""
-
-    def script(call):
-        if "check_findings" in call.tools:
-            ids = {shown["title"]: shown["id"] for shown in listed(call)}
-            checks = [
-                {
-                    "id": id,
-                    "reason": "I looked.",
-                    "verdict": (verdicts or {}).get(title, "confirmed"),
-                    "duplicate_of": ids.get((duplicates or {}).get(title), ""),
-                }
-                for title, id in ids.items()
-            ]
-            return Say(calls=[("check_findings", {"checks": checks})])
-        if "report_findings" not in call.tools:
-            return "Because."
-        given = reports.get(call.agent, [])
-        is_list = isinstance(given, list)
-        return Say(calls=[("report_findings", {"findings": given})]) if is_list else given
-
-    return script
 
 
 def checks(provider):

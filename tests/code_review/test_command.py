@@ -8,29 +8,15 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.patterns.test_review import NEW, OLD, finding, git, listed, reviewing
-from tests.results.test_markdown import HOSTILE, sections
-from tests.support.harness import COMMAND, team, until, write
+from tests.support.harness import COMMAND, until, write
+from tests.support.rendering import sections
+from tests.support.repositories import git
+from tests.support.reviews import NASTY, NEW, ODD_NAME, PAIR, finding, listed, reviewing
 from tests.support.standin import Refuse
 
-PAIR = ("--args", json.dumps({"agents": team("A", "B")}))
+pytestmark = pytest.mark.usefixtures("repository")
+
 FORMATS = ("text", "markdown", "json", "sarif", "github")
-COMMANDS = "\n::stop-commands::x\n  ::error::y ##[error]z ##vso[task.complete]\r::add-mask::a\u2028"
-NASTY = f"\x1b]0;title\x07\x9b2J {{0}} [a](https://b) 100%0A{COMMANDS}\n### F9 · low\n{HOSTILE}"
-ODD_NAME = 'a b/é,"q" %41#?.py'
-
-
-@pytest.fixture(autouse=True)
-def repository(project, provider, monkeypatch):
-    write(project, {"pay.py": OLD, "docs/a.md": "Words.\n"})
-    git(project, "init", "-b", "main")
-    git(project, "add", ".")
-    git(project, "commit", "-m", "Start")
-    write(project, {"pay.py": NEW})
-    monkeypatch.chdir(project)
-    monkeypatch.delenv("MCP_SWARMS_ROOTS")
-    provider.script = reviewing({"A": [finding()]})
-    return project
 
 
 def id_in(summary):

@@ -1,0 +1,41 @@
+"""One call to one model: through a tool, or as one turn of a run."""
+
+from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.question import Question
+from mcp_swarms.core.calls.structured_output import PartialOutput
+from mcp_swarms.core.conversation import Conversation, Message
+from mcp_swarms.core.journal import TASK_KEY, Journal, Ledger, Posted
+from mcp_swarms.core.run import Audience, Run, RunSetup
+from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.core.tools import Toolbox, function_tool
+from mcp_swarms.models.base import Turn
+from mcp_swarms.models.registry import Models
+from mcp_swarms.settings import Settings
+from tests.support.harness import team
+
+MODELS = {
+    "chat": "gpt-5.2",
+    "responses": "openai/responses/gpt-5.2",
+    "anthropic": "claude-sonnet-5",
+    "gemini": "gemini/gemini-3.8-flash",
+}
+
+
+async def ask(swarm, model="gpt-5.4", expect="call", **options):
+    agents = team("A", model_name=model, **options)
+    return await getattr(swarm, expect)("send_message", message="Hi", agents=agents)
+
+
+async def turn(model, streamed=False, tools=(), entries=(), cap=5, **fields):
+    """The answer of one turn with the web, the run's ledger, and its journal."""
+    agent = AgentSpec(agent_name="A", model_name=model, tools=["web"])
+    task = Message(index=0, role="User", content="What is new?", metadata={})
+    journal = Journal(entries or [Posted(key=TASK_KEY, message=task)])
+    setup = RunSetup(agents=[agent], limits=Limits(max_cost_usd=cap))
+    models = Models(Settings.load())
+    run = Run(setup, Conversation([task]), journal, models, Toolbox(), Audience())
+    partial = PartialOutput(lambda: None) if streamed else None
+    question = Question(agent, (Turn("user", (task.content,)),), partial=partial, **fields)
+    answer = await ask_with_tools(run, question, [function_tool(tool) for tool in tools])
+    return answer, Ledger(journal.entries), journal.entries
