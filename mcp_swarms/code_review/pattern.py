@@ -112,7 +112,7 @@ class CodeReview(Pattern):
         # Nobody can say whether a finding is fixed in a file that could not be read.
         if not (readable := [finding for finding in findings if finding.file in code.files]):
             return findings, dropped
-        run.budget.begin_last_step()
+        run.begin_last_step()
         checkers = reading.answered or reading.reviewers
         checks = await checking.check(
             run, readable, checkers, code.files, reading.background, reading.room

@@ -126,12 +126,10 @@ class Reading:
         )
 
     async def _plan(self, questions: Sequence[Question]) -> None:
-        run, budget = self.run, self.run.budget
+        run = self.run
         checker = checking.checker_like(self.reviewers[0], self.reviewers)
         try:
-            if len(questions) >= budget.limits.max_calls:
-                run.warn(f"This review needs max_calls of at least {len(questions) + 1:,}.")
-                raise budget.stop("max_calls")
+            run.require_calls(len(questions) + 1, "This review")
             await run.plan(questions, [replace(questions[0], agent=checker)])
         except RunStopped:
             sizes = map(len, (self.files, self._parts, self.reviewers))

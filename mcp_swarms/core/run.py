@@ -13,27 +13,25 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import zip_longest
 from typing import Any, TypeVar, Unpack
 
 from pydantic import BaseModel, Field
 
 from mcp_swarms.core.agent_spec import USER, AgentSpec
-from mcp_swarms.core.budget import Budget, Limits, PlannedCall
+from mcp_swarms.core.budget import Limits, PlannedCall
 from mcp_swarms.core.calls.attempt import CallContext
-from mcp_swarms.core.calls.call import Call
+from mcp_swarms.core.calls.call import call_with_fallbacks
 from mcp_swarms.core.calls.history import MainHistory
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.request import build_request
 from mcp_swarms.core.conversation import Conversation, Message, Metadata
 from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.events import MessagePosted, Observer, ignore
-from mcp_swarms.core.journal import Answer, Failure, Journal, Ledger, Posted, Value, by_key, digest
+from mcp_swarms.core.journal import Answer, Attempt, Failure, Ledger, Posted, Value, by_key, digest
 from mcp_swarms.core.replay import PromptKeys, ReplayOrder
 from mcp_swarms.core.tools import Toolbox
-from mcp_swarms.errors import AgentError, LeftOutError
+from mcp_swarms.errors import AgentError, LeftOutError, Limit
 from mcp_swarms.models.base import Reply, Turn
-from mcp_swarms.models.registry import Models
 from mcp_swarms.text import clean
 
 T = TypeVar("T")
@@ -70,31 +68,26 @@ class Run:
         self,
         setup: RunSetup,
         conversation: Conversation,
-        journal: Journal,
-        models: Models,
+        calls: CallContext,
         toolbox: Toolbox,
         audience: Audience,
     ) -> None:
-        self.opening = journal.opening
+        self.opening = calls.journal.opening
         self.task = self.opening.content
         self.agents = setup.agents
         #: The messages that are saved, and so may be shown.
         self.conversation = conversation
-        self.journal = journal
-        self.models = models
+        self.models = calls.models
         self.toolbox = toolbox
         self.random = random.Random(setup.seed)
         self.started_at = setup.started_at
-        self.budget = Budget(setup.limits, Ledger(journal.entries), self.warn)
-        self.drafts = audience.drafts
-        timeout = models.settings.call_timeout_seconds
-        self._calls = CallContext(self.budget, journal, timeout, self.drafts)
-        self._down: set[str] = set()
+        self.drafts = calls.drafts
+        self._calls, self._journal, self._budget = calls, calls.journal, calls.budget
         self._audience = audience
         self._unsaved: deque[Message] = deque()
         self._newest = self.opening.index
         self._occurrences: Counter[str] = Counter()
-        self._prompt_keys = PromptKeys(journal.entries)
+        self._prompt_keys = PromptKeys(self._journal.entries)
         self._views: dict[str, MainHistory] = {}
         self._turns: dict[Turn, Turn] = {}
         self._replay_order: ReplayOrder | None = None
@@ -133,25 +126,25 @@ class Run:
 
     def replay_in_recorded_order(self) -> None:
         """For a pattern whose prompts may depend on which answer came first."""
-        recorded = by_key(self.journal.entries).items()
+        recorded = by_key(self._journal.entries).items()
         self._replay_order = ReplayOrder(k for k, e in recorded if isinstance(e, Answer | Failure))
 
     async def ask(self, question: Question, key: str | None = None) -> Answer:
         """The agent's answer, from the journal if it is there. Raises `AgentError`."""
         key = key or self.key_of(question)
-        entry = self.journal.get(key)
+        entry = self._journal.get(key)
         if entry is None:
-            entry = await self._call(question)
+            entry = await call_with_fallbacks(self._calls, question)
             entry.key = key
-            self.journal.add(entry)
+            self._journal.add(entry)
             self._show_until_posted(question, entry)
-        if isinstance(entry, Answer) and self.budget.keeps_room and not entry.reply.tool_calls:
-            self.budget.note_reply(entry.text)
+        if isinstance(entry, Answer) and self._budget.keeps_room and not entry.reply.tool_calls:
+            self.note_reply(entry.text)
         if self._replay_order:
             await self._replay_order.turn(key)
         if isinstance(entry, Failure):
             if entry.over_budget:
-                raise self.budget.stop("max_cost_usd")
+                raise self._budget.stop("max_cost_usd")
             kind = LeftOutError if entry.no_room else AgentError
             raise kind(question.agent.agent_name, entry.message, key)
         assert isinstance(entry, Answer)
@@ -171,23 +164,77 @@ class Run:
             model = await question.agent.backend(self.models)
             return model, build_request(question, model.traits, lambda note: None)
 
-        has_begun = any(isinstance(entry, Answer) for entry in self.journal.entries)
-        await self.budget.plan(
+        has_begun = any(isinstance(entry, Answer) for entry in self._journal.entries)
+        await self._budget.plan(
             [await planned(a) for a in first], [await planned(a) for a in last], has_begun
         )
 
-    async def share_files(self, readers: Sequence[AgentSpec]) -> None:
-        """Say who will read the files, so that those on one model can share a cached copy."""
-        self._calls.cache.expect([(agent, await agent.backend(self.models)) for agent in readers])
+    def require_calls(self, count: int, purpose: str) -> None:
+        """Stop now if `max_calls` is below `count`."""
+        if count > self._budget.limits.max_calls:
+            self.warn(f"{purpose} needs max_calls of at least {count:,}.")
+            raise self._budget.stop("max_calls")
+
+    def note_reply(self, text: str) -> None:
+        """Keep room for the last step to read `text`. `ask` does so for a reply in words."""
+        self._budget.note_reply(text)
+
+    def begin_last_step(self) -> None:
+        """Let optional questions use the room that `plan` kept."""
+        self._budget.begin_last_step()
+
+    def raise_if_stopped(self) -> None:
+        """Raise `RunStopped` if the run has reached a limit or is ending."""
+        self._budget.check_open()
+
+    @property
+    def limit_reached(self) -> Limit | None:
+        return self._budget.reached
+
+    @property
+    def unconfirmed_share(self) -> float:
+        """The share of `max_cost_usd` that counts only because calls did not report usage."""
+        return self._budget.unconfirmed_usd / self._budget.limits.max_cost_usd
+
+    def is_recorded(self, key: str) -> bool:
+        """Whether the step with this key has been done, now or before a resume."""
+        return self._journal.get(key) is not None
+
+    def record(self, key: str) -> None:
+        """Note, once, that the run has got this far."""
+        if not self.is_recorded(key):
+            self._journal.add(Value(key=key, value=True))
+
+    def record_failure(self, key: str, agent: AgentSpec, reason: str) -> None:
+        """Report an agent that the pattern gave up on among the result's failures."""
+        self._journal.add(Failure(key=key, agent_name=agent.agent_name, message=reason))
+
+    def failed_agents(self) -> set[str | None]:
+        """The names of those with a call that failed. One that had no room was never made."""
+        failures = Ledger(self._journal.entries).failures
+        return {failure.agent_name for failure in failures if not failure.no_room}
+
+    def unread_interjection(self) -> Message | None:
+        """The newest interjection, if no request has been sent since it was posted."""
+        for entry in reversed(self._journal.entries):
+            if isinstance(entry, Attempt):
+                break
+            if isinstance(entry, Posted) and entry.message.meta.get("interjection"):
+                return entry.message
+        return None
+
+    async def save(self) -> None:
+        """Wait until every step so far is saved."""
+        await self._journal.flush()
 
     async def remember(self, key: str, step: Callable[[], Awaitable[Any]]) -> Any:
         """The JSON outcome of `step`, which is called only if the journal does not have it."""
-        entry = self.journal.get(key)
+        entry = self._journal.get(key)
         if not isinstance(entry, Value):
-            await self.journal.flush()
+            await self.save()
             entry = Value(key=key, value=await step())
-            self.journal.add(entry)
-            await self.journal.flush()
+            self._journal.add(entry)
+            await self.save()
         return entry.value
 
     async def post(
@@ -195,14 +242,15 @@ class Run:
     ) -> Message:
         """Add a message to the conversation, exactly once however often the run is replayed."""
         key = key or self.key("post", role, content)
-        entry = self.journal.get(key)
+        entry = self._journal.get(key)
         if not isinstance(entry, Posted):
             index = len(self.conversation.messages) + len(self._unsaved)
             message = Message(
                 index=index, role=role, content=clean(content), metadata=dict(metadata)
             )
             self._unsaved.append(message)
-            self.journal.add(entry := Posted(key=key, message=message), once_saved=self._publish)
+            entry = Posted(key=key, message=message)
+            self._journal.add(entry, once_saved=self._publish)
         self._newest = max(self._newest, entry.message.index)
         return entry.message
 
@@ -223,7 +271,7 @@ class Run:
         return [await self.post(USER, t, f"interjection#{n}", interjection=True) for n, t in texts]
 
     def warn(self, text: str) -> None:
-        self.journal.warn(text)
+        self._journal.warn(text)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start concurrent work. It ends with the run at the latest."""
@@ -241,7 +289,7 @@ class Run:
 
     async def drain(self) -> None:
         """Start no more calls, and keep the replies to those that are already paid for."""
-        self.budget.close()
+        self._budget.close()
         while self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -250,24 +298,6 @@ class Run:
         for task in self._tasks:
             task.cancel()
         await self.drain()
-
-    async def _call(self, question: Question) -> Answer | Failure:
-        """Ask the agent's model or, while that is down, its fallbacks in turn."""
-        own = await question.agent.backend(self.models)
-        models = [own, *await self.models.fallbacks(own)]
-        models = [model for model in models if model.name not in self._down] or models
-        for model, fallback in zip_longest(models, models[1:]):
-            await model.load(lambda notice: None)
-            call = Call(self._calls, question, model, has_fallback=fallback is not None)
-            outcome = await call.outcome()
-            if isinstance(outcome, Answer):
-                outcome.fallback = None if model is own else model.name
-            elif call.is_down and fallback:
-                self._down.add(model.name)
-                self.warn(f"{fallback.name} was used in place of {model.name}. {outcome.message}")
-                continue
-            break
-        return outcome
 
     def _show_until_posted(self, question: Question, outcome: Answer | Failure) -> None:
         reply = outcome.reply if isinstance(outcome, Answer) else Reply()

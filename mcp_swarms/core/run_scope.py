@@ -45,34 +45,28 @@ class RunScope:
     async def ask(
         self, agent: AgentSpec, prompt: str, output: OutputSpec | None, sender: AgentSpec | None
     ) -> Any:
-        question = Question(agent, (turn := instruction(prompt),), output=output)
+        turn = instruction(prompt)
         # The calling code may ask in any order, so the key is its prompt. This form is stored.
-        asked: list[object] = [
-            agent.agent_name,
-            sha256(turn.digest).hexdigest(),
-            [],
-            output and output.spec.name,
-        ]
-        answer = await ask_with_tools(
-            self.run, question, key=self.run.key(self._key_prefix, *asked)
-        )
+        asked = agent.agent_name, sha256(turn.digest).hexdigest()
+        key = self.run.key(self._key_prefix, *asked, [], output and output.spec.name)
+        answer = await ask_with_tools(self.run, Question(agent, (turn,), output=output), key=key)
         return answer.data if output else answer.reply.text
 
     async def branch(self, work: Work[T]) -> T:
         """Await `work` as part of the run, from whichever event loop the caller is on."""
         if asyncio.get_running_loop() is not self._loop:
             return await asyncio.to_thread(self.wait, work)
-        self.run.budget.check_open()
+        self.run.raise_if_stopped()
         return await self.run.spawn(self._saved(work))
 
     def wait(self, work: Work[T]) -> T:
         """Block this thread until the run has done `work`."""
         thread = _WaitingThread(threading.get_ident())
         try:
-            self.run.budget.check_open()
+            self.run.raise_if_stopped()
             return wait_for(self._wake_in_order(work, thread), self._loop)
         except concurrent.futures.CancelledError:
-            raise RunStopped(self.run.budget.reached) from None
+            raise RunStopped(self.run.limit_reached) from None
         finally:
             thread.is_awake = True
 
@@ -80,7 +74,7 @@ class RunScope:
         try:
             return await work()
         finally:  # The caller's code may act on the outcome.
-            saving = self.run.spawn(self.run.journal.flush())
+            saving = self.run.spawn(self.run.save())
             async with self._returning:  # Flushes can end in another order than the journal's.
                 await saving
 

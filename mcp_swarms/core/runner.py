@@ -8,7 +8,8 @@ from functools import cache
 
 from mcp_swarms.core.agent_spec import AgentSpec, Task, named_agents
 from mcp_swarms.core.attachments import Attachment, check_fits_window, check_vision
-from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.budget import Budget, Limits
+from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.events import CallsEnded, MessagePosted, Notice, Observer, ignore
 from mcp_swarms.core.journal import Charge, Journal, Ledger, uncharged
@@ -59,7 +60,8 @@ async def execute(
         journal.add(
             Charge(attempt=lost.seq, usage=lost.usage, at_most_usd=lost.at_most_usd, then="waiting")
         )
-    run, observe = Run(setup, conversation, journal, models, toolbox, audience), audience.observe
+    calls = CallContext(setup.limits, journal, models, audience.drafts)
+    run, observe = Run(setup, conversation, calls, toolbox, audience), audience.observe
     try:
         for agent in pattern.participants(run.agents):
             await (await agent.backend(models)).load(lambda text: observe(Notice(text)))
@@ -67,19 +69,22 @@ async def execute(
         await preflight(pattern, run.agents, conversation.messages, models, toolbox)
         for agent in run.agents:
             await toolbox.of(agent)
-        await run.share_files(pattern.file_readers(run.agents))
+        readers = pattern.file_readers(run.agents)  # Those on one model can share a cached copy.
+        calls.cache.expect([(agent, await agent.backend(models)) for agent in readers])
         journal.start_clock()  # Loading does not count as running time.
-        return await _within_limits(pattern, run)
+        time_left = setup.limits.max_execution_time - journal.elapsed
+        return await _within_limits(pattern, run, calls.budget, time_left)
     finally:
         await run.abort()
         observe(CallsEnded(Ledger(journal.entries)))
         await toolbox.close()
 
 
-async def _within_limits(pattern: Pattern, run: Run) -> PatternResult:
-    time_left = run.budget.limits.max_execution_time - run.journal.elapsed
+async def _within_limits(
+    pattern: Pattern, run: Run, budget: Budget, time_left: float
+) -> PatternResult:
     if time_left <= 0:
-        raise run.budget.stop("max_execution_time")
+        raise budget.stop("max_execution_time")
     deadline = asyncio.timeout(time_left)
     try:
         with run_span(pattern.span_name):
@@ -89,17 +94,17 @@ async def _within_limits(pattern: Pattern, run: Run) -> PatternResult:
                     result = await pattern.execute(run)
                 except (Exception, RunStopped):
                     await run.drain()
-                    if not run.budget.reached:
+                    if not budget.reached:
                         raise
                 else:
                     await run.drain()
-                    await run.journal.flush()
+                    await run.save()
     except TimeoutError:
         if deadline.expired():
-            raise run.budget.stop("max_execution_time") from None
+            raise budget.stop("max_execution_time") from None
         raise
-    if run.budget.reached:  # Even if the pattern caught the stop: its answer is then incomplete.
-        raise run.budget.stop(run.budget.reached)
+    if budget.reached:  # Even if the pattern caught the stop: its answer is then incomplete.
+        raise budget.stop(budget.reached)
     return result
 
 

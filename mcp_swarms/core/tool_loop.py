@@ -70,7 +70,8 @@ async def _loop(
         answer = await runner.turn.ask(question, key)
         calls = answer.reply.tool_calls
         if final and (given := [call for call in calls if call.name == final.spec.name]):
-            run.budget.note_reply(text := _as_one_object(given))
+            text = _as_one_object(given)
+            run.note_reply(text)
             return _with_data(answer, replace(answer.reply, text=text, tool_calls=()), final)
         if not calls:
             return _with_data(answer, answer.reply, final) if final else answer

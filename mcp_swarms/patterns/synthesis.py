@@ -10,7 +10,6 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.estimate import ExpectedCalls
-from mcp_swarms.core.journal import Ledger
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.sources import merged_sources
@@ -37,11 +36,7 @@ def aggregator(agents: Sequence[AgentSpec], model_name: str | None = None) -> Ag
 
 def healthy_agents(run: Run) -> Sequence[AgentSpec]:
     """The agents whose calls have all worked, if any. One failed vendor must not stop it."""
-    failed = {
-        failure.agent_name
-        for failure in Ledger(run.journal.entries).failures
-        if not failure.no_room
-    }
+    failed = run.failed_agents()
     return [agent for agent in run.agents if agent.agent_name not in failed] or run.agents
 
 

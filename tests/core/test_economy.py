@@ -14,6 +14,7 @@ from mcp_swarms import Agent, ScriptedModel
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.calls.history import MainHistory, main_history
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Conversation
@@ -61,7 +62,9 @@ def parts_of_a_run(disk, reply, observe=ignore):
 
 
 def run_on(disk, reply):
-    return Run(*parts_of_a_run(disk, reply))
+    setup, conversation, journal, models, toolbox, audience = parts_of_a_run(disk, reply)
+    calls = CallContext(setup.limits, journal, models, audience.drafts)
+    return Run(setup, conversation, calls, toolbox, audience)
 
 
 async def test_a_turn_takes_one_commit_and_nothing_leaves_before_it():
@@ -108,10 +111,10 @@ async def test_a_message_is_not_shown_until_it_is_saved():
     disk.full = True
     await run.post("A", "Unsaved")
     with pytest.raises(StoreError):
-        await run.journal.flush()
+        await run.save()
     assert (len(run.transcript), len(run.conversation.messages)) == (2, 1)
     disk.full = False
-    await run.journal.flush()
+    await run.save()
     assert run.conversation.messages == run.transcript
 
 

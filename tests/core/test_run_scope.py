@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from mcp_swarms.core import run_scope
-from mcp_swarms.core.budget import Budget, Limits
-from mcp_swarms.core.journal import Journal, Ledger, Value
+from mcp_swarms.core.journal import Journal, Value
 from mcp_swarms.core.run_scope import RunScope
 from mcp_swarms.errors import AgentError
 
@@ -20,8 +19,10 @@ async def loop_turns(count):
 
 
 def scope_of(journal):
-    budget = Budget(Limits(), Ledger([]), journal.warn)
-    return RunScope(SimpleNamespace(journal=journal, budget=budget, spawn=asyncio.create_task))
+    run = SimpleNamespace(
+        save=journal.flush, raise_if_stopped=lambda: None, spawn=asyncio.create_task
+    )
+    return RunScope(run)
 
 
 @pytest.mark.parametrize("turns_to_save", [3, 6])

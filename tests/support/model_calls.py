@@ -2,9 +2,11 @@
 
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.conversation import Conversation, Message
+from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.journal import TASK_KEY, Journal, Ledger, Posted
 from mcp_swarms.core.run import Audience, Run, RunSetup
 from mcp_swarms.core.tool_loop import ask_with_tools
@@ -33,8 +35,8 @@ async def turn(model, streamed=False, tools=(), entries=(), cap=5, **fields):
     task = Message(index=0, role="User", content="What is new?", metadata={})
     journal = Journal(entries or [Posted(key=TASK_KEY, message=task)])
     setup = RunSetup(agents=[agent], limits=Limits(max_cost_usd=cap))
-    models = Models(Settings.load())
-    run = Run(setup, Conversation([task]), journal, models, Toolbox(), Audience())
+    calls = CallContext(setup.limits, journal, Models(Settings.load()), Drafts())
+    run = Run(setup, Conversation([task]), calls, Toolbox(), Audience())
     partial = PartialOutput(lambda: None) if streamed else None
     question = Question(agent, (Turn("user", (task.content,)),), partial=partial, **fields)
     answer = await ask_with_tools(run, question, [function_tool(tool) for tool in tools])

@@ -3,20 +3,21 @@
 import asyncio
 import re
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal
 
-from mcp_swarms.core.budget import Budget, Reservation, highest_price
+from mcp_swarms.core.budget import Budget, Limits, Reservation, highest_price
 from mcp_swarms.core.calls.concurrency import ConcurrencyLimit
 from mcp_swarms.core.calls.input_size import most_tokens
 from mcp_swarms.core.calls.prompt_cache import CacheUse, PromptCache
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.calls.usage_estimates import UsageEstimates
 from mcp_swarms.core.drafts import Drafts
-from mcp_swarms.core.journal import Attempt, Charge, Journal
+from mcp_swarms.core.journal import Attempt, Charge, Journal, Ledger
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimate_tokens
+from mcp_swarms.models.registry import Models
 from mcp_swarms.models.search.sources import usable_sources
 from mcp_swarms.text import clean, clean_json
 
@@ -34,18 +35,17 @@ _THINKING = re.compile(
 )
 
 
-@dataclass
 class CallContext:
     """What the calls of one run share."""
 
-    budget: Budget
-    journal: Journal
-    timeout: float
-    drafts: Drafts = field(default_factory=Drafts)
-    cache: PromptCache = field(default_factory=PromptCache)
-    estimates: UsageEstimates = field(default_factory=UsageEstimates)
-    #: By model: a window that a provider's refusal has suggested. Only this run believes it.
-    windows: dict[str, int] = field(default_factory=dict)
+    def __init__(self, limits: Limits, journal: Journal, models: Models, drafts: Drafts) -> None:
+        self.journal, self.models, self.drafts = journal, models, drafts
+        self.budget = Budget(limits, Ledger(journal.entries), journal.warn)
+        self.cache, self.estimates = PromptCache(), UsageEstimates()
+        #: By model: a window that a provider's refusal has suggested. Only this run believes it.
+        self.windows: dict[str, int] = {}
+        #: The models that this run has given up for a fallback.
+        self.down: set[str] = set()
 
 
 class Sender:
@@ -82,7 +82,8 @@ class Sender:
                     try:
                         await journal.flush()
                         await limit.stagger()
-                        return (ended := await self._complete())
+                        ended = await self._complete()
+                        return ended
                     except ProviderError as error:
                         ended = error
                         raise
@@ -95,7 +96,7 @@ class Sender:
                         note_usage(self._model, usage)
 
     async def _complete(self) -> Reply | None:
-        request, timeout = self.request, self._context.timeout
+        request, timeout = self.request, self._context.models.settings.call_timeout_seconds
         if request.listener:
             request = replace(
                 request, listener=self._on_text, on_usage=self._on_usage, on_output=self._on_reply
@@ -119,7 +120,8 @@ class Sender:
             self._context.drafts.remove(self._name)
         self._on_reply()
         self._text = reply.written
-        note_text(request, reply := cleaned(reply))
+        reply = cleaned(reply)
+        note_text(request, reply)
         return reply
 
     def _on_text(self, text: str) -> None:

@@ -1,11 +1,12 @@
 """One question, sent to one model until it gives a usable reply or its retries are used up.
 
-This is the only place that retries.
+This is the only place that retries, or turns to a fallback.
 """
 
 import asyncio
 import random
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from mcp_swarms.core.calls.attempt import CallContext, Sender
@@ -24,9 +25,29 @@ _LONGEST_RETRY_AFTER = 300
 _RETRIES_BEFORE_FALLBACK, _WAIT_BEFORE_FALLBACK = 1, 10
 
 
+async def call_with_fallbacks(context: CallContext, question: Question) -> Answer | Failure:
+    """Ask the agent's model or, while that is down, its fallbacks in turn."""
+    own = await question.agent.backend(context.models)
+    models = [own, *await context.models.fallbacks(own)]
+    models = [model for model in models if model.name not in context.down] or models
+    for model, fallback in zip_longest(models, models[1:]):
+        await model.load(lambda notice: None)
+        call = Call(context, question, model, has_fallback=fallback is not None)
+        outcome = await call.outcome()
+        if isinstance(outcome, Answer):
+            outcome.fallback = None if model is own else model.name
+            break
+        if not (call.is_down and fallback):
+            break
+        context.down.add(model.name)
+        notice = f"{fallback.name} was used in place of {model.name}. {outcome.message}"
+        context.journal.warn(notice)
+    return outcome
+
+
 class Call:
     def __init__(
-        self, context: CallContext, question: Question, model: Model, has_fallback: bool = False
+        self, context: CallContext, question: Question, model: Model, has_fallback: bool
     ) -> None:
         self.question, self.model = question, model
         #: Whether it failed because the model is down, and not because of this request.

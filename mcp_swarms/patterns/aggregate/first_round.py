@@ -8,7 +8,7 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import main_history
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Message
-from mcp_swarms.core.journal import Answer, Failure, Value
+from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.run import Run, result_or_failure
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import AgentError, RunFailedError
@@ -21,7 +21,7 @@ _ROUND_OVER = "quorum"
 
 async def independent_answers(run: Run, quorum: int | None) -> list[Message]:
     """What the agents said, posted in their own order as soon as that order allows."""
-    agents = [agent for agent in run.agents if not run.journal.get(_left_out_key(agent))]
+    agents = [agent for agent in run.agents if not run.is_recorded(_left_out_key(agent))]
     shown = [*run.history, run.opening]
 
     def ask(agent: AgentSpec) -> asyncio.Task[Answer]:
@@ -35,7 +35,7 @@ async def independent_answers(run: Run, quorum: int | None) -> list[Message]:
 
     work = [(agent, ask(agent)) for agent in agents]
     calls, posted = [call for _, call in work], []
-    if quorum and not run.journal.get(_ROUND_OVER):
+    if quorum and not run.is_recorded(_ROUND_OVER):
         run.spawn(_stop_after_quorum(calls, quorum))
     try:
         for agent, call in work:
@@ -43,8 +43,7 @@ async def independent_answers(run: Run, quorum: int | None) -> list[Message]:
             posted += await post(agent, call)
             if call.cancelled():
                 why = f"Left out, as it was still working after {quorum} others had answered."
-                key, name = _left_out_key(agent), agent.agent_name
-                run.journal.add(Failure(key=key, agent_name=name, message=why))
+                run.record_failure(_left_out_key(agent), agent, why)
     except asyncio.CancelledError:
         for agent, call in work:  # Some were only waiting behind a slower one.
             await post(agent, call)
@@ -53,8 +52,8 @@ async def independent_answers(run: Run, quorum: int | None) -> list[Message]:
     if not posted:
         failures = [result for result in results if isinstance(result, AgentError)]
         raise RunFailedError(f"Every worker failed. {failures[0]}", failures)
-    if quorum and not run.journal.get(_ROUND_OVER):
-        run.journal.add(Value(key=_ROUND_OVER, value=True))
+    if quorum:
+        run.record(_ROUND_OVER)
     return posted
 
 

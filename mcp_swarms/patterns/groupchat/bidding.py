@@ -141,9 +141,9 @@ class BiddingRound:
     def _races(self, model: Model) -> bool:
         if self.bidding != "auto":
             return self.bidding == "race"
-        traits, budget = model.traits, self.run.budget
+        traits = model.traits
         in_pieces = traits.streams_tool_arguments or traits.form != "tool" or not self.as_tool
-        has_room = budget.unconfirmed_usd < budget.limits.max_cost_usd * _UNCONFIRMED_SHARE
+        has_room = self.run.unconfirmed_share < _UNCONFIRMED_SHARE
         return traits.billing_stops_on_close and in_pieces and has_room
 
     async def _written(self, name: str, bid: Bid) -> Bid:

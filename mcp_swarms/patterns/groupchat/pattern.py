@@ -8,7 +8,6 @@ from pydantic import Field
 from mcp_swarms.core.agent_spec import AgentSpec, introductions
 from mcp_swarms.core.conversation import Message, Metadata
 from mcp_swarms.core.estimate import ExpectedCalls
-from mcp_swarms.core.journal import Attempt, Posted
 from mcp_swarms.core.limits import MAX_LOOPS
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
@@ -126,19 +125,11 @@ class GroupDiscussion(Pattern):
 
     async def _unread(self, run: Run) -> int:
         """At a lull: the index of an interjection that came after the bids were asked for, or 0."""
-
-        def newest() -> int:
-            for entry in reversed(run.journal.entries):
-                if isinstance(entry, Attempt):
-                    break
-                if isinstance(entry, Posted) and entry.message.meta.get("interjection"):
-                    return entry.message.index
-            return 0
-
         await run.post_interjections()
-        if not newest():
+        if not run.unread_interjection():
             await run.post_interjections(last=not self.conclude)
-        return newest()
+        unread = run.unread_interjection()
+        return unread.index if unread else 0
 
     def _why_silent(self, result: PatternResult) -> str:
         if result.reason == "max_loops":

@@ -131,7 +131,7 @@ class Router:
         **extras: Unpack[Metadata],
     ) -> str:
         pair, background = (assignment.agent.agent_name, recipient), extras.get("background")
-        is_new = self.run.journal.get(key) is None
+        is_new = not self.run.is_recorded(key)
         if is_new:
             _refuse_depth(assignment)
             if not background:
@@ -150,7 +150,7 @@ class Router:
             )
 
     async def hand_over(self, assignment: Assignment, recipient: str, key: str) -> str:
-        if self.run.journal.get(key) is None:
+        if not self.run.is_recorded(key):
             _refuse_depth(assignment)
             if self._handoff(assignment):
                 raise InvalidInputError("You have already handed the conversation over.")
@@ -166,7 +166,7 @@ class Router:
             self._threads.refuse_cycle(pair)
             with self._threads.waiting(pair):
                 await asyncio.wait([background_task])
-            self.run.budget.check_open()  # If a limit ended that task, a resume asks again.
+            self.run.raise_if_stopped()  # If a limit ended that task, a resume asks again.
         thread = [message for message in self.run.messages if message.thread == pair]
         if not thread or unanswered(thread):
             raise InvalidInputError(f"No reply of {recipient} is due. Use send_message first.")

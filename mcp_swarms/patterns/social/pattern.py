@@ -75,7 +75,7 @@ class SocialAlgorithm(Pattern):
             raise RunFailedError(f"{self.name} called exit({error.code!r}).") from None
         finally:
             current_scope.reset(token)
-        run.budget.check_open()
+        run.raise_if_stopped()
         text = value if isinstance(value, str) else as_json(value)
         role = unique_name(self.name, [agent.agent_name for agent in run.agents])
         result = await run.post(role, text, "result", result=True)
