@@ -4,6 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+# Gemini answers 400 to these. The model that the schema describes still refuses the bound itself.
+_INCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+
 
 def flat_schema(model: type[BaseModel], *, nullable: bool = False) -> dict[str, Any]:
     """`model`'s schema with no references and no titles. Unless `nullable`, null is left out."""
@@ -23,9 +26,11 @@ def flat_schema(model: type[BaseModel], *, nullable: bool = False) -> dict[str, 
             flat = flatten(choices[0] | _without(node, "anyOf"))
             if nullable and "type" in flat:
                 flat["type"] = [flat["type"], "null"]
-                flat |= {"enum": [*flat["enum"], None]} if "enum" in flat else {}
+                if "enum" in flat:
+                    flat["enum"] = [*flat["enum"], None]
             return flat
-        flat = {key: flatten(value) for key, value in _without(node, "title", "properties").items()}
+        keywords = _without(node, "title", "properties")
+        flat = {_INCLUSIVE.get(key, key): flatten(value) for key, value in keywords.items()}
         if "properties" in node:
             flat["properties"] = {name: flatten(p) for name, p in node["properties"].items()}
         return _without(flat, "default") if flat.get("default") in (None, "", [], {}) else flat
