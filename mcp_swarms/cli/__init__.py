@@ -1,5 +1,5 @@
 """The `mcp-swarms` command."""
 
-from mcp_swarms.cli.commands import main
+from mcp_swarms.cli.start import main
 
 __all__ = ["main"]

@@ -4,12 +4,25 @@ import asyncio
 import signal
 import sys
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from mcp_swarms.runs.cluster import setup
 from mcp_swarms.settings import Settings
 
 
-async def work(settings: Settings, most_runs: int, grace_seconds: float) -> None:
+def worker(
+    max_runs: Annotated[int, typer.Option(min=1, help="How many runs to execute at once.")] = 500,
+    grace: Annotated[
+        float, typer.Option(min=0, help="Seconds that calls in flight get after SIGTERM.")
+    ] = 20,
+) -> None:
+    """Execute a cluster's runs, as Temporal assigns them."""
+    asyncio.run(_work(Settings.load(), max_runs, grace))
+
+
+async def _work(settings: Settings, most_runs: int, grace_seconds: float) -> None:
     address = setup.checked(settings)
     from mcp_swarms.runs.cluster.worker import connected  # Only now is the extra known to be there.
 
@@ -21,7 +34,16 @@ async def work(settings: Settings, most_runs: int, grace_seconds: float) -> None
         await worker.work(most_runs)
 
 
-def copy_to_postgres(settings: Settings, file: Path | None, owner: str) -> None:
+def move_store(
+    file: Annotated[
+        Path | None, typer.Argument(help="A swarms.db. Default: the home folder's.")
+    ] = None,
+    owner: Annotated[
+        str, typer.Option(metavar="NAME", help="The owner for conversations that have none.")
+    ] = "",
+) -> None:
+    """Copy a SQLite store into the empty PostgreSQL database at MCP_SWARMS_DATABASE_URL."""
+    settings = Settings.load()
     url = setup.database_url(settings)
     from mcp_swarms.store.move import move
     from mcp_swarms.store.sqlite import FILE_NAME

@@ -1,14 +1,16 @@
-"""`run`, `resume`, `list`, `show`, `cancel` and `delete`: the server's runs, from a terminal."""
+"""The commands that start, resume, read and end the server's runs, from a terminal."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+import typer
 
 from mcp_swarms.catalog.agent_tools import roots_of
 from mcp_swarms.catalog.patterns import pattern_named
+from mcp_swarms.cli import options
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json, watch
 from mcp_swarms.cli.stdin import piped_text
@@ -22,13 +24,44 @@ from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 
 T = TypeVar("T")
+Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, as `list` shows it.")]
+_NEW_TOTAL = typer.Option(help="A new total.")
 
 
 def run(
-    pattern: str, task: str | None, args: str, flags: dict[str, Any], as_json: bool = False
-) -> int:
+    pattern: options.PatternName,
+    task: Annotated[str | None, typer.Argument(help="Left out, or -: read from stdin.")] = None,
+    model: options.ModelNames = None,
+    team: options.TeamName = None,
+    file: options.Files = None,
+    diff: options.Diff = None,
+    conversation: Annotated[
+        str | None, typer.Option("--continue", metavar="ID", help="A conversation to continue.")
+    ] = None,
+    max_cost_usd: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    max_execution_time: options.MaxTime = None,
+    args: options.Args = "{}",
+    dry_run: options.DryRun = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a pattern to its end. Exits 0 completed, 1 failed, 2 refused, 3 stopped by its budget."""
+    flags: dict[str, object] = {"models": model, "team": team, "files": file, "diff": diff}
+    flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
+    flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
+    raise typer.Exit(_run(pattern, task, options.with_flags(args, flags), as_json))
+
+
+def interject(
+    conversation_id: Id, message: Annotated[str, typer.Argument(help="What to say.")]
+) -> None:
+    """Speak into an active group chat, round robin or aggregate, in whichever process it runs."""
+    arguments = {"conversation_id": conversation_id, "interject": True, "message": message}
+    raise typer.Exit(_run("send_message", None, arguments))
+
+
+def _run(pattern: str, task: str | None, arguments: dict[str, Any], as_json: bool = False) -> int:
     entry = pattern_named(pattern)
-    arguments = with_flags(args, flags)
     given = arguments.get(entry.task_name) if task is None else task
     if given in (None, "-"):
         given = piped_text()
@@ -59,19 +92,34 @@ def print_estimate(result: Result, as_json: bool) -> int:
     return 0
 
 
-def resume(arguments: dict[str, Any], as_json: bool) -> int:
-    asked = read(ResumeArguments, arguments)
-    return with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
+def resume(
+    conversation_id: Id,
+    max_cost_usd: Annotated[float | None, _NEW_TOTAL] = None,
+    max_calls: Annotated[int | None, _NEW_TOTAL] = None,
+    max_execution_time: Annotated[float | None, _NEW_TOTAL] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Continue a run that did not complete. Finished calls are not paid for again."""
+    limits = options.limits(max_cost_usd, max_calls, max_execution_time)
+    asked = read(ResumeArguments, {"conversation_id": conversation_id} | limits)
+    code = with_runs(lambda runs: watch(runs, lambda: runs.resume(asked), as_json=as_json))
+    raise typer.Exit(code)
 
 
-def print_list(query: str, most: int, as_json: bool) -> None:
+def print_list(
+    query: Annotated[str, typer.Argument(help="Words in the title or text.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="How many at most.")] = 25,
+    as_json: options.AsJson = False,
+) -> None:
+    """List conversations, newest first."""
+
     async def newest(runs: Runs) -> list[Listed]:
         page = await runs.index(query)
         found = page.conversations
-        while page.next_cursor and len(found) < most:
+        while page.next_cursor and len(found) < limit:
             page = await runs.index(query, page.next_cursor)
             found += page.conversations
-        return found[:most]
+        return found[:limit]
 
     found, display = with_runs(newest), Display()
     if as_json:
@@ -84,7 +132,13 @@ def print_list(query: str, most: int, as_json: bool) -> None:
         Display(stderr=True).line("No conversations were found.")
 
 
-def show(conversation_id: str, as_json: bool, html: bool) -> None:
+def show(
+    conversation_id: Id,
+    as_json: options.AsJson = False,
+    html: Annotated[bool, typer.Option("--html", help="Print one page, to share.")] = False,
+) -> None:
+    """Print a whole conversation as Markdown."""
+
     async def latest(runs: Runs) -> Result:
         return result_of(await runs.snapshot(await runs.latest(conversation_id), start=0))
 
@@ -100,14 +154,17 @@ def show(conversation_id: str, as_json: bool, html: bool) -> None:
         Display().verbatim(transcript(title, *results).removesuffix("\n"))
 
 
-def cancel(conversation_id: str) -> None:
+def cancel(conversation_id: Id) -> None:
+    """Stop a run, in whichever process it is running. It can be resumed."""
+
     async def end(runs: Runs) -> Result:
         return result_of(await runs.snapshot(await runs.cancel(conversation_id)))
 
     Display(stderr=True).line(f"{conversation_id} is {with_runs(end).status}.")
 
 
-def delete(conversation_id: str) -> None:
+def delete(conversation_id: Id) -> None:
+    """Delete a conversation, with its files and its journal."""
     with_runs(lambda runs: runs.delete(conversation_id))
     Display(stderr=True).line(f"Deleted {conversation_id}, with its files and its journal.")
 
@@ -128,20 +185,3 @@ def with_working_directory(settings: Settings) -> Settings:
     with suppress(InvalidInputError, OSError):
         return settings.with_roots([str(roots_of(settings).allow(Path.cwd()))])
     return settings
-
-
-def with_flags(args: str, flags: dict[str, Any]) -> dict[str, Any]:
-    """The arguments in `--args`, and over them the flags that were given."""
-    return parsed_args(args) | {name: v for name, v in flags.items() if v not in (None, [])}
-
-
-def parsed_args(args: str) -> dict[str, Any]:
-    try:
-        arguments = json.loads(args)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(
-            f"--args is not JSON: {error}. Check your shell's quotes."
-        ) from None
-    if not isinstance(arguments, dict):
-        raise InvalidInputError('--args must be a JSON object, such as {"max_loops": 2}.')
-    return arguments

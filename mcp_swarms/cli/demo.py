@@ -1,11 +1,11 @@
 """A short group chat, run as any MCP client would run it."""
 
+import asyncio
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import mcp_types as types
-from mcp import Client, StdioServerParameters
+import typer
 from rich.status import Status
 from rich.text import Text
 
@@ -16,6 +16,9 @@ from mcp_swarms.results.result import Result
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable
 
+if TYPE_CHECKING:
+    from mcp import Client
+
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TASK = "Should a small team write tests before the code?"
 PERSONAS = {
@@ -25,7 +28,14 @@ PERSONAS = {
 }
 
 
-async def run_demo(settings: Settings, task: str | None) -> int:
+def demo(task: Annotated[str | None, typer.Argument(help="What to discuss.")] = None) -> None:
+    """Watch a short group chat, run through a real MCP client."""
+    raise typer.Exit(asyncio.run(_chat(Settings.load(), task)))
+
+
+async def _chat(settings: Settings, task: str | None) -> int:
+    from mcp import Client, StdioServerParameters  # Slow to load, and no other command needs it.
+
     display = Display()
     model = settings.model or next(iter(default_models()), TINY_MODEL)
     display.line(f"Model: {model}", "bold")
@@ -41,7 +51,7 @@ async def run_demo(settings: Settings, task: str | None) -> int:
     async with Client(server) as client:
         started = await client.call_tool("run_groupchat", _arguments(task or TASK, model))
         if started.structured_content is None:
-            texts = (part.text for part in started.content if isinstance(part, types.TextContent))
+            texts = (part.text for part in started.content if part.type == "text")
             display.line("\n".join(texts), "red")
             return 2
         result = Result(**started.structured_content)
@@ -77,7 +87,7 @@ def _arguments(task: str, model: str) -> dict[str, Any]:
     }
 
 
-async def _watch(client: Client, result: Result, display: Display, status: Status) -> Result:
+async def _watch(client: "Client", result: Result, display: Display, status: Status) -> Result:
     """Show each message as it is posted, until the run ends."""
     shown, notice = 0, ""
 
@@ -101,7 +111,7 @@ async def _watch(client: Client, result: Result, display: Display, status: Statu
         await client.call_tool("get_conversation", wait, progress_callback=on_progress)
 
 
-async def _read(client: Client, uri: str) -> str:
+async def _read(client: "Client", uri: str) -> str:
     content = (await client.read_resource(uri)).contents[0]
-    assert isinstance(content, types.TextResourceContents)
+    assert hasattr(content, "text")
     return content.text

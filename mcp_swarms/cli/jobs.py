@@ -4,18 +4,20 @@ import asyncio
 import json
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, TypeVar
 
+import typer
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
 from mcp_swarms.catalog.patterns import pattern_named
-from mcp_swarms.cli.conversations import parsed_args, with_working_directory
+from mcp_swarms.cli import options
+from mcp_swarms.cli.conversations import with_working_directory
 from mcp_swarms.cli.progress import EXIT_CODES, print_json
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals.batch import batch_rows, run_batch
@@ -31,56 +33,87 @@ from mcp_swarms.validation import validate
 
 T = TypeVar("T")
 _LOG_EVERY_SECONDS = 5
+JobBudget = Annotated[float | None, typer.Option(help="For the whole job. Default 5.")]
+Concurrency = Annotated[int | None, typer.Option(help="Runs at once. Default 8.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Forget these rows' results, and pay again.")]
 
 
 def batch(
-    pattern: str, file: Path, args: str, flags: dict[str, Any], options: dict[str, Any]
-) -> int:
+    pattern: options.PatternName,
+    rows: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with `task`.")],
+    model: options.ModelNames = None,
+    team: options.TeamName = None,
+    file: options.Files = None,
+    diff: options.Diff = None,
+    args: options.Args = "{}",
+    max_cost_usd: JobBudget = None,
+    concurrency: Concurrency = None,
+    fresh: Fresh = False,
+    dry_run: options.DryRun = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """One run for each row, printed as JSON Lines. Repeat the command to go on after a stop."""
     entry, aside = pattern_named(pattern), Display(stderr=True)
-    arguments = parsed_args(args) | {name: value for name, value in flags.items() if value}
-    options = {"max_cost_usd": arguments.pop("max_cost_usd", None)} | _given(options)
-    if arguments.pop("dry_run", False):
-        options["dry_run"] = True
-    rows = batch_rows(entry, file, aside.line)
+    flags = {"models": model, "team": team or None, "files": file, "diff": diff or None}
+    for_the_job = {"max_cost_usd": max_cost_usd, "dry_run": dry_run or None}
+    arguments = options.with_flags(args, flags | for_the_job)
+    budget, dry_run = arguments.pop("max_cost_usd", None), arguments.pop("dry_run", False)
+    tasks = batch_rows(entry, rows, aside.line)
 
     async def work(job: Job) -> None:
-        async with aclosing(run_batch(job, entry, rows, arguments)) as lines:
+        async with aclosing(run_batch(job, entry, tasks, arguments)) as lines:
             async for line in lines:
                 print(json.dumps(line), flush=True)
 
-    return _exit_code(_run(work, options, aside)[1])
+    _, progress = _run(work, aside, budget, concurrency, fresh, dry_run)
+    raise typer.Exit(_exit_code(progress))
 
 
 def compare(
-    file: Path,
-    models: Sequence[str],
-    runs: Sequence[str],
-    save: str | None,
-    as_json: bool,
-    page: Path | None,
-    options: dict[str, Any],
-) -> int:
+    questions: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with question and answer.")
+    ],
+    model: options.ModelNames = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN[:TEAM]", help="Also pay for and score these whole runs."),
+    ] = None,
+    save: Annotated[
+        str | None, typer.Option(metavar="TEAM", help="Save the recommended line-up as a team.")
+    ] = None,
+    as_json: options.AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="PAGE", help="Write a chart here.")] = None,
+    max_cost_usd: JobBudget = None,
+    concurrency: Concurrency = None,
+    fresh: Fresh = False,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Score models, votes and cascades on questions with known answers, and recommend one."""
     aside = Display(stderr=True)
-    rows = question_rows(file, aside.line)
+    rows = question_rows(questions, aside.line)
     if save:
         team_path(save)
-    if page and (page.is_dir() or not page.parent.is_dir()):
-        raise InvalidInputError(f"--html cannot be written at {page}. Name a file in a folder.")
-    found, progress = _run(
-        lambda job: run_comparison(job, rows, models, runs), _given(options), aside
-    )
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise InvalidInputError(f"--html cannot be written at {html}. Name a file in a folder.")
+
+    async def work(job: Job) -> Comparison:
+        return await run_comparison(job, rows, model or [], run or [])
+
+    found, progress = _run(work, aside, max_cost_usd, concurrency, fresh, dry_run)
     if as_json:
         print_json(found)
     else:
         _print_table(found, Display())
-    if page:
-        _write_page(found, page)
-    if save and found.recommended and not found.unasked:
+    if html:
+        _write_page(found, html)
+    is_complete = found.recommended and not found.unasked
+    if save and is_complete:
         aside.line(f'Saved {found.save(save)}. Call run_social_algorithm(task, team="{save}").')
     elif save:
         aside.line("No team was saved, as the comparison is not complete.", "yellow")
     # A failed call is part of what is measured, unless it leaves nothing to recommend.
-    return 0 if found.recommended and not found.unasked else _exit_code(progress) or 1
+    if not is_complete:
+        raise typer.Exit(_exit_code(progress) or 1)
 
 
 def _write_page(found: Comparison, page: Path) -> None:
@@ -94,20 +127,22 @@ def _write_page(found: Comparison, page: Path) -> None:
         ) from None
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def _run(
-    work: Callable[[Job], Awaitable[T]], options: dict[str, Any], aside: Display
+    work: Callable[[Job], Awaitable[T]],
+    aside: Display,
+    budget: float | None,
+    concurrency: int | None,
+    fresh: bool,
+    is_dry_run: bool,
 ) -> tuple[T, Progress]:
-    is_dry_run = options.pop("dry_run", False)
+    flags = {"max_cost_usd": budget, "concurrency": concurrency, "fresh": fresh}
+    given = {name: value for name, value in flags.items() if value is not None}
 
     async def in_job() -> tuple[T, Progress]:
         settings = with_working_directory(Settings.load())
         with _progress_display(aside) as show:
             observer = _end_with_forecast if is_dry_run else show
-            async with open_job(settings, validate(JobOptions, options), observer) as job:
+            async with open_job(settings, validate(JobOptions, given), observer) as job:
                 return await work(job), job.progress
 
     try:
@@ -145,6 +180,7 @@ def _exit_code(progress: Progress) -> int:
 @contextmanager
 def _progress_display(aside: Display) -> Iterator[Callable[[Progress], None]]:
     logged_at: float | None = None
+    status = Spinner("dots", "Checking the rows")
 
     def show(progress: Progress) -> None:
         nonlocal logged_at
@@ -162,22 +198,18 @@ def _progress_display(aside: Display) -> Iterator[Callable[[Progress], None]]:
         status.update(text=Text(_state(progress)))
 
     # Rich would otherwise send our stdout to its own console, which is stderr.
-    with Live(
-        status := Spinner("dots", "Checking the rows"),
-        console=aside.console,
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    ):
+    with Live(status, console=aside.console, transient=True, redirect_stdout=sys.stdout.isatty()):
         yield show
 
 
 def _forecast(progress: Progress) -> str:
     earlier = f" {progress.done:,} are done already." if progress.done else ""
-    unpriced = f" No price is known for {', '.join(sorted(progress.unpriced))}."
+    names = ", ".join(sorted(progress.unpriced))
+    unpriced = f" No price is known for {names}." if names else ""
     likely = "under $0.01" if 0 < progress.likely_usd < 0.01 else f"${progress.likely_usd:.2f}"
     return (
         f"{progress.total:,} runs.{earlier} Likely cost: {likely}, if each agent "
-        f"writes one reply of {progress.reply_tokens} tokens.{unpriced * bool(progress.unpriced)} "
+        f"writes one reply of {progress.reply_tokens} tokens.{unpriced} "
         f"Budget: ${progress.max_cost_usd:g}."
     )
 
@@ -191,7 +223,8 @@ def _print_table(found: Comparison, display: Display) -> None:
     table = Table("Line-up", "Accuracy", "95% interval", "$ per 1,000", "Failed", box=None)
     for column in table.columns[1:]:
         column.justify, column.no_wrap = "right", True
-    for row in (shown := main_rows(found)):
+    shown = main_rows(found)
+    for row in shown:
         share = (
             ["", ""]
             if row.accuracy is None

@@ -120,7 +120,7 @@ def test_a_dry_run_says_the_cost_and_neither_spends_nor_deletes(provider, file, 
     provider.script = doubling
     swarms.compare(path := Path(file(1)), [BEST])
     with pytest.raises(SystemExit, match="0"):
-        jobs.compare(path, [BEST], [], None, False, None, {"dry_run": True, "fresh": True})
+        jobs.compare(path, [BEST], dry_run=True, fresh=True)
     assert "1 runs. Likely cost: under $0.01" in capsys.readouterr().out
     done = command("batch", "aggregate", str(path), "--args", '{"dry_run": true}')
     assert (done.exit_code, "Nothing was spent" in done.stdout) == (0, True)
@@ -183,7 +183,7 @@ def test_a_page_that_cannot_be_written_is_an_error_with_a_remedy(provider, file,
     provider.script = doubling
     (page := tmp_path / "chart.html").symlink_to(tmp_path / "no" / "such")
     with pytest.raises(swarms.InvalidInputError, match="another --html"):
-        jobs.compare(Path(file(1)), [BEST], [], None, True, page, {})
+        jobs.compare(Path(file(1)), [BEST], as_json=True, html=page)
 
 
 def test_a_whole_run_is_a_paid_row(provider, file):

@@ -1,4 +1,4 @@
-"""`doctor`: what works, what does not, and how to fix it. It makes no paid call."""
+"""The checks of `doctor` that make no paid call."""
 
 import os
 from collections.abc import AsyncIterator

@@ -3,11 +3,40 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from mcp_swarms.cli.install.clients import Client, client_named
 from mcp_swarms.cli.install.entry import HOME, NAME, Table, edits, entry_for, merged, table_at
 from mcp_swarms.cli.install.files import SettingsFile
 from mcp_swarms.errors import ConfigurationError
+from mcp_swarms.settings import Settings
+
+
+def install_or_print(
+    client: Annotated[
+        str, typer.Argument(help="claude-desktop, claude-code, cursor, vscode or codex.")
+    ],
+    root: Annotated[
+        list[Path] | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="A folder whose files agents may be given. Repeat it for more.",
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="The file to edit, if not the client's usual one.")
+    ] = None,
+    print_only: Annotated[
+        bool, typer.Option("--print", help="Show the entry, and change nothing.")
+    ] = False,
+) -> None:
+    """Add this server to a client's settings."""
+    action = print_entry if print_only else install
+    action(client, Settings.load().home, root or (), config)
 
 
 def print_entry(

@@ -1,14 +1,18 @@
 """Starting or resuming a review, printing it, and judging it."""
 
 import os
+from enum import StrEnum
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from mcp_swarms.catalog.patterns import PATTERNS
-from mcp_swarms.cli.conversations import print_estimate, with_flags, with_runs
+from mcp_swarms.cli import options
+from mcp_swarms.cli.conversations import print_estimate, with_runs
 from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
 from mcp_swarms.code_review.terminal.folder import located
-from mcp_swarms.code_review.terminal.formats import print_review
+from mcp_swarms.code_review.terminal.formats import Format, print_review
 from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.errors import InvalidInputError
@@ -21,11 +25,74 @@ from mcp_swarms.settings import Settings
 _REVIEW = PATTERNS["review"]
 
 
-def review(args: str, flags: dict[str, Any], resumed: str | None, gate: Gate, output: str) -> int:
+class FailOn(StrEnum):
+    critical = "critical"
+    high = "high"
+    medium = "medium"
+    low = "low"
+
+
+def review(
+    diff: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DIFF]", help="working (the default), staged, a commit, or main...HEAD."
+        ),
+    ] = None,
+    fail_on: Annotated[
+        FailOn | None,
+        typer.Option(case_sensitive=False, help="Exit 4 for a finding this bad, or worse."),
+    ] = None,
+    min_reviewers: Annotated[
+        int | None, typer.Option(min=1, help="Exit 1 if fewer answer. Default: all.")
+    ] = None,
+    output: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="Of stdout.")
+    ] = Format.text,
+    model: options.ModelNames = None,
+    team: options.TeamName = None,
+    paths: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="As in .gitignore; ! excludes. Repeatable."),
+    ] = None,
+    focus: Annotated[
+        str | None, typer.Option(help="What the change is for, or what to look at.")
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option("--file", "-f", help="A file, folder or glob to review whole. Repeatable."),
+    ] = None,
+    repository: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Default: the whole of this checkout.")
+    ] = None,
+    conversation: Annotated[
+        str | None,
+        typer.Option("--continue", metavar="ID", help="Review again, and settle its findings."),
+    ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="ID", help="Finish a review, or print a finished one.")
+    ] = None,
+    max_cost_usd: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    max_execution_time: options.MaxTime = None,
+    args: options.Args = "{}",
+    dry_run: options.DryRun = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Review a change. Exits 0 passed, 4 findings, 1 not all read, 2 refused, 3 over budget."""
     # A script's unset variable must not turn into a review of `working`, which is empty in CI.
-    if flags["diff"] is not None and not flags["diff"].strip():
+    if diff is not None and not diff.strip():
         raise InvalidInputError("DIFF is empty. Give working, staged, a commit or a range.")
-    arguments = with_flags(args, flags)
+    flags: dict[str, object] = {"diff": diff, "repository": repository, "paths": paths}
+    flags |= {"models": model, "team": team, "files": file, "focus": focus}
+    flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
+    flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
+    gate = Gate(fail_on.value if fail_on else None, min_reviewers)
+    output = Format.json if as_json else output
+    raise typer.Exit(_review(options.with_flags(args, flags), resume, gate, output))
+
+
+def _review(arguments: dict[str, Any], resumed: str | None, gate: Gate, output: Format) -> int:
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     settings, arguments = located(Settings.load(), arguments)

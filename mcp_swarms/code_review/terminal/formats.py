@@ -1,6 +1,7 @@
 """A review on stdout, in each format. What a model or the code says stays text in all of them."""
 
 from collections.abc import Iterator
+from enum import StrEnum
 
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json
@@ -17,7 +18,15 @@ from mcp_swarms.results.result import Result
 _STYLES = {"critical": "bold red", "high": "bold red", "medium": "bold yellow", "low": "bold"}
 
 
-def print_review(result: Result, gate: Gate, output: str) -> None:
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+    sarif = "sarif"
+    github = "github"
+
+
+def print_review(result: Result, gate: Gate, output: Format) -> None:
     display = Display()
     if output == "json":
         print_json(result)
