@@ -1,1 +1,1 @@
-"""Measurements. Run them from the repository root, as docs/performance.md describes."""
+"""Measurements. Run them from the repository root, as benchmarks/README.md describes."""

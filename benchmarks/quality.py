@@ -1,4 +1,4 @@
-"""Measures votes and cascades on ZeroEval's recordings, and writes docs/quality.md's figures.
+"""Measures votes and cascades on ZeroEval's recordings, and writes the figures to README.md.
 
     python -m benchmarks.quality PATH
 
@@ -62,7 +62,7 @@ def main() -> None:
     except OSError as error:
         parser.error(f"Cannot read {error.filename}. Give the folder that holds result_dirs/.")
     measured = asyncio.run(measure_all(recordings))
-    is_met = quality_report.write(measured, Path(__file__).parents[1] / "docs")
+    is_met = quality_report.write(measured, Path(__file__).parent)
     raise SystemExit(0 if is_met else 1)
 
 

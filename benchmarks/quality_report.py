@@ -1,4 +1,4 @@
-"""The tables and the charts of docs/quality.md, and the memory figure of docs/compare.md."""
+"""The tables and the charts of answer quality in benchmarks/README.md, and its memory figure."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,8 +18,8 @@ _VERSION = re.compile(r"-(exp-)?\d{4}(\d{4}|-\d\d-\d\d)?\b")
 _COLUMNS = ["Accuracy", "95% interval", "$ per 1,000"]
 
 
-def write(sets: Sequence[Measured], docs: Path) -> bool:
-    """Fills the marked parts of the pages, draws the charts, and says whether all targets hold."""
+def write(sets: Sequence[Measured], folder: Path) -> bool:
+    """Fills the marked parts of the page, draws the charts, and says whether all targets hold."""
     found = [targets(m.questions, m.comparison, _accuracy(m.vote)) for m in sets]
     parts = {
         "targets": _table(
@@ -35,16 +35,16 @@ def write(sets: Sequence[Measured], docs: Path) -> bool:
         name = measured.questions.folder
         parts[name] = _table(["", *_COLUMNS], _result_rows(measured))
         chart = chart_svg(_points(measured.comparison))
-        (docs / f"quality-{name}.svg").write_text(f"{chart}\n", "utf-8")
+        (folder / f"quality-{name}.svg").write_text(f"{chart}\n", "utf-8")
         if measured.with_far_ahead:
             parts["far_ahead"] = _table(["", *_COLUMNS[:2]], _far_ahead_rows(measured))
         if measured.peak_megabytes:
             size = f"{measured.questions.memory_questions:,} questions"
             size += f" and {len(measured.questions.models)} models"
             parts["memory"] = f"`compare` on {size} peaked at {measured.peak_megabytes:.0f} MB.\n"
-    for page in (docs / "quality.md", docs / "compare.md"):
-        text = _PART.sub(lambda part: part[1] + parts[part[2]] + part[3], page.read_text("utf-8"))
-        page.write_text(text, "utf-8")
+    page = folder / "README.md"
+    text = _PART.sub(lambda part: part[1] + parts[part[2]] + part[3], page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
     print(parts["targets"])
     return all(target.is_met for each in found for target in each)
 

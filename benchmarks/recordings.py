@@ -2,7 +2,7 @@
 
     python -m benchmarks.recordings FOLDER
 
-docs/providers.md describes the files. Every request goes to a server on loopback.
+benchmarks/README.md describes the files. Every request goes to a server on loopback.
 """
 
 import argparse

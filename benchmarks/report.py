@@ -1,4 +1,4 @@
-"""The tables and the chart of docs/performance.md, from the raw results."""
+"""The tables and the chart of benchmarks/README.md, from the raw results."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,7 +16,7 @@ from benchmarks.workloads import (
     OURS,
 )
 
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+PAGE = Path(__file__).with_name("README.md")
 BEGIN, END = "<!-- The benchmarks write from here -->", "<!-- to here. -->"
 RACE, DIRECT_RACE = f"{LITELLM}, race", f"{DIRECT}, race"
 Results = dict[str, Measured]
@@ -70,14 +70,14 @@ def write(results: Results) -> str:
     parts = [*(f"Measured on {setup}" for setup in setups), f"It took {minutes:.0f} minutes."]
     parts = [" ".join(parts), targets, *(_section(name, results[name]) for name in TABLES)]
     headings = ["", "Calls", "Estimated", "Cents billed", "Estimated", "Within"]
-    parts += ["### Dry runs against the real bill", _table(headings, _dry_runs(results))]
+    parts += ["#### Dry runs against the real bill", _table(headings, _dry_runs(results))]
     before, rest = PAGE.read_text("utf-8").split(BEGIN)
     PAGE.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]), "utf-8")
     panels = [
         chart.Panel(title, results[name].medians(figure), FIGURES[figure][1])
         for name, figure, title in PANELS
     ]
-    PAGE.with_suffix(".svg").write_text(chart.draw(panels), "utf-8")
+    PAGE.with_name("performance.svg").write_text(chart.draw(panels), "utf-8")
     return targets
 
 
@@ -221,7 +221,7 @@ def _section(workload: str, measured: Measured) -> str:
     table = _table(["", *(heading for heading, _, _ in columns)], rows)
     repeats, load = max(map(len, measured.samples.values())), measured.every("load")
     note = f"Repeats: {repeats}. Load average: {min(load):.1f} to {max(load):.1f}."
-    return f"### {title}\n\n{table}\n\n{note}"
+    return f"#### {title}\n\n{table}\n\n{note}"
 
 
 def _table(headings: list[str], rows: Iterable[list[str]]) -> str:

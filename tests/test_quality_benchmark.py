@@ -64,15 +64,14 @@ async def test_a_replay_fills_the_page(tmp_path):
     paid = sum(given.cost_usd for by_model in measured.given for given in by_model.values())
     assert sum(vote.cost_usd for vote in measured.vote) == pytest.approx(paid, rel=0.01)
 
-    for name in ("quality.md", "compare.md"):
-        shutil.copy(Path(__file__).parents[1] / "docs" / name, tmp_path)
+    shutil.copy(Path(__file__).parents[1] / "benchmarks" / "README.md", tmp_path)
     both = [measured, replace(measured, questions=replace(questions, folder="gsm"))]
     assert not quality_report.write(both, tmp_path)  # Four questions are too few to save money.
-    page = (tmp_path / "quality.md").read_text("utf-8")
+    page = (tmp_path / "README.md").read_text("utf-8")
     # The vote leads only in a subset with all three mistakes, which is one subset in four.
     row = re.search(r"its best member \| \+25.0 \| ≥ \+1.0 \| yes \| (\d+)% \|", page)
     assert int(row[1]) == pytest.approx(25, abs=6)
     assert "| 2 of 3 | 100% of 3 |" in page
     assert "| o1-mini alone | 100.0% |" in page
-    assert "on 5 questions and 3 models peaked at" in (tmp_path / "compare.md").read_text("utf-8")
+    assert "on 5 questions and 3 models peaked at" in page
     assert (tmp_path / "quality-crux.svg").read_text("utf-8").startswith("<svg")

@@ -2,14 +2,12 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
+from tests.support.docs import PAGES, ROOT
 from tests.support.standin import Say
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = {
     f"{page.name}-{number}": code
     for page in PAGES
@@ -64,9 +62,3 @@ def test_example(provider, capfd, caplog, path):
 def test_python_in_the_docs(provider, name):
     provider.script = cooperative
     exec(compile(BLOCKS[name], name, "exec"), {"__name__": "docs"})
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_linked_files_exist(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
