@@ -1,4 +1,4 @@
-# A cluster on one machine. Its secrets go in .env beside this file: see docs/deployment.md.
+# A cluster on one machine. Its secrets go in .env beside this file: see docs/operating.md.
 name: mcp-swarms
 
 x-swarms: &swarms

@@ -1,4 +1,4 @@
-"""What differs between vendors, as data. docs/providers.md explains each field."""
+"""What differs between vendors, as data. docs/reference.md explains each field."""
 
 import re
 from difflib import get_close_matches

@@ -71,5 +71,5 @@ def test_a_wrong_override_is_refused_with_advice(facts, advice):
 
 
 def test_every_field_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "providers.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
     assert [name for name in Profile.model_fields if f"`{name}`" not in page] == []

@@ -1,6 +1,6 @@
 """The real Claude Code and Codex, with a stand-in for their own model.
 
-On stdio they are set up by `install`, and over HTTP as docs/clients.md says.
+On stdio they are set up by `install`, and over HTTP as docs/start.md says.
 """
 
 import json
