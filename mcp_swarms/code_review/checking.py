@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from mcp_swarms.code_review import prompts
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, joined
@@ -35,6 +36,16 @@ class Checks:
     by_id: dict[str, Check] = field(default_factory=dict)
     #: (id, the id of the same fault)
     duplicates: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, given: Mapping[str, Any], own_ids: set[str], shown: set[str]) -> None:
+        """A checker may judge only its own findings, but may link any that it was shown."""
+        id, verdict, original = (
+            str(given.get(name) or "").strip() for name in ("id", "verdict", "duplicate_of")
+        )
+        if id in own_ids and verdict.lower() in _VERDICTS:
+            self.by_id[id] = Check(verdict.lower(), shorten(str(given.get("reason") or ""), 1000))
+        if {id, original} <= shown:
+            self.duplicates.append((id, original))
 
 
 @dataclass
@@ -81,17 +92,9 @@ async def check(
     checks = Checks()
     answers = await run.gather(ask_with_tools(run, question) for question, _, _ in calls)
     for (_, batch, own_ids), answer in zip(calls, answers, strict=True):
-        shown = {finding.id for finding in batch.findings}
-        for given in [] if isinstance(answer, AgentError) else answer.data:
-            id, verdict, original = (
-                str(given.get(name) or "").strip() for name in ("id", "verdict", "duplicate_of")
-            )
-            if id in own_ids and verdict.lower() in _VERDICTS:
-                checks.by_id[id] = Check(
-                    verdict.lower(), shorten(str(given.get("reason") or ""), 1000)
-                )
-            if {id, original} <= shown:
-                checks.duplicates.append((id, original))
+        if not isinstance(answer, AgentError):
+            for given in answer.data:
+                checks.add(given, own_ids, shown={finding.id for finding in batch.findings})
     return checks
 
 

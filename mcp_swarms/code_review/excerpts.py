@@ -90,9 +90,12 @@ class NumberedFile:
     def shown(self, spans: Sequence[Span]) -> str:
         file, rows, done = self.file, [], 0
         for start, end in spans:
-            rows += ["⋮"] * (start > done) + [str(line) for line in self.lines[start:end]]
+            if start > done:
+                rows.append("⋮")
+            rows += map(str, self.lines[start:end])
             done = end
-        rows += ["⋮"] * (done < len(self.lines))
+        if done < len(self.lines):
+            rows.append("⋮")
         status = f"renamed from {file.old_path}" if file.old_path else file.status
         about = "" if status == "whole" else f", {status}"
         if file.only:
@@ -112,25 +115,27 @@ def joined(spans: Iterable[Span]) -> list[Span]:
 
 def split(files: Sequence[NumberedFile], room: int) -> tuple[list[Part], list[str]]:
     """Parts of at most `room` tokens, and the files that have a line too long for any part."""
-    spans = {file.file.path: file.changed_spans() for file in files}
-    spare = min(room - sum(f.size(spans[f.file.path]) for f in files), _EXTRA_FOR_WHOLE_FILES)
-    extras = {f.file.path: f.size(f.whole) - f.size(spans[f.file.path]) for f in files}
-    for file in sorted(files, key=lambda file: extras[file.file.path]):
-        # A file that was only renamed has nothing to read.
-        if spans[file.file.path] and (spare := spare - extras[file.file.path]) >= 0:
-            spans[file.file.path] = file.whole
+    by_path = {file.file.path: file for file in files}
+    spans = {path: file.changed_spans() for path, file in by_path.items()}
+    sizes = {path: file.size(spans[path]) for path, file in by_path.items()}
+    extras = {path: file.size(file.whole) - sizes[path] for path, file in by_path.items()}
+    spare = min(room - sum(sizes.values()), _EXTRA_FOR_WHOLE_FILES)
+    for path in sorted(extras, key=extras.__getitem__):
+        if spans[path] and extras[path] <= spare:  # One that was only renamed has nothing to read.
+            spare -= extras[path]
+            spans[path] = by_path[path].whole
     parts: list[Part] = []
     too_long, left = [], 0
-    for file in files:
-        pieces = list(_pieces(file, spans[file.file.path], room))
+    for path, file in by_path.items():
+        pieces = list(_pieces(file, spans[path], room))
         if any(file.size(piece) > room for piece in pieces):
-            too_long.append(file.file.path)
+            too_long.append(path)
             continue
         for piece in pieces:
-            if file.size(piece) > left or file.file.path in parts[-1]:
+            if file.size(piece) > left or path in parts[-1]:
                 parts.append({})
                 left = room
-            parts[-1][file.file.path] = piece
+            parts[-1][path] = piece
             left -= file.size(piece)
     return parts, too_long
 

@@ -27,8 +27,8 @@ class CodeIndex:
             return named
         named = re.sub(r":\d[\d-]*$", "", named.strip().strip("`").replace("\\", "/"))
         for spelling in (named, re.sub(r"^(\./|[ab]/|/)", "", named)):
-            if found := spelling if spelling in self.files else self._old_paths.get(spelling):
-                return found
+            if spelling in self.files or spelling in self._old_paths:
+                return spelling if spelling in self.files else self._old_paths[spelling]
         ends = [path for path in self.files if path.endswith(f"/{spelling}")]
         return ends[0] if len(ends) == 1 else None
 
@@ -65,13 +65,13 @@ class _Side:
             for piece in pieces[1:]:
                 if (after := self._text.find(piece, after)) < 0:
                     return
-            yield self._lines[
-                bisect_right(self._ends, start) : bisect_right(self._ends, end - 1) + 1
-            ]
+            first, last = bisect_right(self._ends, start), bisect_right(self._ends, end - 1)
+            yield self._lines[first : last + 1]
 
 
 def _readings(quote: str) -> Iterator[list[str]]:
-    unfenced = found[2] if (found := _FENCE.match(quote)) else quote
+    fenced = _FENCE.match(quote)
+    unfenced = fenced[2] if fenced else quote
     unnumbered = _OUR_PREFIX.sub("", unfenced)
     # A quoted hunk has both sides, and neither file holds all of it.
     added, removed = (re.sub(rf"(?m)^\{mark}.*$", "", unfenced) for mark in "-+")

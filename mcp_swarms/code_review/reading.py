@@ -9,7 +9,7 @@ from mcp_swarms.code_review import checking, excerpts, prompts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, Part
 from mcp_swarms.code_review.findings import Coverage, Dropped, Finding, SkippedFile
 from mcp_swarms.code_review.locations import CodeIndex
-from mcp_swarms.code_review.report import counted, own_findings
+from mcp_swarms.code_review.report import own_findings
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
@@ -18,16 +18,13 @@ from mcp_swarms.core.run import Run, marks_of
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import AgentError, RunFailedError, RunStopped
 from mcp_swarms.models.base import Turn
+from mcp_swarms.text import counted
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.git.change import Change, Skipped
 
 # Larger parts are read less closely, and some vendors charge more for them.
 _LARGEST_PART = 100_000
 _UNKNOWN_WINDOW = 128_000
-_NARROW = (
-    "This change is {} in {}, for {}. To make it cheaper, narrow it with `paths`, review fewer "
-    "commits, or name fewer or cheaper `models`."
-)
 
 
 def room_in(window: int | None) -> int:
@@ -64,7 +61,8 @@ class Reading:
         reports = await asyncio.gather(*(run.spawn(self._review(own)) for own in questions))
         for agent, own in zip(self.reviewers, reports, strict=True):
             self.results += own.results
-            self.answered += [agent] * own.is_whole
+            if own.is_whole:
+                self.answered.append(agent)
         if not any(own.has_report for own in reports):
             failures = [failure for own in reports for failure in own.failures]
             raise RunFailedError(f"Every reviewer failed. {failures[0]}", failures)
@@ -102,12 +100,8 @@ class Reading:
 
     def _material(self, part: Part) -> Turn:
         code = "\n\n".join(self.files[path].shown(spans) for path, spans in part.items())
-        return Turn(
-            "user",
-            (self.background, f"[Under review: {self.change.description}]\n{LEGEND}", code),
-            "pinned",
-            shared=True,
-        )
+        heading = f"[Under review: {self.change.description}]\n{LEGEND}"
+        return Turn("user", (self.background, heading, code), "pinned", shared=True)
 
     def _question(self, agent: AgentSpec, material: Turn, number: int) -> Question:
         count = len(self._parts)
@@ -116,14 +110,8 @@ class Reading:
             prompts.FOCUS.format(focus=self._focus) if self._focus else "",
             prompts.REVIEW,
         )
-        return Question(
-            agent,
-            (material, closing),
-            f"part{number}",
-            output=prompts.FINDINGS,
-            optional=True,
-            one_off=True,
-        )
+        turns, step = (material, closing), f"part{number}"
+        return Question(agent, turns, step, output=prompts.FINDINGS, optional=True, one_off=True)
 
     async def _plan(self, questions: Sequence[Question]) -> None:
         run = self.run
@@ -132,8 +120,12 @@ class Reading:
             run.require_calls(len(questions) + 1, "This review")
             await run.plan(questions, [replace(questions[0], agent=checker)])
         except RunStopped:
-            sizes = map(len, (self.files, self._parts, self.reviewers))
-            run.warn(_NARROW.format(*map(counted, sizes, ("file", "part", "reviewer"))))
+            run.warn(
+                f"This change is {counted(len(self.files), 'file')} in "
+                f"{counted(len(self._parts), 'part')}, for "
+                f"{counted(len(self.reviewers), 'reviewer')}. To make it cheaper, narrow it with "
+                "`paths`, review fewer commits, or name fewer or cheaper `models`."
+            )
             raise
 
     async def _review(self, questions: Sequence[Question]) -> "_Report":

@@ -10,8 +10,9 @@ from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Severi
 from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.text import shorten
 
-_OTHER_SEVERITIES: dict[str, Severity] = {"blocker": "critical", "major": "high", "error": "high"}
-_OTHER_SEVERITIES |= dict.fromkeys(("minor", "nit", "info", "style", "trivial"), "low")
+_SEVERITY_NAMES: dict[str, Severity] = {known: known for known in SEVERITIES}
+_SEVERITY_NAMES |= {"blocker": "critical", "major": "high", "error": "high"}
+_SEVERITY_NAMES |= dict.fromkeys(("minor", "nit", "info", "style", "trivial"), "low")
 _LONGEST_QUOTE, _LONGEST_TEXT = 1_000, 4_000
 
 
@@ -44,7 +45,7 @@ def verified(reviewer: str, given: Mapping[str, Any], code: CodeIndex) -> Findin
             side="removed" if line.mark == "-" else "new",
             new_line=line.new_number,
             quote=(lines if len(lines) <= _LONGEST_QUOTE else quote)[:_LONGEST_QUOTE],
-            severity=_severity(severity.strip().lower()),
+            severity=_SEVERITY_NAMES.get(severity.strip().lower(), "medium"),
             title=title,
             detail=detail[:_LONGEST_TEXT],
             fix=fix[:_LONGEST_TEXT],
@@ -56,17 +57,14 @@ def verified(reviewer: str, given: Mapping[str, Any], code: CodeIndex) -> Findin
 def relocated(earlier: Finding, code: CodeIndex) -> tuple[Finding, bool]:
     """An earlier finding where its code is now, and whether that code is still there."""
     path = code.path_of(earlier.file) or earlier.file
-    changes: dict[str, Any] = {
-        "file": path,
-        "state": "open",
-        "check": "unchecked",
-        "check_reason": "",
-    }
+    finding = earlier.model_copy(deep=True)
+    finding.file, finding.state, finding.check, finding.check_reason = path, "open", "unchecked", ""
     found = code.locate(path, earlier.quote, earlier.line) if path in code.files else None
     # A faulty line that now shows as removed is gone, and so is a removal that was undone.
-    if found and (found[0].mark == "-") == (earlier.side == "removed"):
-        changes |= {"line": found[0].number, "new_line": found[0].new_number}
-    return earlier.model_copy(update=changes, deep=True), "line" in changes
+    if not found or (found[0].mark == "-") != (earlier.side == "removed"):
+        return finding, False
+    finding.line, finding.new_line = found[0].number, found[0].new_number
+    return finding, True
 
 
 def identity(finding: Finding) -> object:
@@ -80,8 +78,9 @@ def without_repeats(findings: Iterable[Finding], first_id: int) -> list[Finding]
     """
     kept: dict[object, Finding] = {}
     for finding in findings:
-        if kept.setdefault(same := identity(finding), finding) is not finding:
-            _merge(finding, into=kept[same])
+        first = kept.setdefault(identity(finding), finding)
+        if first is not finding:
+            _merge(finding, into=first)
     for number, finding in enumerate((f for f in ranked(kept.values()) if not f.id), first_id):
         finding.id = f"F{number}"
     return list(kept.values())
@@ -90,21 +89,20 @@ def without_repeats(findings: Iterable[Finding], first_id: int) -> list[Finding]
 def merged(findings: Sequence[Finding], duplicates: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Merge each (id, id of the same fault). Returns, for every id, the one that is left."""
     by_id = {finding.id: finding for finding in findings}
-    target = {id: id for id in by_id}
+    left_as = {id: id for id in by_id}
 
-    def root(id: str) -> str:
-        while target[id] != id:
-            id = target[id]
-        return id
+    def absorb(finding: Finding, into: Finding) -> None:
+        _merge(finding, into)
+        left_as.update({id: into.id for id, left in left_as.items() if left == finding.id})
 
-    for duplicate, original in duplicates:
-        gone, kept = by_id[root(duplicate)], by_id[root(original)]
-        if gone.state == "open":
-            gone, kept = kept, gone
-        if gone is not kept and gone.state == "new":  # An id that a user has seen must last.
-            target[gone.id] = kept.id
-            _merge(gone, into=kept)
-    return {id: root(id) for id in by_id}
+    for duplicate_id, original_id in duplicates:
+        duplicate, original = by_id[left_as[duplicate_id]], by_id[left_as[original_id]]
+        # An id that a user has seen must last, so only a new finding is merged into another.
+        if duplicate.state == "new" and duplicate is not original:
+            absorb(duplicate, into=original)
+        elif duplicate.state == "open" and original.state == "new":
+            absorb(original, into=duplicate)
+    return left_as
 
 
 def settled(
@@ -116,10 +114,8 @@ def settled(
     finding.check_reason = check.reason
     is_gone = check.verdict == "fixed" or (not is_there and check.verdict != "confirmed")
     if finding.state == "open" and is_gone and not is_seen_now:
-        finding.state, finding.check = (
-            "fixed",
-            "confirmed" if check.verdict == "fixed" else "unsure",
-        )
+        finding.state = "fixed"
+        finding.check = "confirmed" if check.verdict == "fixed" else "unsure"
     elif check.verdict == "refuted" and len(finding.found_by) < 2:
         reason = f"The checker refuted it: {check.reason}"
         return Dropped(title=finding.title, found_by=finding.found_by, reason=reason)
@@ -130,24 +126,18 @@ def settled(
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The worst first, then by how many found it, its check, and how others' words agree."""
-    by_file = defaultdict(list)
-    for finding in (findings := list(findings)):
-        by_file[finding.file].append((finding, set(_words(f"{finding.title} {finding.detail}"))))
-    overlap = {
-        id(finding): max(
-            (
-                len(words & theirs) / len(words | theirs | {""})
-                for other, theirs in group
-                if other.found_by != finding.found_by
-            ),
-            default=0.0,
-        )
-        for group in by_file.values()
-        for finding, words in group
-    }
+    findings, by_file = list(findings), defaultdict(list)
+    words = {id(f): set(_words(f"{f.title} {f.detail}")) for f in findings}
+    for finding in findings:
+        by_file[finding.file].append(finding)
+
+    def agreement(f: Finding) -> float:
+        own = words[id(f)]
+        others = (words[id(other)] for other in by_file[f.file] if other.found_by != f.found_by)
+        return max((len(own & theirs) / (len(own | theirs) + 1) for theirs in others), default=0.0)
 
     def rank(f: Finding) -> tuple[Any, ...]:
-        support = -len(f.found_by), f.check != "confirmed", -overlap[id(f)]
+        support = -len(f.found_by), f.check != "confirmed", -agreement(f)
         return f.state == "fixed", SEVERITIES.index(f.severity), *support, f.file, f.line
 
     return sorted(findings, key=rank)
@@ -159,12 +149,6 @@ def _merge(finding: Finding, into: Finding) -> None:
     if into.state == "open" and finding.state == "new":  # This is where the fault is now.
         for name in ("file", "line", "side", "new_line", "quote"):
             setattr(into, name, getattr(finding, name))
-
-
-def _severity(given: str) -> Severity:
-    return next(
-        (known for known in SEVERITIES if known == given), _OTHER_SEVERITIES.get(given, "medium")
-    )
 
 
 def _words(text: str) -> list[str]:

@@ -41,6 +41,7 @@ def _cleaned(text: str) -> str:
 
 Prompt = Annotated[str, AfterValidator(_within_limit), AfterValidator(_cleaned)]
 Task = Annotated[Prompt, AfterValidator(_not_blank)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class AgentSpec(Strict):
@@ -52,9 +53,7 @@ class AgentSpec(Strict):
     description: Prompt = Field("", description="Shown to the other agents.")
     temperature: float | None = Field(None, ge=0, le=2, description="0-2.")
     max_tokens: int | None = Field(None, ge=1, description="Per reply. Default 16000.")
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+    reasoning_effort: Effort | None = None
     tools: list[str] = Field(
         [], max_length=64, description='"files" (read, list, search), "web", or from get_catalog.'
     )

@@ -167,8 +167,9 @@ class Budget:
         reservation = await self._make_room(model, request, optional and self.keeps_room)
         self._calls += 1
         self._reservations += 1
-        for account in self._accounts if reservation.likely_usd else ():
-            account.held.add(reservation)
+        if reservation.likely_usd:
+            for account in self._accounts:
+                account.held.add(reservation)
         try:
             yield reservation
         finally:
@@ -286,12 +287,12 @@ class Budget:
         spent = needed = 0.0
         seen: set[str] = set()
         for at, (model, request) in enumerate([*self._first, *self._last]):
-            is_last, likely = at >= len(self._first), self.sizes.of(model, request).likely
-            replies = min(written, request.max_tokens) * at * is_last
+            likely, output = self.sizes.of(model, request).likely, min(written, request.max_tokens)
+            replies = output * at if at >= len(self._first) else 0  # A last step reads them all.
             tokens = self._planned_input(model, request, seen) + replies * _BYTES_PER_TOKEN
             reserved = highest_price(model, tokens, min(allowed, request.max_tokens)) or 0
             needed = max(needed, spent + reserved)
-            spent += highest_price(model, likely + replies, min(written, request.max_tokens)) or 0
+            spent += highest_price(model, likely + replies, output) or 0
             seen.add(model.name)
         return needed
 
@@ -305,7 +306,8 @@ def highest_price(
     model: Model, input_tokens: int, output_tokens: int, searches: int = 0
 ) -> float | None:
     """With any surcharge for writing to the cache, and any reasoning beyond the output limit."""
-    output_tokens += model.traits.extra_reasoning_tokens if output_tokens else 0
+    if output_tokens:
+        output_tokens += model.traits.extra_reasoning_tokens
     if searches and model.traits.search:
         input_tokens = model.traits.search.input_tokens(input_tokens, searches)
     plain = model.cost(Tokens(input_tokens, output_tokens))

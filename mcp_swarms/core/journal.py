@@ -150,7 +150,8 @@ class Journal:
 
     def warn(self, text: str) -> None:
         """Add a warning, once."""
-        if not self.get(key := digest(["warning", text])):
+        key = digest(["warning", text])
+        if not self.get(key):
             self.add(Warned(key=key, text=clean(text)))
 
     async def flush(self) -> None:

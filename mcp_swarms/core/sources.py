@@ -19,8 +19,9 @@ def merged_sources(messages: Iterable[PublicMessage]) -> list[CitedSource]:
     """Each page once, with who cited it. Those that more agents cited come first."""
     pages: dict[tuple[object, ...], CitedSource] = {}
     for message in messages:
-        # The aggregator only repeats the others' sources.
-        for given in message.meta.get("sources", ()) if message.role != AGGREGATOR else ():
+        if message.role == AGGREGATOR:  # It only repeats the others' sources.
+            continue
+        for given in message.meta.get("sources", ()):
             page = pages.setdefault(_identity(given["url"]), CitedSource(**given, agents=[]))
             page.title = page.title or given["title"]
             if message.role not in page.agents:

@@ -42,13 +42,13 @@ async def ask_with_tools(
         own, may_search = await run.toolbox.of(agent), run.toolbox.searches(agent)
         turn = SearchingTurn(run, may_search)
         runner = _ToolRunner(run, agent.agent_name, own, pattern_tools, turn)
-        if not (specs := tuple(tool.spec for tool in (*own, *pattern_tools))) and not may_search:
+        specs = tuple(tool.spec for tool in (*own, *pattern_tools))
+        if not specs and not may_search:
             return await run.ask(question, key)
         final = question.output if question.output and question.output.beside_tools else None
-        specs += (final.spec,) if final else ()
-        asked = replace(
-            question, tools=specs, output=None, final_tool=final.spec.name if final else None
-        )
+        asked = replace(question, tools=specs, output=None, final_tool=None)
+        if final:
+            asked = replace(asked, tools=(*specs, final.spec), final_tool=final.spec.name)
         answer = await _loop(runner, asked, key, until, final)
         if not question.output or answer.data is not None:
             return answer
@@ -108,7 +108,8 @@ def _with_data(answer: Answer, reply: Reply, output: OutputSpec) -> Answer:
     """If `reply` does not hold the output, the caller asks for it in a second call."""
     data = None
     with suppress(ValueError):
-        data = None if (found := output.find(reply)) is None else output.read(found)
+        if (found := output.find(reply)) is not None:
+            data = output.read(found)
     return answer.model_copy(update={"reply": reply, "data": data})
 
 

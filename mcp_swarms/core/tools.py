@@ -81,8 +81,7 @@ def function_tool(function: Callable[..., Any]) -> Tool:
     async def use(arguments: dict[str, Any], key: str) -> str:
         checked = dict(validate(parameters, arguments))
         try:
-            result = await in_thread(function, **checked)
-            result = await result if inspect.isawaitable(result) else result
+            result = await call_user_code(function, **checked)
         except InvalidInputError:
             raise
         except Exception as error:  # The model may work around it, and the transcript shows it.
@@ -90,6 +89,12 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         return result if isinstance(result, str) else json.dumps(result, default=str)
 
     return Tool(ToolSpec(name, " ".join((inspect.getdoc(function) or name).split()), schema), use)
+
+
+async def call_user_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The result of a function that may block, or may be async."""
+    result = await in_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result
 
 
 def parameters_of(function: Callable[..., Any], skip: int = 0) -> type[BaseModel]:

@@ -59,9 +59,8 @@ def note_text(request: Request, reply: Reply) -> None:
     if span.is_recording() and os.environ.get(_CAPTURE_TEXT, "").lower() == "true":
         asked = [_message(turn.role, turn.text) for turn in request.turns]
         span.set_attribute("gen_ai.input.messages", json.dumps(asked))
-        span.set_attribute(
-            "gen_ai.output.messages", json.dumps([_message("assistant", reply.written)])
-        )
+        answered = [_message("assistant", reply.written)]
+        span.set_attribute("gen_ai.output.messages", json.dumps(answered))
 
 
 @contextmanager

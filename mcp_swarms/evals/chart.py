@@ -116,12 +116,8 @@ class _Box(NamedTuple):
     bottom: float
 
     def overlaps(self, other: "_Box") -> bool:
-        return (
-            self.left < other.right
-            and other.left < self.right
-            and self.top < other.bottom
-            and other.top < self.bottom
-        )
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
 
     def nearest(self, x: float, y: float) -> tuple[float, float]:
         return min(max(x, self.left), self.right), min(max(y, self.top), self.bottom)
@@ -142,8 +138,8 @@ class _Chart:
 
         # A log scale has no place for 0 or for an unknown cost, so each gets a column beside it.
         costs = {point.cost_per_1000 for point in points}
-        self.log_left = _LEFT + _OFF_SCALE_WIDTH * (0 in costs)
-        self.log_right = self.right - _OFF_SCALE_WIDTH * (None in costs)
+        self.log_left = _LEFT + _OFF_SCALE_WIDTH if 0 in costs else _LEFT
+        self.log_right = self.right - _OFF_SCALE_WIDTH if None in costs else self.right
         self.logs = [math.log10(cost) for cost in costs if cost]
         least, most = min(self.logs, default=0), max(self.logs, default=0)
         margin = max((most - least) * 0.06, (1 - (most - least)) / 2)
@@ -167,6 +163,9 @@ class _Chart:
     def y(self, accuracy: float) -> float:
         share = (accuracy * 100 - self.percents[0]) / (self.percents[-1] - self.percents[0])
         return self.bottom - 10 - share * (self.bottom - _TOP - 20)
+
+    def place(self, point: Point) -> tuple[float, float]:
+        return self.x(point.cost_per_1000), self.y(point.accuracy)
 
     def svg(self) -> str:
         legend, height = self._legend()
@@ -225,7 +224,7 @@ class _Chart:
         )
 
     def _mark(self, point: Point, role: str, scale: float) -> str:
-        x, y = self.x(point.cost_per_1000), self.y(point.accuracy)
+        x, y = self.place(point)
         tip = (
             f"{point.label} ({', '.join(filter(None, [point.kind, point.note]))})\n"
             f"Accuracy: {point.accuracy:.1%} ({point.low:.1%}–{point.high:.1%})\n"
@@ -242,12 +241,9 @@ class _Chart:
 
     def _labels(self) -> Iterator[str]:
         """Put each label at the nearest free place, with a line to its mark."""
-        taken = []
-        for point in self.major:
-            x, y = self.x(point.cost_per_1000), self.y(point.accuracy)
-            taken.append(_Box(x - 8, y - 8, x + 8, y + 8))
+        taken = [_Box(x - 8, y - 8, x + 8, y + 8) for x, y in map(self.place, self.major)]
         for point in sorted(self.major, key=lambda point: (not point.note, -point.accuracy)):
-            x, y = self.x(point.cost_per_1000), self.y(point.accuracy)
+            x, y = self.place(point)
             lines = self._label_lines(point)
             width = max(map(_text_width, lines)) * (1.12 if point.note else 1)
             box = self._free_box(x, y, width, len(lines) * _LINE_HEIGHT + 2, taken)

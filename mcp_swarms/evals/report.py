@@ -19,17 +19,9 @@ def main_rows(found: Comparison) -> list[LineUp]:
 
 def points_of(found: Comparison) -> list[Point]:
     return [
-        Point(
-            row.kind,
-            str(row),
-            row.accuracy,
-            row.low or 0,
-            row.high or 0,
-            row.cost_per_1000,
-            _note(found, row),
-        )
-        for row in found.rows
-        if row.accuracy is not None
+        Point(r.kind, str(r), r.accuracy, r.low or 0, r.high or 0, r.cost_per_1000, _note(found, r))
+        for r in found.rows
+        if r.accuracy is not None
     ]
 
 

@@ -27,6 +27,10 @@ _COLUMN_NAMES = re.compile(rf"[\w-]+([{_DELIMITERS}] ?[\w-]+)+")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _OBJECT_LINE = re.compile(r"^\{", re.MULTILINE)
 _BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff]*")
+_STRAY_QUOTE = (
+    'A quote (") is not closed, or text follows the closing quote. Put the whole cell in quotes, '
+    'and write each quote inside it as "".'
+)
 
 #: A row's first line, and either its values or what is wrong with it.
 _Record = tuple[int, dict[str, Any] | str]
@@ -165,7 +169,9 @@ class _Parser:
             if index == 0 and (declared := re.match(r'"?sep=(.)\W*$', line, re.IGNORECASE)):
                 delimiters = declared[1]
                 continue
-            for delimiter in delimiters if line.strip() else "":
+            if not line.strip():
+                continue
+            for delimiter in delimiters:
                 cells = next(csv.reader(lines[index:], delimiter=delimiter, skipinitialspace=True))
                 is_spaced = line.count(delimiter + " ") >= len(cells) - 1 > 0
                 yield _Header(index + 1, cells, delimiter, is_spaced)
@@ -173,12 +179,8 @@ class _Parser:
     def _header_rank(self, header: _Header) -> tuple[int, bool, int, int]:
         """The best header has the most required columns. If none has any, it is the first line."""
         missing = self._missing(self._columns(header.cells))
-        return (
-            -len(missing),
-            any(map(str.isalpha, "".join(header.cells))),
-            -header.line,
-            len(header.cells),
-        )
+        has_letters = any(map(str.isalpha, "".join(header.cells)))
+        return -len(missing), has_letters, -header.line, len(header.cells)
 
     def _csv_records(self, header: _Header, columns: list[str]) -> Iterator[_Record]:
         lines = _lines(self.text)
@@ -198,13 +200,7 @@ class _Parser:
                 cells = next(reader, None)
             except csv.Error:
                 # After a stray quote, nobody can tell where the later rows start.
-                yield (
-                    line,
-                    (
-                        'A quote (") is not closed, or text follows the closing quote. '
-                        'Put the whole cell in quotes, and write each quote inside it as "".'
-                    ),
-                )
+                yield line, _STRAY_QUOTE
                 return
             if cells is None:
                 return
@@ -218,13 +214,9 @@ class _Parser:
                 # A title such as "Task" would otherwise turn a whole table into one column.
                 yield line, f"This looks like the header. If it is, remove line {header.line}."
             elif not all(map(_is_empty, cells[width:])):
-                yield (
-                    line,
-                    (
-                        f"The row has {len(cells)} cells, but the header names {width} columns. "
-                        f"Quote each cell that holds {delimiter!r}, or name the extra column."
-                    ),
-                )
+                problem = f"The row has {len(cells)} cells, but the header names {width} columns."
+                remedy = f"Quote each cell that holds {delimiter!r}, or name the extra column."
+                yield line, f"{problem} {remedy}"
             else:
                 for index in [i for i in unnamed if i < len(cells) and cells[i].strip()]:
                     self._warn_at(line, f"Column {index + 1} has no name, so it is ignored.")
@@ -276,7 +268,8 @@ class _BadValueError(ValueError):
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(value := dict(pairs)) < len(pairs):
+    value = dict(pairs)
+    if len(value) < len(pairs):
         raise _BadValueError(_duplicate_problem((key for key, _ in pairs), "key"))
     return value
 

@@ -60,11 +60,12 @@ class Record:
 def line_ups(cheapest_first: Sequence[str]) -> Iterator[Record]:
     """Every single model, vote and cascade. Only prices decide their order, never answers."""
     is_few = len(cheapest_first) <= _MOST_MODELS_FOR_LARGE
+    vote_sizes, cascade_sizes = ([3, 5], [3, 4]) if is_few else ([3], [3])
     yield from (Record("single", (model,)) for model in cheapest_first)
-    for size in (3, 5) if is_few else (3,):
+    for size in vote_sizes:
         for members in combinations(cheapest_first, size):
             yield Record("vote", members[::-1])  # A tie goes to the most expensive.
-    for size in (3, 4) if is_few else (3,):
+    for size in cascade_sizes:
         for members in combinations(cheapest_first, size):
             for last in members:
                 yield Record("cascade", (*(m for m in members if m != last), last))

@@ -102,9 +102,9 @@ class Agency(Swarm):
         )
         self._answering = True
         try:
-            attached = (
-                await in_thread(attach_own, message_files) if message_files else AttachedFiles()
-            )
+            attached = AttachedFiles()
+            if message_files:
+                attached = await in_thread(attach_own, message_files)
             for warning in attached.warnings:
                 logger.warning("%s", warning)
             return await self._answer(pattern, message, attached.files)

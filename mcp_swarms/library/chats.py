@@ -1,17 +1,17 @@
 """Group chat and round robin. Each class combines a pattern's settings with a list of agents."""
 
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.runner import checked_task
+from mcp_swarms.core.tools import call_user_code
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.patterns.groupchat.pattern import GroupDiscussion
 from mcp_swarms.patterns.roundrobin import RoundRobin
-from mcp_swarms.threads import in_thread, wait_for
+from mcp_swarms.threads import wait_for
 
 
 class _Chat(Swarm, Pattern):
@@ -73,6 +73,4 @@ class RoundRobinSwarm(_Chat, RoundRobin):
 
     async def after_loop(self, loop: int, last_reply: str) -> None:
         if self.callback:
-            result = await in_thread(self.callback, loop, last_reply)
-            if inspect.isawaitable(result):
-                await result
+            await call_user_code(self.callback, loop, last_reply)

@@ -28,6 +28,7 @@ from mcp_swarms.store.records import StoredRun
 logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _SEND_SECONDS = 2
+Context = ServerRequestContext[Any]
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Subscriptions:
         runs.subscribe(self._on_event)
 
     async def on_listen(
-        self, context: ServerRequestContext[Any], params: types.SubscriptionsListenRequestParams
+        self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
         subscribers = self._by_owner[current_owner.get()]
         subscribers.listening += 1
@@ -91,19 +92,19 @@ class Subscriptions:
             subscribers.listening -= 1
 
     async def on_subscribe(
-        self, context: ServerRequestContext[Any], params: types.SubscribeRequestParams
+        self, context: Context, params: types.SubscribeRequestParams
     ) -> types.EmptyResult:
         self._client(context).uris.add(params.uri)
         self._watch_other_processes()
         return types.EmptyResult()
 
     async def on_unsubscribe(
-        self, context: ServerRequestContext[Any], params: types.UnsubscribeRequestParams
+        self, context: Context, params: types.UnsubscribeRequestParams
     ) -> types.EmptyResult:
         self._client(context).uris.discard(params.uri)
         return types.EmptyResult()
 
-    def note_listing(self, context: ServerRequestContext[Any]) -> None:
+    def note_listing(self, context: Context) -> None:
         """A legacy client that has listed the resources is told when that list changes."""
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             self._client(context)
@@ -114,7 +115,7 @@ class Subscriptions:
         for task in self._tasks.values():
             task.cancel()
 
-    def _client(self, context: ServerRequestContext[Any]) -> _LegacyClient:
+    def _client(self, context: Context) -> _LegacyClient:
         # A session lasts one request, and the SDK has no public handle on its connection.
         connection = context.session._connection
         legacy = self._by_owner[current_owner.get()].legacy

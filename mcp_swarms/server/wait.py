@@ -78,7 +78,8 @@ class Waiter:
             while self._wants_progress:
                 await asyncio.sleep(_ACTIVITY_SECONDS)
                 if (now := summary((await self._runs.progress(handle)).activity)) != last:
-                    await self._report(last := now)
+                    last = now
+                    await self._report(now)
 
     async def _enter(self, launch: Coroutine[Any, Any, RunHandle]) -> RunHandle:
         handle = await launch

@@ -45,7 +45,8 @@ def record(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
         row = by_model[attempt.model or _planned_model(run, attempt.agent_name)]
         row["usd"] += sign * (usage.cost_usd or 0)
         row["calls"] += sign * usage.calls
-        row["unpriced"] += sign * usage.calls * (usage.cost_usd is None)
+        if usage.cost_usd is None:
+            row["unpriced"] += sign * usage.calls
 
     for attempt in (entry for entry in journal if isinstance(entry, Attempt)):
         add(attempt, attempt.usage)

@@ -19,6 +19,10 @@ Transaction = Callable[[sa.Connection], T]
 _MOST_JOBS = 200
 
 
+class StoreLockedError(StoreError):
+    """Another program holds the database, so any other write would wait and fail too."""
+
+
 class _Job(NamedTuple):
     work: Transaction[Any]
     subjects: Collection[str]
@@ -116,7 +120,7 @@ class Database(ABC):
         try:
             results = self._transact(lambda db: [job.work(db) for job in batch], subjects)
         except Exception as error:
-            affects_all = isinstance(error, StoreUnavailableError) or "is locked" in str(error)
+            affects_all = isinstance(error, StoreUnavailableError | StoreLockedError)
             if len(batch) > 1 and not affects_all:
                 for job in batch:  # One job's error must not fail the others.
                     self._commit([job])

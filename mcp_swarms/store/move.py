@@ -52,7 +52,8 @@ def _in_current_format(source: Sqlite, found: sa.Connection) -> Iterator[sa.Conn
         yield found
         return
     with TemporaryDirectory() as folder:
-        with closing(sqlite3.connect(path := Path(folder, "copy.db"))) as destination:
+        path = Path(folder, "copy.db")
+        with closing(sqlite3.connect(path)) as destination:
             found.connection.backup(destination)
         with closing(Sqlite(path)) as copy:
             copy.open()

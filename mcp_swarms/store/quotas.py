@@ -29,7 +29,8 @@ class Quotas:
 
     def admit(self, db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> Admitted:
         """Refuse the run, or return it with no more budget than its owner has left today."""
-        if not (self.max_active_runs or self.max_daily_usd):
+        daily = self.max_daily_usd
+        if not (self.max_active_runs or daily):
             return run, list(journal)
         active = self._others(db, run)
         if self.max_active_runs and len(active) >= self.max_active_runs:
@@ -37,7 +38,7 @@ class Quotas:
                 f"You are at this server's limit of {self.max_active_runs} active runs. Try again "
                 f"when one has ended: {_wait_for(active)}"
             )
-        if not (daily := self.max_daily_usd):
+        if not daily:
             return run, list(journal)
         # Read after the active runs, so that a charge in between is counted twice, not missed.
         spent, held = _spent_today(db, run.owner), sum(active.values())

@@ -11,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from mcp_swarms.errors import StoreError
-from mcp_swarms.store.database import Database
+from mcp_swarms.store.database import Database, StoreLockedError
 
 FILE_NAME = "swarms.db"
 BUSY_SECONDS = 10
@@ -64,7 +64,8 @@ class Sqlite(Database):
     def _explain(self, error: sa.exc.DBAPIError) -> StoreError:
         code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
         remedy = _REMEDIES.get(code, f"gave an error: {error.orig}")
-        return StoreError(f"The database {self.name} {remedy}.")
+        kind = StoreLockedError if code in ("SQLITE_BUSY", "SQLITE_LOCKED") else StoreError
+        return kind(f"The database {self.name} {remedy}.")
 
 
 def _configure(connection: sqlite3.Connection, record: object) -> None:

@@ -52,7 +52,7 @@ class Sender:
     """Sends `request` once."""
 
     def __init__(self, context: CallContext, model: Model, use: CacheUse, request: Request) -> None:
-        question, self._on_reply, self._cached_size = use.question, use.on_reply, use.cached_size
+        question, self._on_reply, self._cached = use.question, use.on_reply, use.cached_size
         #: With the output limit that the budget allowed, once it has been sent.
         self.request = request
         self._context, self._model, self._question = context, model, question
@@ -176,14 +176,8 @@ class Sender:
     ) -> tuple[Usage, float | None]:
         model, limit, now = self._model, self.request.max_tokens, time.monotonic()
         silence = 0 if isinstance(ended, Reply) else (self._first_text_at or now) - self._sent_at
-        guess = self._context.estimates.guess(
-            model.name,
-            self._name,
-            self._size,
-            estimate_tokens(self._text),
-            silence,
-            self._cached_size,
-        )
+        written, estimates = estimate_tokens(self._text), self._context.estimates
+        guess = estimates.guess(model.name, self._name, self._size, written, silence, self._cached)
         if early := self._early_usage:
             self._learn(early)
             guess = replace(early, output=guess.output)

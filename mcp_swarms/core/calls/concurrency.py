@@ -28,9 +28,9 @@ class ConcurrencyLimit:
 
     @classmethod
     def of(cls, model: Model) -> "ConcurrencyLimit":
-        if _limits.get(None) is None:
-            _limits.set({})
-        if model.provider not in (limits := _limits.get()):
+        limits = _limits.get({})
+        _limits.set(limits)
+        if model.provider not in limits:
             limits[model.provider] = cls(model.concurrency)
         return limits[model.provider]
 
@@ -46,10 +46,8 @@ class ConcurrencyLimit:
                     self._refused_at = time.monotonic()
                     self._set(min(self._limit, self._slots.borrowed_tokens - 1))
                 raise
-            self._set(
-                self._limit
-                + (1 if self._seconds_since_429 > _CAUTIOUS_SECONDS else 1 / self._limit)
-            )
+            is_cautious = self._seconds_since_429 <= _CAUTIOUS_SECONDS
+            self._set(self._limit + (1 / self._limit if is_cautious else 1))
 
     async def stagger(self) -> None:
         """Let requests that are ready together start one after another.

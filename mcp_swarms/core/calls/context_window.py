@@ -1,5 +1,6 @@
 """Fitting turns into a model's window. The stored transcript is never cut."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -19,7 +20,7 @@ def fit(turns: Sequence[Turn], room: int) -> list[Turn]:
         return list(turns)
     # A large step keeps the start of the request, and so the provider's cache, for many turns.
     step = max(room // 4, 1)
-    kept = _leave_out(turns, -(-(excess + _GAP.size) // step) * step)
+    kept = _leave_out(turns, math.ceil((excess + _GAP.size) / step) * step)
     return _shorten(kept, room)
 
 

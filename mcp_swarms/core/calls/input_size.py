@@ -74,11 +74,8 @@ class InputSizes:
         async with self._counting[model.name]:  # Agents share their files, so one count may do.
             size = self.of(model, request)
             is_loose = size.uncounted > max(_PER_REQUEST + _WORTH_COUNTING, size.counted // 4)
-            if (
-                is_loose
-                and isinstance(model, CountsTokens)
-                and model.name not in self._cannot_count
-            ):
+            may_count = is_loose and model.name not in self._cannot_count
+            if may_count and isinstance(model, CountsTokens):
                 if tokens := await model.count_tokens(request):
                     self.learn(model, request, tokens)
                 else:

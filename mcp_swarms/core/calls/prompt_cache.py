@@ -108,10 +108,9 @@ class PromptCache:
             end_writing()
 
         parts = sum(len(turn.non_blank_parts) for turn in files)
+        cached = size if prefix.is_cached else 0
         try:
-            yield CacheUse(
-                _files_first(question, files, digest), parts, size * prefix.is_cached, on_reply
-            )
+            yield CacheUse(_files_first(question, files, digest), parts, cached, on_reply)
         finally:
             end_writing()  # After a failure, the next in line writes it.
 
@@ -141,11 +140,9 @@ def _files_first(question: Question, files: list[Turn], digest: str) -> Question
     # No file can hold its own digest, so none can pass for the role.
     start, end = f"[Role {digest}]", f"[End of role {digest}]"
     agent = question.agent
-    role = [Turn("user", (f"{start}\n{agent.system_prompt}\n{end}",), "pinned")]
+    role = Turn("user", (f"{start}\n{agent.system_prompt}\n{end}",), "pinned")
+    first = [*files, role] if agent.system_prompt else files
     rest = (turn for turn in question.turns if not turn.shared)
     system = SHARED_SYSTEM_PROMPT.format(start=start, end=end)
-    return replace(
-        question,
-        agent=agent.model_copy(update={"system_prompt": system}),
-        turns=(*files, *role * bool(agent.system_prompt), *rest),
-    )
+    agent = agent.model_copy(update={"system_prompt": system})
+    return replace(question, agent=agent, turns=(*first, *rest))

@@ -92,15 +92,8 @@ class BiddingRound:
     as_tool: bool
 
     def __post_init__(self) -> None:
-        # An agent that could not win even with a score of 1 is not asked.
-        self._bidders = [
-            agent
-            for agent in self.run.agents
-            if adjusted(1, self.penalties.get(agent.agent_name, 0)) > self.threshold
-        ]
-        self._partials = {
-            agent.agent_name: PartialOutput(self._drop_losers) for agent in self._bidders
-        }
+        self._bidders = [agent for agent in self.run.agents if self._could_win(agent)]
+        self._partials = {a.agent_name: PartialOutput(self._drop_losers) for a in self._bidders}
         self._finished: dict[str, Bid] = {}
 
     async def winner(self) -> tuple[str | None, dict[str, Bid]]:
@@ -123,6 +116,10 @@ class BiddingRound:
         if failed:
             raise RunFailedError(f"Every agent that won the turn failed. {failed[0]}", failed)
         return None, bids
+
+    def _could_win(self, agent: AgentSpec) -> bool:
+        """One that could not, even with a score of 1, is not asked."""
+        return adjusted(1, self.penalties.get(agent.agent_name, 0)) > self.threshold
 
     async def _bid(self, agent: AgentSpec) -> None:
         name, model = agent.agent_name, await agent.backend(self.run.models)

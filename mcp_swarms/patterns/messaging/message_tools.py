@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from mcp_swarms.core.agent_spec import AgentSpec, agent_named, introductions
 from mcp_swarms.core.run_scope import RunScope, current_scope
 from mcp_swarms.core.runner import checked_task
-from mcp_swarms.core.tools import Tool
+from mcp_swarms.core.tools import Tool, call_user_code
 from mcp_swarms.errors import InvalidInputError, StoreError, suggest
 from mcp_swarms.models.base import ToolSpec
 from mcp_swarms.patterns.messaging.message_classes import (
@@ -78,13 +78,8 @@ class _ToolCallChannel(RunScope):
         self, router: Router, assignment: Assignment, recipients: Sequence[AgentSpec], key: str
     ) -> None:
         super().__init__(router.run, key)
-        self._router, self._assignment, self._recipients, self._key = (
-            router,
-            assignment,
-            recipients,
-            key,
-        )
-        self._sent = 0
+        self._router, self._assignment, self._recipients = router, assignment, recipients
+        self._key, self._sent = key, 0
 
     async def use(self, kind: type[SendMessageBase], arguments: dict[str, Any]) -> str:
         # Each tool call is a task of its own, so these need no resetting.
@@ -161,7 +156,4 @@ class _ToolCallChannel(RunScope):
 async def _run(message: SendMessageBase) -> Any:
     """Call whichever of `run` and `arun` the class overrode last."""
     owner = next(c for c in type(message).__mro__ if {"run", "arun"} & vars(c).keys())
-    if "arun" in vars(owner):
-        return await message.arun()
-    result = await in_thread(message.run)
-    return await result if inspect.isawaitable(result) else result
+    return await (message.arun() if "arun" in vars(owner) else call_user_code(message.run))

@@ -145,9 +145,8 @@ class Router:
                 self._start_background(message)
             return f"{recipient} is working on it. Call get_response for the reply."
         with self._threads.waiting(pair):
-            return _as_result(
-                await self._reply_to(await self.run.post(pair[0], text, key, **metadata))
-            )
+            message = await self.run.post(pair[0], text, key, **metadata)
+            return _as_result(await self._reply_to(message))
 
     async def hand_over(self, assignment: Assignment, recipient: str, key: str) -> str:
         if not self.run.is_recorded(key):

@@ -70,7 +70,8 @@ def _read(answer: str) -> _Reading:
     spellings, text = {answer}, unicodedata.normalize("NFC", answer)
     for _ in range(5):
         text = text.strip()
-        spellings |= {text, bare := re.sub(r"(?<=[^.!\s])[.。]$|(?<=[^.!\s\d])!$", "", text)}
+        bare = re.sub(r"(?<=[^.!\s])[.。]$|(?<=[^.!\s\d])!$", "", text)
+        spellings |= {text, bare}
         if not (wrapped := _WRAPPERS.fullmatch(bare)):
             break
         text = next(part for part in wrapped.groups() if part is not None)
@@ -88,23 +89,23 @@ def _read(answer: str) -> _Reading:
 def _value(text: str) -> tuple[object, str]:
     words = " ".join(text.casefold().replace("−", "-").split())
     found = _QUANTITY.fullmatch(words) if len(words) < 200 else None
-    if (
-        found
-        and not _NOT_UNITS.search(found["words"] or "")
-        and not ("." in words and "/" in words)
-    ):
+    is_ambiguous = "." in words and "/" in words
+    if found and not is_ambiguous and not _NOT_UNITS.search(found["words"] or ""):
         number = Fraction(found["number"].replace(",", "")) * 10 ** _SCALES.get(found["scale"], 0)
         unit = found["currency"] or found["symbol"] or (found["words"] or "").strip()
         unit = _UNITS.get(unit, unit.removesuffix("s") if len(unit) > 3 else unit)
         return -number if "-" in found["sign"] + found["inner_sign"] else number, unit
-    if text[:1] in "[({" and isinstance(literal := _literal(text), list | tuple | set | dict):
+    literal = _literal(text) if text[:1] in "[({" else None
+    if isinstance(literal, list | tuple | set | dict):
         return _frozen(literal), ""
     return words, ""
 
 
 def _literal(text: str) -> object:
     """The value of a Python or JSON literal, or None."""
-    for parse in (ast.literal_eval, json.loads) if len(text) <= _LONGEST_LITERAL else ():
+    if len(text) > _LONGEST_LITERAL:
+        return None
+    for parse in (ast.literal_eval, json.loads):
         # The warnings are about escapes such as \d.
         with suppress(*_NOT_A_LITERAL), warnings.catch_warnings(action="ignore"):
             return parse(text)

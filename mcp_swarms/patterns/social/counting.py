@@ -32,9 +32,10 @@ def groups_of(listed: Sequence[str], choices: Choices, same: Same = same_answer)
         if (choice := choices.get(voter)) is not None:
             # It must match every member: 5 matches both 5 km and 5 miles, which differ.
             fits = (g for g in found if all(same(choice, c) for c in set(g.values())))
-            if (group := next(fits, None)) is None:
-                found.append(group := {})
-            group[voter] = choice
+            if group := next(fits, None):
+                group[voter] = choice
+            else:
+                found.append({voter: choice})
     groups = (Group(tuple(g), Counter(g.values()).most_common(1)[0][0]) for g in found)
     return sorted(groups, key=lambda group: -len(group.voters))
 

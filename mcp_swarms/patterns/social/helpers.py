@@ -66,6 +66,10 @@ def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
+def numbers_up_to(most: int) -> dict[str, Any]:
+    return {"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": most}}
+
+
 STRING = {"type": "string"}
 
 

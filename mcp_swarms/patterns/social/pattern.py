@@ -20,13 +20,13 @@ from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.run_scope import RunScope, current_scope
 from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.core.tools import call_user_code
 from mcp_swarms.errors import InvalidAlgorithmError, RunFailedError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.patterns.blinding import current_labels
 from mcp_swarms.patterns.social.algorithm import roles_of
 from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.patterns.social.builtin.expected_calls import expected_calls
-from mcp_swarms.threads import in_thread
 
 
 class SocialAlgorithm(Pattern):
@@ -68,9 +68,7 @@ class SocialAlgorithm(Pattern):
         agents = [agent.bound_to(scope) for agent in given]
         token = current_scope.set(scope)  # For agents that the function holds by other means.
         try:
-            value = await in_thread(self.function, agents, run.task, **self.arguments)
-            if inspect.isawaitable(value):
-                value = await value
+            value = await call_user_code(self.function, agents, run.task, **self.arguments)
         except SystemExit as error:  # It would end the event loop, and every other run.
             raise RunFailedError(f"{self.name} called exit({error.code!r}).") from None
         finally:

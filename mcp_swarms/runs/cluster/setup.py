@@ -27,7 +27,8 @@ def database_url(settings: Settings) -> str:
             "Write MCP_SWARMS_DATABASE_URL as postgresql://user:password@host:5432/database, with "
             "%40 for @ and %2F for / in the password. For SQLite, leave it unset."
         )
-    if len(password := url["password"] or "") >= 12:  # A shorter one may be an everyday word.
+    password = url["password"] or ""
+    if len(password) >= 12:  # A shorter one may be an everyday word.
         own_secrets.update({password, unquote(password)})
     _require("psycopg")
     return url[0]

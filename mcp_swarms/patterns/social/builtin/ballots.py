@@ -4,7 +4,6 @@ import json
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -29,6 +28,7 @@ from mcp_swarms.patterns.social.counting import (
 )
 from mcp_swarms.patterns.social.helpers import (
     STRING,
+    numbers_up_to,
     object_of,
     prompt,
     replies_by_name,
@@ -61,15 +61,14 @@ async def vote(
 ) -> dict[str, Any]:
     """Agents answer independently, and their answers are counted. A tie goes to the first."""
     names = [agent.agent_name for agent in agents]
-    if stop_early:
-        scope = current_scope.get()
-        models = scope.run.models if scope else shared_models()
-        prices = {a.agent_name: ballot_price(await a.backend(models)) for a in agents}
-        ask_next = partial(next_in_vote, sorted(names, key=prices.__getitem__))
-        return await _count(agents, task, options, ask_next, itemgetter(0))
-    return await _count(
-        agents, task, options, lambda asked, _: [] if asked else names, itemgetter(0)
-    )
+    largest = operator.itemgetter(0)
+    if not stop_early:
+        return await _count(agents, task, options, lambda asked, _: [] if asked else names, largest)
+    scope = current_scope.get()
+    models = scope.run.models if scope else shared_models()
+    prices = {a.agent_name: ballot_price(await a.backend(models)) for a in agents}
+    ask_next = partial(next_in_vote, sorted(names, key=prices.__getitem__))
+    return await _count(agents, task, options, ask_next, largest)
 
 
 vars(vote)["roles"] = _Voters(("Voter", "Voter"), repeated="Voter")
@@ -135,7 +134,8 @@ def _ballot(options: list[str] | None) -> OutputSpec:
 
     def read(found: dict[str, Any]) -> Any:
         # Asking again would be paid for, so 75 is taken as "75", and "yes" as the option "Yes".
-        if not isinstance(given := found.get("choice"), str) and "choice" in found:
+        given = found.get("choice")
+        if "choice" in found and not isinstance(given, str):
             given = json.dumps(given, ensure_ascii=False)
         if isinstance(given, str) and options and given not in options:
             alike = [option for option in options if same_answer(given, option)]
@@ -161,19 +161,11 @@ async def consensus(
     for rounds in range(1, max_rounds + 1):  # noqa: B007
         proposals = list((await replies_by_name(agents, request)).values())
         numbers = range(1, len(proposals) + 1)
-        ballots = await replies_by_name(
-            agents,
-            prompt(
-                task,
-                {f"Proposal {number}": proposals[number - 1] for number in numbers},
-                "State your objections, then the number of every proposal that you could accept.",
-            ),
-            objections=STRING,
-            accept={
-                "type": "array",
-                "items": {"type": "integer", "minimum": 1, "maximum": len(proposals)},
-            },
-        )
+        shown = {f"Proposal {number}": text for number, text in enumerate(proposals, 1)}
+        ask = "State your objections, then the number of every proposal that you could accept."
+        accept = numbers_up_to(len(proposals))
+        question = prompt(task, shown, ask)
+        ballots = await replies_by_name(agents, question, objections=STRING, accept=accept)
         backers = [[name for name, b in ballots.items() if n in b["accept"]] for n in numbers]
         best = max(backers, key=len)
         if len(best) / len(agents) >= threshold:

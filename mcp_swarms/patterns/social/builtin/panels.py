@@ -12,6 +12,7 @@ from mcp_swarms.patterns.social.algorithm import roles
 from mcp_swarms.patterns.social.helpers import (
     STRING,
     blind_judgement,
+    numbers_up_to,
     object_of,
     prompt,
     replies_by_name,
@@ -36,11 +37,8 @@ async def collaborative_writing(agents: list[Agent], task: str) -> str:
         f"Section {n}": written.get(writer.agent_name, "(Missing. Write it from the outline.)")
         for n, writer in enumerate(writers, 1)
     }
-    text: str = await editor.arun(
-        prompt(
-            task, plan | sections, "Edit these into one text with one voice, and give all of it."
-        )
-    )
+    edit = "Edit these into one text with one voice, and give all of it."
+    text: str = await editor.arun(prompt(task, plan | sections, edit))
     return text
 
 
@@ -84,21 +82,12 @@ async def _peer_scores(
     shuffler = random.Random(task)
     shown = {me: shuffler.sample([n for n in answers if n != me], count) for me in answers}
     rank = "Rank these by how correct and useful they are. List their numbers, best first."
-    ballots = await replies_by_name(
-        members,
-        [
-            prompt(
-                task, {f"Answer {n}": answers[author] for n, author in enumerate(authors, 1)}, rank
-            )
-            for authors in shown.values()
-        ],
-        ranking={
-            "type": "array",
-            "items": {"type": "integer", "minimum": 1, "maximum": count},
-            "minItems": count,
-            "uniqueItems": True,
-        },
-    )
+    questions = [
+        prompt(task, {f"Answer {n}": answers[author] for n, author in enumerate(authors, 1)}, rank)
+        for authors in shown.values()
+    ]
+    ranking = numbers_up_to(count) | {"minItems": count, "uniqueItems": True}
+    ballots = await replies_by_name(members, questions, ranking=ranking)
     points = defaultdict(list)
     for voter, ballot in ballots.items():
         for place, number in enumerate(ballot["ranking"]):

@@ -38,21 +38,15 @@ async def debate(
 async def research_analysis_synthesis(agents: list[Agent], task: str) -> str:
     """One agent gathers the facts, one weighs them, and one writes the answer."""
     researcher, analyst, synthesizer = agents
-    notes = {}
-    notes["Research"] = await researcher.arun(
-        prompt(task, {}, "Set out the facts that bear on this. Mark any that you are unsure of.")
+    research = "Set out the facts that bear on this. Mark any that you are unsure of."
+    notes = {"Research": await researcher.arun(prompt(task, {}, research))}
+    analyse = "What follows from these facts, and where are they weak or missing?"
+    notes["Analysis"] = await analyst.arun(prompt(task, notes, analyse))
+    write = (
+        "Write the answer. Lead with the conclusion, and keep the caveats. Write in the language "
+        "of the task."
     )
-    notes["Analysis"] = await analyst.arun(
-        prompt(task, notes, "What follows from these facts, and where are they weak or missing?")
-    )
-    answer: str = await synthesizer.arun(
-        prompt(
-            task,
-            notes,
-            "Write the answer. Lead with the conclusion, and keep the caveats. "
-            "Write in the language of the task.",
-        )
-    )
+    answer: str = await synthesizer.arun(prompt(task, notes, write))
     return answer
 
 
