@@ -9,7 +9,8 @@ from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.file_types import attachment, image_type
-from mcp_swarms.workspace.git.patch import changes
+from mcp_swarms.workspace.git.patch import read_patch
+from mcp_swarms.workspace.git.revisions import compare, git_in
 from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, placed
@@ -70,8 +71,11 @@ class _Reader:
             found = [self._read_lines(lines)]
         elif not is_folder(path) and not is_glob(path):
             found = [self._read(path)]
-        elif not (found := self._read_each(self.walker.find(path), images=is_glob(path))):
-            depth = "Only ** reaches into subfolders. " * (is_glob(path) and "**" not in given)
+        else:
+            found = self._read_each(self.walker.find(path), images=is_glob(path))
+        if not found:
+            is_shallow = is_glob(path) and "**" not in given
+            depth = "Only ** reaches into subfolders. " if is_shallow else ""
             raise InvalidInputError(
                 f"{shorten(given, 200)} has no file that can be attached. {depth}Relative paths "
                 f"start at {self._roots.first}. {' '.join(self.walker.warnings)}".strip()
@@ -80,18 +84,21 @@ class _Reader:
 
     def add_diff(self, which: str, repository: str, paths: Sequence[str]) -> None:
         folder = self._roots.allow(self._roots.locate(repository))
-        found = changes(self.walker, folder, which, paths)
-        self.revision = found.revision
-        self._count(len(found.patch.encode()))
-        self.notes += found.warnings
-        new = [file.turn.text for file in self._read_each(found.new, images=False)]
-        if not found.patch and not new:
-            warnings = " ".join(self.walker.warnings + found.warnings)
+        with git_in(folder) as git:
+            diff = compare(git, which)
+            patch, untracked = read_patch(self.walker, diff, paths, self.notes.append)
+        self.revision = diff.revision
+        self._count(len(patch.encode()))
+        new = [file.turn.text for file in self._read_each(untracked, images=False)]
+        if not patch and not new:
+            warnings = " ".join(self.walker.warnings + self.notes)
             raise InvalidInputError(
                 f"`diff`: there are no changes to attach for {which!r} in {folder}. For the last "
                 f"commit, use HEAD~1..HEAD. {warnings}".strip()
             )
-        parts = [f"Changes: {which}", found.patch, *["New files, whole:"] * bool(new), *new]
+        parts = [f"Changes: {which}", patch]
+        if new:
+            parts += ["New files, whole:", *new]
         # All under one name, so that a later diff replaces this one.
         self.files[DIFF] = Attachment(DIFF, "text/x-diff", "\n\n".join(filter(None, parts)))
 
@@ -122,7 +129,8 @@ class _Reader:
         name = self._roots.name(self._roots.allow(lines.path))
         if not self._ranged or self._ranged.path != name:
             self._ranged = attachment(name, self._roots.read(lines.path), self.notes.append)
-        if (part := lines.of(self._ranged)).path not in self.files:
+        part = lines.of(self._ranged)
+        if part.path not in self.files:
             self._count(part.size)
         return part
 

@@ -88,7 +88,7 @@ class AtRevision(Disk):
             self.roots.allow_name(path)
             if path not in self._files:
                 remedy = f"Relative paths start at {self.roots.first}."
-                raise UnreadableError(path, "does not exist in the revision under review", remedy)
+                raise UnreadableError(path, "does not exist in the revision", remedy)
             mode, blob = self._files[path]
             if mode == _SUBMODULE:
                 raise UnreadableError(path, "is a submodule")
@@ -134,7 +134,7 @@ class AtRevision(Disk):
             yield
         except GitError as error:
             raise InvalidInputError(
-                f"The revision under review cannot be read in {self._folder}: {error}. "
+                f"The diff's revision cannot be read in {self._folder}: {error}. "
                 "Give the diff again."
             ) from None
 

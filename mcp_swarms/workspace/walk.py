@@ -32,6 +32,8 @@ class FileWalker:
     def __init__(self, roots: Roots, notes: list[str] | None = None) -> None:
         """Warnings about the ignore rules are added to `notes`."""
         self.roots = roots
+        #: Of the names left out, the folders that the system refused to list.
+        self.failed: set[str] = set()
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._notes = [] if notes is None else notes
         self._ignores = Ignores(roots, self._notes.append)
@@ -77,7 +79,7 @@ class FileWalker:
             wanted = any(rest) if is_dir else bool({(), EVERYTHING} & rest)
             if not wanted or path.name == ".git":
                 continue
-            name = self.roots.name(path) + "/" * is_dir
+            name = self.roots.name(path) + ("/" if is_dir else "")
             try:
                 if self._ignores.is_ignored(path, is_dir):
                     raise UnreadableError(name, IGNORED)
@@ -98,6 +100,7 @@ class FileWalker:
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
+            self.failed.add(f"{self.roots.name(folder)}/")
             raise UnreadableError(folder, f"cannot be read ({error.strerror})") from None
         self._entries += len(entries)
         if self._entries > _MAX_ENTRIES:

@@ -8,7 +8,6 @@ import pytest
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.file_tools import FileTools
-from mcp_swarms.workspace.git import reader as change_module
 from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
 from tests.support.files import PNG, PRIVATE_KEY
@@ -196,7 +195,9 @@ def test_a_merge_conflict_is_no_staged_change(git, project):
     with pytest.raises(InvalidInputError, match="merge conflicts"):
         read(project, "staged")
     assert "<<<<<<<" in texts(read(project))["a"]
-    assert "+FINE" in attach(Roots([project]), [], "staged").files[0].content
+    attached = attach(Roots([project]), [], "staged")
+    assert ["+FINE" in attached.files[0].content, "-3" in attached.files[0].content] == [1, 0]
+    assert attached.warnings[0] == "Left out (each has a merge conflict): a."
 
 
 def test_what_is_skipped_says_why_and_whether_code_went_unread(git, project):
@@ -239,6 +240,52 @@ def test_secrets_stay_out_of_every_field(git, project):
         change = read(project, diff, others=[".env", "../up", "link"])
         assert "LEAK" not in change.model_dump_json()
     assert texts(read(project, "HEAD")) == {"a.py": "x\n", "link": "../up"}
+
+
+def test_a_change_and_an_attached_diff_show_the_same(git, project):
+    versions = [
+        {"wide": f"a\n{x}\n".encode("utf-16"), "plain": f"{x}\n", "vendor/a.go": x} for x in "bB"
+    ]
+    commit(git, project, versions[0] | {".gitattributes": "plain -diff\n", "ends": b"a\nb\n"})
+    commit(git, project, versions[1] | {"ends": b"a\r\nb\r\n"})
+    change, attached = read(project, "HEAD"), attach(Roots([project]), [], "HEAD^!")
+    assert {file.path: edits(file) for file in change.files} == {
+        "plain": [(1, ["b"], 1, 1)],
+        "wide": [(2, ["b"], 2, 1)],
+    }
+    assert [line for line in attached.files[0].content.split("\n") if line[:1] in ("+", "-")] == [
+        *("--- a/plain", "+++ b/plain", "-b", "+B"),
+        *("--- a/wide", "+++ b/wide", "-b", "+B"),
+    ]
+    assert set(skipped(change)) == {"ends", "vendor/a.go"}
+    assert set(attached.warnings) == {
+        f"Left out (each {file.reason}): {file.path}." for file in change.skipped
+    }
+
+
+@pytest.mark.parametrize("diff", ["working", "staged", "HEAD^!"])
+def test_an_ordinary_patch_is_what_git_prints_and_it_applies(git, project, diff):
+    code = "def first():\n" + "".join(f"    x = {number}\n" for number in range(60))
+    names = ["é 名.py", 'q"b\\.py', "t\tn\n.py", "a b/c.py"]
+    files = {"a.py": code, "old": BODY, "same": "s\n", "gone": "g\n", "run": "r\n", "end": "e"}
+    commit(git, project, files | dict.fromkeys(names, "1\n"))
+    git("config", "core.abbrev", "9")
+    git("clone", ".", "../before")
+    git("mv", "old", "new")
+    git("mv", "same", "moved")
+    git("rm", "gone")
+    files = {"a.py": code.replace("= 20", "= -1").replace("= 55", "= -2"), "new": BODY + "x"}
+    write(project, files | dict.fromkeys(names, "2\n") | {"end": "e\n", "empty": "", "add": "a\n"})
+    (project / "run").chmod(0o755)
+    (project / "link").symlink_to("a.py")
+    git("add", "-A")
+    printed = git("-c", "core.quotePath=false", "diff", "--cached", "--unified=10")
+    if diff == "HEAD^!":
+        git("commit", "-m", "Change")
+    patch = attach(Roots([project]), [], diff).files[0].content
+    assert patch == f"Changes: {diff}\n\n{printed}\n"
+    write(project, {"../patch": patch.encode()})
+    git("-C", "../before", "apply", "--check", "../patch")
 
 
 def test_a_generated_file_is_left_out_of_an_attached_diff(git, project):
@@ -328,7 +375,7 @@ def test_files_next_to_a_diff_come_from_its_revision(git, project):
     assert edits(change.files[0]) == [(1, ["1"], 1, 1)]
 
 
-def test_tools_read_the_revision_under_review(git, project):
+def test_tools_read_the_revision_of_the_diff(git, project):
     commit(git, project, {"a.py": "BASE", "base.py": "BASE"})
     git("checkout", "-b", "pr")
     git("rm", "base.py")
@@ -360,7 +407,7 @@ def test_tools_read_the_revision_under_review(git, project):
         tools.list_files("..")
     above = FileTools(Roots([project.parent]), revision)
     assert above.list_files("**/*.py") == "my project/[id]/n.py\nmy project/a.py"
-    with pytest.raises(InvalidInputError, match="revision under review cannot be read"):
+    with pytest.raises(InvalidInputError, match="diff's revision cannot be read"):
         FileTools(roots, revision.model_copy(update={"tree": "1" * 40})).read_file("a.py")
 
 
@@ -377,10 +424,12 @@ def test_more_files_start_no_more_processes(git, project, monkeypatch):
     assert counts[0] == counts[1]
 
 
-@pytest.mark.parametrize("limit", ["MAX_REVIEWED_FILES", "MAX_COMPARED_BYTES", "MAX_FILE_BYTES"])
+@pytest.mark.parametrize(
+    "limit", ["versions.MAX_REVIEWED_FILES", "versions.MAX_COMPARED_BYTES", "reader.MAX_FILE_BYTES"]
+)
 def test_a_change_over_a_limit_is_refused(git, project, monkeypatch, limit):
     write(project, dict.fromkeys("abc", "x"))
-    monkeypatch.setattr(change_module, limit, 2)
+    monkeypatch.setattr(f"mcp_swarms.workspace.git.{limit}", 2)
     with pytest.raises(InvalidInputError, match=r"over the limit.*`paths`"):
         read(project)
     assert len(read(project, paths=["!c"]).files) == 2

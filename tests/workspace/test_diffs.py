@@ -28,7 +28,7 @@ async def test_working_staged_and_ranges(git, project, swarm, provider):
         assert [word for word in words if word in text] == expected, diff
     assert result["messages"][0]["metadata"]["files"] == ["git diff"]
     assert "[File: néw file.py]" in text
-    assert "The diff of a.py is not UTF-8. It was read as cp1252" in result["warnings"][0]
+    assert "a.py is not UTF-8. It was read as cp1252" in result["warnings"][0]
 
 
 async def test_before_the_first_commit_everything_is_new(git, project, swarm, provider):
@@ -140,4 +140,4 @@ async def test_untracked_copies_and_credentials_stay_out(git, project, swarm, pr
     write(project, {"a.py": "key = LEAK-0123456789abcdef"})
     text, result = await shown(swarm, provider, "working")
     assert ("+key = [redacted]" in text, "LEAK" in text) == (True, False)
-    assert result["warnings"][-1].startswith("The diff of a.py holds the value of OTHER_API_KEY")
+    assert result["warnings"][-1].startswith("a.py holds the value of OTHER_API_KEY")

@@ -1,4 +1,4 @@
-"""A change to code, as it was read for a review. It is stored whole, so a resume sees the same."""
+"""A change to code, as it was read. It is stored whole, so a resume sees the same."""
 
 from typing import Literal
 
@@ -19,15 +19,15 @@ class Edit(BaseModel):
 
 
 class ChangedFile(BaseModel):
-    #: From the top of the reviewed folder, with forward slashes.
+    #: From the top of the folder that was read, with forward slashes.
     path: str
-    #: `whole` is a file that was named for review, and so has no edits.
+    #: `whole` is a file that was named in `files`, and so has no edits.
     status: Literal["added", "modified", "deleted", "renamed", "whole"]
     old_path: str | None = None
     #: After the change, with Unix line ends. Empty if it was deleted.
     text: str
     edits: list[Edit] = []
-    #: The first and last lines of each range, if only those were named for review.
+    #: The first and last lines of each range, if only those were named.
     only: list[tuple[int, int]] = []
 
 
@@ -50,5 +50,5 @@ class Change(BaseModel):
     other_files: dict[str, str] = {}
     #: None for the working tree.
     revision: Revision | None = None
-    #: From the repository's top to the reviewed folder, such as "" or "backend/".
+    #: From the repository's top to the folder that was read, such as "" or "backend/".
     prefix: str = ""

@@ -25,6 +25,7 @@ _FETCH = (
 )
 _MOST_MESSAGES, _LONGEST_MESSAGE = 50, 4_000
 _SUBMODULE = "160000"
+_LISTING = ("--relative", "--find-renames", "-l1000", "--raw", "--no-abbrev", "-z")
 
 
 class Entry(NamedTuple):
@@ -37,8 +38,11 @@ class Entry(NamedTuple):
     before: str | None = None
     #: None if it was deleted, and empty if the content is on disk.
     after: str | None = ""
+    #: Git's mode of the old and of the new file, such as 100644.
+    modes: tuple[str, str] = ("", "")
     is_submodule: bool = False
     is_tracked: bool = True
+    is_unmerged: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -50,7 +54,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GitDiff:
     git: Git
     description: str
     #: A commit, or the empty tree.
@@ -63,28 +67,9 @@ class Comparison:
     def revision(self) -> Revision | None:
         return Revision(folder=str(self.git.folder), tree=self.after) if self.after else None
 
-    @property
-    def arguments(self) -> list[str]:
-        """For `git diff`. None of them is the caller's own text."""
-        sides = [self.before, self.after] if self.after else [self.before]
-        cached = ["--cached"] * (self.is_staged and not self.after)
-        return [*DIFF, "--relative", "--find-renames", "-l1000", *cached, *sides]
-
-    def entries(self) -> list[Entry]:
-        found = {entry.path: entry for entry in self._tracked()}
-        if not self.after and not self.is_staged:
-            for name in self.git.names("ls-files", "--others", "--exclude-standard", "-z"):
-                # After `git rm --cached`, a file is both deleted and untracked.
-                before = found[name].before if name in found else None
-                is_checkout = name.endswith("/")
-                found[name] = Entry(name, None, before, "", is_checkout, is_tracked=False)
-        return list(found.values())
-
-    def narrowed(
-        self, entries: Sequence[Entry], paths: Sequence[str], warn: Callable[[str], None]
-    ) -> list[Entry]:
+    def entries(self, paths: Sequence[str], warn: Callable[[str], None]) -> list[Entry]:
         """The entries that `paths` selects. It warns about what no entry covers."""
-        folder = self.git.folder
+        folder, entries = self.git.folder, self._all()
         if folder != self.git.top:
             outside = len(list(self._tracked("--no-relative"))) - len(list(self._tracked()))
             if outside > 0:
@@ -105,12 +90,27 @@ class Comparison:
         kept = (text.strip() for text in texts if not holds_private_key(text))
         return [clean(text)[:_LONGEST_MESSAGE] for text in kept if text]
 
+    def _all(self) -> list[Entry]:
+        found = {entry.path: entry for entry in self._tracked()}
+        if not self.after and not self.is_staged:
+            for name in self.git.names("ls-files", "--others", "--exclude-standard", "-z"):
+                if old := found.get(name):  # After `git rm --cached`, it is also shown as deleted.
+                    found[name] = old._replace(after="", modes=(old.modes[0], old.modes[0]))
+                else:
+                    found[name] = Entry(name, is_submodule=name.endswith("/"), is_tracked=False)
+        return list(found.values())
+
     def _names_before(self) -> list[str]:
         listing = self.git("ls-tree", "-r", "--name-only", "-z", self.before, is_long=True)
         return os.fsdecode(listing).split("\0")[:-1]
 
     def _tracked(self, *options: str) -> Iterator[Entry]:
-        fields = iter(self.git.names(*self.arguments, *options, "--raw", "--no-abbrev", "-z", "--"))
+        sides = [self.before]  # No argument is the caller's own text.
+        if self.after:
+            sides.append(self.after)
+        elif self.is_staged:
+            sides.insert(0, "--cached")
+        fields = iter(self.git.names(*DIFF, *_LISTING, *options, *sides, "--"))
         for line in fields:
             old_mode, mode, before, after, status = line.lstrip(":").split()
             *old_path, path = islice(fields, 2 if status[0] in "RC" else 1)
@@ -119,7 +119,9 @@ class Comparison:
                 old_path[0] if old_path else None,
                 before if int(old_mode) and old_mode != _SUBMODULE else None,
                 (after if self.after or self.is_staged else "") if int(mode) else None,
+                modes=(old_mode, mode),
                 is_submodule=(mode if int(mode) else old_mode) == _SUBMODULE,
+                is_unmerged=status == "U",
             )
 
 
@@ -135,24 +137,24 @@ def git_in(folder: Path) -> Iterator[Git]:
         ) from None
 
 
-def compare(git: Git, which: str) -> Comparison:
+def compare(git: Git, which: str) -> GitDiff:
     """One commit means everything since it. `COMMIT^!` means that commit."""
     if which == "working":
-        return Comparison(git, "the uncommitted changes", head(git))
+        return GitDiff(git, "the uncommitted changes", head(git))
     if which == "staged":
-        return Comparison(git, "the staged changes", head(git), git.staged_tree(), is_staged=True)
+        return GitDiff(git, "the staged changes", head(git), git.staged_tree(), is_staged=True)
     start, *rest = re.split(r"(\.\.\.?)", which, maxsplit=1)
     if not rest and which.endswith("^!"):
         name = which.removesuffix("^!")
         commit = _commit(git, name)
-        return Comparison(git, f"commit {name}", _first_parent(git, commit, name), commit)
+        return GitDiff(git, f"commit {name}", _first_parent(git, commit, name), commit)
     if not rest:
-        return Comparison(git, f"the changes since {which}", _commit(git, which))
+        return GitDiff(git, f"the changes since {which}", _commit(git, which))
     before, after = _commit(git, start or "HEAD"), _commit(git, rest[1] or "HEAD")
     if rest[0] == "..." and not (before := git.line("merge-base", before, after, may_fail=True)):
         remedy = _FETCH if _is_shallow(git) else "Use two dots to compare them directly."
         raise InvalidInputError(f"`diff`: the two ends of {which} share no commit. {remedy}")
-    return Comparison(git, which, before, after)
+    return GitDiff(git, which, before, after)
 
 
 def head(git: Git) -> str:
