@@ -20,7 +20,7 @@ _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 _UNKNOWN = "(deleted)"
 
 
-class Grouping(StrEnum):
+class SpendBy(StrEnum):
     model = "model"
     day = "day"
     pattern = "pattern"
@@ -28,7 +28,7 @@ class Grouping(StrEnum):
 
 def spend(
     since: Annotated[str, typer.Option(help="Like 7d, 4w or 2026-01-31, or all.")] = "7d",
-    by: Annotated[Grouping, typer.Option()] = Grouping.model,
+    by: Annotated[SpendBy, typer.Option()] = SpendBy.model,
     as_json: options.AsJson = False,
 ) -> None:
     """Show what your runs have cost."""

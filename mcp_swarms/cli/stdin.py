@@ -25,7 +25,8 @@ def piped_text(*, optional: bool = False) -> str:
     if not first:
         print("Nothing came on stdin in time. To wait for it, give - as the task.", file=sys.stderr)
         return ""
-    if len(data := first[0] + sys.stdin.buffer.read(MAX_FILE_BYTES)) > MAX_FILE_BYTES:
+    data = first[0] + sys.stdin.buffer.read(MAX_FILE_BYTES)
+    if len(data) > MAX_FILE_BYTES:
         raise InvalidInputError(
             f"What was piped in is over the limit of {MAX_FILE_BYTES // 10**6} MB. Send less."
         )

@@ -49,7 +49,8 @@ class FileTools:
         piece: list[str] = []
         room = MAX_RESULT_CHARACTERS - 100 - len(_heading(notes))
         for number, line in enumerate(lines[max(first_line, 1) - 1 :], max(first_line, 1)):
-            if (room := room - len(line) - 1) < 0 and piece:
+            room -= len(line) + 1
+            if room < 0 and piece:
                 piece.append(f"[More from first_line={number}, of {len(lines)}.]")
                 break
             piece.append(line)
@@ -109,8 +110,9 @@ def _with_warnings(text: str, notes: list[str]) -> ToolText:
 
 
 def _shown(notes: list[str]) -> list[str]:
-    more = [f"{len(notes) - _MAX_NOTES} more warnings about files are not shown."]
-    return notes[:_MAX_NOTES] + more * (len(notes) > _MAX_NOTES)
+    hidden = len(notes) - _MAX_NOTES
+    more = [f"{hidden} more warnings about files are not shown."] if hidden > 0 else []
+    return notes[:_MAX_NOTES] + more
 
 
 def _heading(notes: list[str]) -> str:

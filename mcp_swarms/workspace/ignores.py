@@ -30,8 +30,9 @@ class Ignores:
     def is_ignored(self, path: Path, is_dir: bool) -> bool:
         if (listed := self._listed_for(path.parent)) is not None:
             return _comparable(path) in listed
+        slash = "/" if is_dir else ""
         for base, spec in reversed(self._specs_for(path.parent)):
-            ignored = spec.check_file(path.relative_to(base).as_posix() + "/" * is_dir).include
+            ignored = spec.check_file(path.relative_to(base).as_posix() + slash).include
             if ignored is not None:
                 return ignored
         return False
@@ -60,7 +61,8 @@ class Ignores:
     def _check_git_can_read(self, path: Path) -> None:
         # Git skips these rules in silence, and Windows PowerShell writes UTF-16 by default.
         with suppress(UnreadableError):
-            if b"\0" in (data := self._roots.read(path)) or (b"\r" in data and b"\n" not in data):
+            data = self._roots.read(path)
+            if b"\0" in data or (b"\r" in data and b"\n" not in data):
                 self._warn(
                     f"Git cannot read the rules in {self._roots.name(path)}, so they were not "
                     "applied. Save it as UTF-8, with LF or CRLF line ends."
@@ -88,7 +90,8 @@ class Ignores:
         lines = []
         for path, data in files.items():
             name = self._roots.name(path)
-            if (text := decode(data, partial(self._guessed, name))) is None:
+            text = decode(data, partial(self._guessed, name))
+            if text is None:
                 self._warn(f"{name} is not text, so it was not applied. Save it as UTF-8.")
             for number, line in enumerate((text or "").split("\n"), 1):
                 # Each wildcard multiplies the time that a match can take.

@@ -38,12 +38,14 @@ class LineRange(NamedTuple):
         return lines[self.first - 1 : self.last]
 
     def _named(self, name: str) -> str:
-        return f"{name}:{self.first}" + f"-{self.last}" * (self.last != self.first)
+        end = "" if self.last == self.first else f"-{self.last}"
+        return f"{name}:{self.first}{end}"
 
 
 def line_range(path: Path) -> LineRange | None:
     """The range at the end of `path`, unless a file has that very name."""
     # Only the last part is searched, so the colon of a drive never counts.
-    if not (found := _RANGE.fullmatch(path.name)) or os.path.lexists(path):
+    found = _RANGE.fullmatch(path.name)
+    if not found or os.path.lexists(path):
         return None
     return LineRange(path.parent / found[1], int(found[2]), int(found[3] or found[2]))

@@ -23,126 +23,129 @@ _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
 @dataclass
-class Finding:
+class Diagnosis:
     level: Literal["ok", "note", "problem"]
     text: str
 
 
-Findings = AsyncIterator[Finding]
+Diagnoses = AsyncIterator[Diagnosis]
 
 
 async def run_checks() -> int:
     display, healthy = Display(), True
-    async for subject, finding in _findings():
-        healthy &= show(display, subject, finding)
+    async for subject, diagnosis in _diagnoses():
+        healthy &= show(display, subject, diagnosis)
     return 0 if healthy else 1
 
 
-def show(display: Display, subject: str, finding: Finding) -> bool:
-    """Print the finding. False if it is a problem."""
-    display.line(f"{finding.level:8}{subject:10}{scrub(finding.text)}", _STYLES[finding.level])
-    return finding.level != "problem"
+def show(display: Display, subject: str, diagnosis: Diagnosis) -> bool:
+    """Print the diagnosis. False if it is a problem."""
+    display.line(
+        f"{diagnosis.level:8}{subject:10}{scrub(diagnosis.text)}", _STYLES[diagnosis.level]
+    )
+    return diagnosis.level != "problem"
 
 
-async def _findings() -> AsyncIterator[tuple[str, Finding]]:
+async def _diagnoses() -> AsyncIterator[tuple[str, Diagnosis]]:
     try:
         runs = Runs(Settings.load())
     except SwarmError as error:
-        yield "settings", Finding("problem", str(error))
+        yield "settings", Diagnosis("problem", str(error))
         return
     try:
         for check in (settings, keys, models, store, roots, teams, tools):
             try:
-                async for finding in check(runs):
-                    yield check.__name__, finding
+                async for diagnosis in check(runs):
+                    yield check.__name__, diagnosis
             except SwarmError as error:
-                yield check.__name__, Finding("problem", str(error))
+                yield check.__name__, Diagnosis("problem", str(error))
     finally:
         await runs.close()
 
 
-async def settings(runs: Runs) -> Findings:
+async def settings(runs: Runs) -> Diagnoses:
     home = runs.settings.home
-    yield Finding("ok", f"The home folder is {home}.")
+    yield Diagnosis("ok", f"The home folder is {home}.")
     for warning in runs.settings.warnings:
-        yield Finding("note", warning)
+        yield Diagnosis("note", warning)
     for wrong in (".env.txt", "env", "env.txt", "config.toml.txt", "config.yaml", "config.json"):
         if (home / wrong).is_file():
-            yield Finding("problem", f"{home / wrong} is not read. Use .env and config.toml.")
+            yield Diagnosis("problem", f"{home / wrong} is not read. Use .env and config.toml.")
     if os.name == "posix" and (home / ".env").is_file() and (home / ".env").stat().st_mode & 0o044:
-        yield Finding("note", f"Other users may read {home / '.env'}. Run chmod 600 on it.")
+        yield Diagnosis("note", f"Other users may read {home / '.env'}. Run chmod 600 on it.")
 
 
-async def keys(runs: Runs) -> Findings:
+async def keys(runs: Runs) -> Diagnoses:
     found = {name: key for p in PROVIDERS for name in p.keys if (key := variable(name))}
     for name, key in found.items():
         if not key.isascii() or any(c.isspace() or c in "\"'" for c in key) or "..." in key:
-            yield Finding("problem", f"{name} holds spaces, quotes or dots. Copy the key again.")
+            yield Diagnosis("problem", f"{name} holds spaces, quotes or dots. Copy the key again.")
         else:
-            yield Finding("ok", f"{name} is set. `doctor --live` shows if it is valid.")
+            yield Diagnosis("ok", f"{name} is set. `doctor --live` shows if it is valid.")
     known = [name for provider in PROVIDERS for name in provider.keys]
     for name, line in refresh_keys(runs.settings.home).items():
         # Only a note, because LiteLLM knows many more providers than we do.
         near = get_close_matches(name.upper(), known, 1, 0.83)
         if near and near[0] not in found and name not in key_variables:
-            yield Finding("note", f"{line.place}: {name} is set. Did you mean {near[0]}?")
+            yield Diagnosis("note", f"{line.place}: {name} is set. Did you mean {near[0]}?")
     if not found:
-        yield Finding("note", f"No provider's key is set. Keys go {runs.settings.where_keys_go}.")
+        yield Diagnosis("note", f"No provider's key is set. Keys go {runs.settings.where_keys_go}.")
 
 
-async def models(runs: Runs) -> Findings:
+async def models(runs: Runs) -> Diagnoses:
     registry = runs.models
     for name in registry.installed_clis():
-        yield Finding("ok", f"{name} is installed. Only a call can show that it is logged in.")
+        yield Diagnosis("ok", f"{name} is installed. Only a call can show that it is logged in.")
     try:
-        yield Finding("ok", f"Ollama has: {', '.join(await ollama_models()) or 'no chat model'}.")
+        yield Diagnosis("ok", f"Ollama has: {', '.join(await ollama_models()) or 'no chat model'}.")
     except ProviderError as error:
         needed = (runs.settings.model or "").startswith("ollama")
-        yield Finding("problem" if needed else "note", str(error))
+        yield Diagnosis("problem" if needed else "note", str(error))
     chargeable, names = Planner(registry, runs.plugins).chargeable, list(runs.settings.models)
     try:
         names.insert(0, await registry.default())
     except SwarmError as error:
-        yield Finding("problem", str(error))
+        yield Diagnosis("problem", str(error))
     for name in dict.fromkeys(names):
         try:
-            yield _price_check(model := await registry.described(name), runs)
+            model = await registry.described(name)
+            yield _price_check(model, runs)
             if fallbacks := await chargeable.fallbacks(model):
                 order = ", then ".join(fallback.name for fallback in fallbacks)
-                yield Finding("ok", f"{name} falls back to {order}.")
+                yield Diagnosis("ok", f"{name} falls back to {order}.")
             for fallback in (f for f in fallbacks if f.name not in names):
                 yield _price_check(await registry.described(fallback.name), runs)
         except SwarmError as error:
-            yield Finding("problem", str(error))
+            yield Diagnosis("problem", str(error))
 
 
-def _price_check(model: Model, runs: Runs) -> Finding:
+def _price_check(model: Model, runs: Runs) -> Diagnosis:
     name = _with_route(model.name, runs)
     if model.cost(Tokens(1, 1)) is None:
         remedy = "Give it input_price and output_price in config.toml."
-        return Finding("note", f"{name} has no known price, so no budget covers it. {remedy}")
-    return Finding("ok", f"{name} is set up.")
+        return Diagnosis("note", f"{name} has no known price, so no budget covers it. {remedy}")
+    return Diagnosis("ok", f"{name} is set up.")
 
 
 def _with_route(name: str, runs: Runs) -> str:
     return f"{name} (through OpenRouter)" if runs.models.rerouted(name) else name
 
 
-async def store(runs: Runs) -> Findings:
-    yield Finding("ok", await runs.check_store())
+async def store(runs: Runs) -> Diagnoses:
+    yield Diagnosis("ok", await runs.check_store())
 
 
-async def roots(runs: Runs) -> Findings:
+async def roots(runs: Runs) -> Diagnoses:
     for root in runs.settings.readable:
         if os.access(root, os.R_OK | os.X_OK) and root.is_dir():
-            yield Finding("ok", f"Files may be read from {root}.")
+            yield Diagnosis("ok", f"Files may be read from {root}.")
         else:
-            yield Finding("problem", f"{root} is not a readable folder. Fix MCP_SWARMS_ROOTS.")
+            yield Diagnosis("problem", f"{root} is not a readable folder. Fix MCP_SWARMS_ROOTS.")
     if not runs.settings.readable:
-        yield Finding("note", "No files may be read from here. Name folders in MCP_SWARMS_ROOTS.")
+        yield Diagnosis("note", "No files may be read from here. Name folders in MCP_SWARMS_ROOTS.")
 
 
-async def teams(runs: Runs) -> Findings:
+async def teams(runs: Runs) -> Diagnoses:
     found, plugins = Teams.read(runs.settings.home), runs.plugins
     for name, team in list(found.usable.items()):
         try:
@@ -152,7 +155,7 @@ async def teams(runs: Runs) -> Findings:
         except SwarmError as error:
             found.problems[name] = f"{name}: {error}"
             del found.usable[name]
-    yield Finding("ok", f"Usable: {', '.join(found.usable)}.")
+    yield Diagnosis("ok", f"Usable: {', '.join(found.usable)}.")
     has_default = runs.settings.model or runs.models.defaults()  # If not, `models` has said so.
     for name, team in found.usable.items():
         if has_default or all(agent.model_name for agent in team.agents):
@@ -160,17 +163,17 @@ async def teams(runs: Runs) -> Findings:
                 f"{agent.agent_name} on {_with_route(agent.model_name or '', runs)}"
                 for agent in await found.line_up(name, runs.models)
             )
-            yield Finding("ok", f"{name}: {', '.join(members)}.")
+            yield Diagnosis("ok", f"{name}: {', '.join(members)}.")
     broken = (await plugins.algorithms()).problems + (await plugins.modes()).problems
     for problem in (*found.problems.values(), *broken):
-        yield Finding("problem", problem)
+        yield Diagnosis("problem", problem)
 
 
-async def tools(runs: Runs) -> Findings:
+async def tools(runs: Runs) -> Diagnoses:
     toolbox = NamedTools(runs.settings)
     for name in runs.settings.mcp_servers:
         try:
-            yield Finding("ok", f"{name} provides {len(await toolbox.named(name))} tools.")
+            yield Diagnosis("ok", f"{name} provides {len(await toolbox.named(name))} tools.")
         except SwarmError as error:
-            yield Finding("problem", str(error))
+            yield Diagnosis("problem", str(error))
     await toolbox.close()

@@ -11,7 +11,7 @@ from typing import Literal
 
 import typer
 
-from mcp_swarms.cli.doctor.checks import Finding, show
+from mcp_swarms.cli.doctor.checks import Diagnosis, show
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.calls.question import Question
@@ -99,20 +99,21 @@ async def run_live_checks(named: Sequence[str], confirmed: bool) -> int:
     targets, healthy = [], True
     for name in names:
         found = await _target(name, models, is_named=bool(named))
-        if isinstance(found, Finding):
+        if isinstance(found, Diagnosis):
             healthy &= show(display, "live", found)
         else:
             targets.append(found)
     if not targets:
         display.line("No model was tested.")
         return 1
-    _announce(display, targets)
+    has_unpriced = any(map(_is_unpriced, targets))
+    _announce(display, targets, has_unpriced)
     if not confirmed and sys.stdin.isatty() and not typer.confirm("Go ahead?"):
         raise InvalidInputError("Nothing was spent.")
     for target in targets:
         for check in _TASKS:
             healthy &= show(display, check, await _try(check, target))
-    unpriced = ", without the models that have no price" * any(map(_is_unpriced, targets))
+    unpriced = ", without the models that have no price" if has_unpriced else ""
     display.line(f"Spent ${sum(target.spent for target in targets):.4f}{unpriced}.")
     return 0 if healthy else 1
 
@@ -126,25 +127,25 @@ async def _configured(models: Models) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-async def _target(name: str, models: Models, is_named: bool) -> _Target | Finding:
+async def _target(name: str, models: Models, is_named: bool) -> _Target | Diagnosis:
     """The model and its cap, or why it is not tested."""
     try:
         model = await models.described(name)
     except SwarmError as error:
-        return Finding("problem", str(error))
+        return Diagnosis("problem", str(error))
     remedy = f"To test it, add -m {name}."
     if isinstance(model, EmbeddedModel) and not is_named:
-        return Finding("note", f"{name} is skipped, as it may need a download. {remedy}")
+        return Diagnosis("note", f"{name} is skipped, as it may need a download. {remedy}")
     earlier = model.cost(_EARLIER_CALLS) or 0
     if earlier + _reserved(model, _LEAST_TOKENS) <= _CENT:
         return _Target(model, _CENT)
     cap = math.ceil((earlier + _reserved(model, _MOST_TOKENS)) * 100) / 100
     if is_named:
         return _Target(model, cap)
-    return Finding("note", f"{name} is skipped, as its test may cost up to ${cap:.2f}. {remedy}")
+    return Diagnosis("note", f"{name} is skipped, as its test may cost up to ${cap:.2f}. {remedy}")
 
 
-def _announce(display: Display, targets: Sequence[_Target]) -> None:
+def _announce(display: Display, targets: Sequence[_Target], has_unpriced: bool) -> None:
     display.line("Each model is asked for a plain reply, a bid and a tool round.")
     total = 0.0
     for target in targets:
@@ -156,18 +157,18 @@ def _announce(display: Display, targets: Sequence[_Target]) -> None:
         else:
             limit = "free"
         display.line(f"  {target.model.name}: {limit}")
-    unpriced = ", plus the models that have no price" * any(map(_is_unpriced, targets))
+    unpriced = ", plus the models that have no price" if has_unpriced else ""
     display.line(f"This will cost at most ${total:.2f}{unpriced}.", "bold")
 
 
-async def _try(check: Check, target: _Target) -> Finding:
+async def _try(check: Check, target: _Target) -> Diagnosis:
     name, ledger, started = target.model.name, Ledger([]), time.monotonic()
     untested = (
         f"Not tested: its cap of ${target.cap:.2f} left too little room. To try it at the "
         f"usual limits: mcp-swarms run groupchat Hello -m {name} -m {name}"
     )
     if (max_tokens := _output_limit(check, target)) is None:
-        return Finding("note", f"{name}: {untested}")
+        return Diagnosis("note", f"{name}: {untested}")
 
     def observe(event: Event) -> None:
         nonlocal ledger
@@ -188,17 +189,17 @@ async def _try(check: Check, target: _Target) -> Finding:
     try:
         with _unlogged():
             await run_in_memory(_Probe(kind=check), _TASKS[check], [agent], limits, observe=observe)
-        found = Finding("ok", "")
+        found = Diagnosis("ok", "")
     except TimeLimitError:
-        found = Finding("problem", f"No answer in {_MOST_SECONDS} s. Check its address and load.")
+        found = Diagnosis("problem", f"No answer in {_MOST_SECONDS} s. Check its address and load.")
     except BudgetExceededError:
-        found = Finding("note", untested)
+        found = Diagnosis("note", untested)
         if ledger.usage.calls >= _MOST_CALLS:
-            found = Finding("problem", f"No answer after {_MOST_CALLS} calls. Use another model.")
+            found = Diagnosis("problem", f"No answer after {_MOST_CALLS} calls. Use another model.")
     except SwarmError as error:
-        found = Finding("problem", error.reason if isinstance(error, AgentError) else str(error))
+        found = Diagnosis("problem", error.reason if isinstance(error, AgentError) else str(error))
         if "spent its whole limit" in found.text:  # Our small limit is the cause, not the model.
-            found = Finding("note", f"It spent all {max_tokens} tokens on reasoning. {untested}")
+            found = Diagnosis("note", f"It spent all {max_tokens} tokens on reasoning. {untested}")
     cost = ledger.usage.cost_usd
     target.spent += cost or 0
     # The missing price was announced.
@@ -207,7 +208,7 @@ async def _try(check: Check, target: _Target) -> Finding:
         found.level = "note"
     price = "cost unknown" if cost is None else f"${cost:.4f}"
     measured = f"{name}: {time.monotonic() - started:.1f} s, {price}."
-    return Finding(found.level, " ".join(filter(None, [measured, found.text, *warnings])))
+    return Diagnosis(found.level, " ".join(filter(None, [measured, found.text, *warnings])))
 
 
 def _output_limit(check: Check, target: _Target) -> int | None:

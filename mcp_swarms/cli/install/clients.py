@@ -29,7 +29,8 @@ class Client:
 
 def _folder(name: str, default: str = "") -> Path:
     """The folder that a variable names, or else `default` in the user's home."""
-    return Path(given).expanduser() if (given := variable(name)) else Path.home() / default
+    given = variable(name)
+    return Path(given).expanduser() if given else Path.home() / default
 
 
 def _app_data(platform: str) -> Path:

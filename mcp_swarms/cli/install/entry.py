@@ -23,7 +23,8 @@ def entry_for(client: Client, home: Path, roots: Sequence[Path], old: Table) -> 
     if "url" in old:
         raise ConfigurationError(f"its {NAME} entry points at a URL, and would be lost")
     command, *args = _launch_command()
-    if isinstance(given := old.get("args"), list) and "serve" in given:
+    given = old.get("args")
+    if isinstance(given, list) and "serve" in given:
         args += given[given.index("serve") + 1 :]
     # Clients pass on little of the shell's environment, so the home folder is spelled out.
     env = {HOME: str(home)} | client.defaults.get("env", {}) | table_at(old, "env")

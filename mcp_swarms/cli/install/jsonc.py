@@ -33,7 +33,8 @@ def assign(text: str, keys: Sequence[str], value: Any) -> str:
     if not _plain(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip()
     plain = _plain(text)
-    step = match[1] if (match := re.search(r'^([ \t]+)"', plain, re.MULTILINE)) else "  "
+    indented = re.search(r'^([ \t]+)"', plain, re.MULTILINE)
+    step = indented[1] if indented else "  "
     start = end = plain.index("{")
     for depth, key in enumerate(keys):
         members = list(_members(plain, start))

@@ -12,7 +12,7 @@ from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import print_estimate, with_runs
 from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
 from mcp_swarms.code_review.terminal.folder import located
-from mcp_swarms.code_review.terminal.formats import Format, print_review
+from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
 from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.errors import InvalidInputError
@@ -47,8 +47,8 @@ def review(
         int | None, typer.Option(min=1, help="Exit 1 if fewer answer. Default: all.")
     ] = None,
     output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="Of stdout.")
-    ] = Format.text,
+        OutputFormat, typer.Option("--format", case_sensitive=False, help="Of stdout.")
+    ] = OutputFormat.text,
     model: options.ModelNames = None,
     team: options.TeamName = None,
     paths: Annotated[
@@ -88,11 +88,13 @@ def review(
     flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
     gate = Gate(fail_on.value if fail_on else None, min_reviewers)
-    output = Format.json if as_json else output
+    output = OutputFormat.json if as_json else output
     raise typer.Exit(_review(options.with_flags(args, flags), resume, gate, output))
 
 
-def _review(arguments: dict[str, Any], resumed: str | None, gate: Gate, output: Format) -> int:
+def _review(
+    arguments: dict[str, Any], resumed: str | None, gate: Gate, output: OutputFormat
+) -> int:
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     settings, arguments = located(Settings.load(), arguments)
@@ -105,8 +107,11 @@ def _review(arguments: dict[str, Any], resumed: str | None, gate: Gate, output: 
         return print_estimate(estimate, output == "json")
 
     async def run(runs: Runs) -> int:
-        launch = partial(_resume, runs, resumed, arguments) if resumed else None
-        result = await follow(runs, launch or partial(_start, runs, start, gate), None)
+        if resumed:
+            launch = partial(_resume, runs, resumed, arguments)
+        else:
+            launch = partial(_start, runs, start, gate)
+        result = await follow(runs, launch, None)
         print_review(result, gate, output)
         print_summary(result, f"review{gate.flags} --resume")
         if not result.review:
@@ -132,7 +137,8 @@ async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:
 async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -> RunHandle:
     """Of the arguments, only limits count, so the stopped command can be repeated with --resume."""
     latest = await runs.latest(conversation_id)
-    if (run := (await runs.snapshot(latest, most=0)).run).plan.pattern != _REVIEW.name:
+    run = (await runs.snapshot(latest, most=0)).run
+    if run.plan.pattern != _REVIEW.name:
         raise InvalidInputError(
             f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
         )

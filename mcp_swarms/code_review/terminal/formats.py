@@ -18,7 +18,7 @@ from mcp_swarms.results.result import Result
 _STYLES = {"critical": "bold red", "high": "bold red", "medium": "bold yellow", "low": "bold"}
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     text = "text"
     markdown = "markdown"
     json = "json"
@@ -26,7 +26,7 @@ class Format(StrEnum):
     github = "github"
 
 
-def print_review(result: Result, gate: Gate, output: Format) -> None:
+def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
     display = Display()
     if output == "json":
         print_json(result)

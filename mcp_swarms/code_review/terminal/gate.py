@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mcp_swarms.code_review.findings import SEVERITIES, Review, Severity
-from mcp_swarms.code_review.report import counted
+from mcp_swarms.text import counted
 
 PASSED, INCOMPLETE, HAS_FINDINGS = 0, 1, 4
 
@@ -39,8 +39,9 @@ class Gate:
         """Why the change cannot count as read."""
         coverage, gaps = review.coverage, []
         answered, asked = coverage.reviewers_answered, coverage.reviewers_asked
+        needed = self.min_reviewers or asked
         # For an empty change, nobody is asked.
-        if asked and answered < (needed := self.min_reviewers or asked):
+        if asked and answered < needed:
             gaps.append(
                 f"{answered} of {counted(asked, 'reviewer')} answered in full, and "
                 f"--min-reviewers is {needed}."

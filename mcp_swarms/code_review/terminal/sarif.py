@@ -52,7 +52,8 @@ def _results(review: Review) -> Iterator[Json]:
     for finding in review.unfixed:
         # The code identifies it, since the line moves and a model's words differ from run to run.
         path = from_top(review, finding.file)
-        seen[code := digest([path, finding.quote.split()])] += 1
+        code = digest([path, finding.quote.split()])
+        seen[code] += 1
         yield {
             "ruleId": f"review/{finding.severity}",
             "level": _LEVELS[finding.severity],

@@ -66,7 +66,8 @@ def chart_titles(root: Element) -> str:
 def _chart(root: Element) -> str:
     """The titles and the values that the chart last showed. Empty if it stores none."""
     rows = [row for series in root.iter("{*}ser") for row in _points(series)]
-    heading = f"[Chart: {titles}]" if (titles := chart_titles(root)) else "[Chart]"
+    titles = chart_titles(root)
+    heading = f"[Chart: {titles}]" if titles else "[Chart]"
     return f"{heading}\n{table([('Series', 'Category', 'Value'), *rows])}" if rows else ""
 
 

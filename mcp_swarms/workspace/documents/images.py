@@ -30,7 +30,7 @@ def fit(data: bytes, media_type: str) -> tuple[bytes, str, list[str]]:
         return data, media_type, []
     image = _in_colour(image)
     image.thumbnail((MAX_SIDE, MAX_SIDE))
-    warnings = ["is animated, and only its first frame is sent."] * is_animated
+    warnings = ["is animated, and only its first frame is sent."] if is_animated else []
     if image.size != (width, height):
         warnings.append(f"was scaled down from {width}×{height} to {image.width}×{image.height}.")
     return *_encode(ImageOps.exif_transpose(image), lossless=media_type != "image/jpeg"), warnings
@@ -44,10 +44,12 @@ def _in_colour(image: Image.Image) -> Image.Image:
 
 def _encode(image: Image.Image, lossless: bool) -> tuple[bytes, str]:
     if lossless:  # Text in a screenshot stays sharp.
-        image.save(file := io.BytesIO(), "PNG", icc_profile=None)
+        file = io.BytesIO()
+        image.save(file, "PNG", icc_profile=None)
         if file.tell() <= MAX_BYTES:
             return file.getvalue(), "image/png"
     flat = Image.new("RGB", image.size, "white")
     flat.paste(image, mask=image if image.mode == "RGBA" else None)
-    flat.save(file := io.BytesIO(), "JPEG", quality=85)  # Even noise then fits in MAX_BYTES.
+    file = io.BytesIO()
+    flat.save(file, "JPEG", quality=85)  # Even noise then fits in MAX_BYTES.
     return file.getvalue(), "image/jpeg"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES
-from mcp_swarms.text import shorten
+from mcp_swarms.text import counted, shorten
 
 LOCKED = "is encrypted", "Open it, save a copy without the password, and attach that."
 SAVE_AS = "Save it as .docx, .xlsx, .pptx or PDF."
@@ -35,7 +35,7 @@ class Notes:
     @property
     def warnings(self) -> list[str]:
         """Each one follows the file's name."""
-        counts = [f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in self._left_out.items()]
+        counts = [counted(n, kind) for kind, n in self._left_out.items()]
         warnings = [f"was read without {', '.join(counts)}."] if counts else []
         if self._included:
             warnings.append(f"has {', '.join(self._included)}, which the models can read.")
@@ -46,7 +46,8 @@ def joined(parts: Iterable[str], separator: str = "\n\n") -> str:
     """Join the parts that are not empty. Stops at the limit, as a file can repeat a long part."""
     kept, size = [], 0
     for part in filter(None, parts):
-        check_size(size := size + len(part) + len(separator))
+        size += len(part) + len(separator)
+        check_size(size)
         kept.append(part)
     return separator.join(kept)
 

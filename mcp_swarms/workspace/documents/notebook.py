@@ -42,7 +42,7 @@ def _cell(cell: dict[str, Any], number: int, language: str, notes: Notes) -> Ite
     for stream, outputs in groupby(cell.get("outputs") or (), _stream):
         if stream:
             printed = _on_screen("".join(_text(output["text"]) for output in outputs))
-            yield f"Output{' (stderr)' * (stream == 'stderr')}:\n{_fenced(printed)}"
+            yield f"Output{' (stderr)' if stream == 'stderr' else ''}:\n{_fenced(printed)}"
         else:
             yield from (part for output in outputs for part in _output(output, notes))
 

@@ -69,7 +69,8 @@ def _faster(code: str, show: Callable[[Any], str]) -> Callable[[Any], str]:
     if not (plain := _PLAIN.fullmatch(code)):
         return show
     places, scale = len(plain["places"] or ""), 100 if plain["percent"] else 1
-    form, unit = f"{',' * bool(plain['groups'])}.{places}f", Decimal(10) ** -places
+    form = f",.{places}f" if plain["groups"] else f".{places}f"
+    unit = Decimal(10) ** -places
     before, _, after = show(7).partition(format(7 * scale, form))
 
     def show_plain(value: Any) -> str:

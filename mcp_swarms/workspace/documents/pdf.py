@@ -18,7 +18,8 @@ def read(data: bytes) -> tuple[str, list[str]]:
     try:
         for page in PdfReader(io.BytesIO(data)).pages:
             pages.append(page.extract_text().strip())
-            check_size(size := size + len(pages[-1]))
+            size += len(pages[-1])
+            check_size(size)
     except FileNotDecryptedError:
         raise RefusedError(*LOCKED) from None
     if not any(pages):

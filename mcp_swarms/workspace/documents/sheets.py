@@ -35,9 +35,10 @@ def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
     warnings.filterwarnings("ignore", module="openpyxl")
     book = _Workbook(file, notes)
     for sheet, relation in book.sheets:
-        if is_hidden := sheet.state in ("hidden", "veryHidden"):
+        is_hidden = sheet.state in ("hidden", "veryHidden")
+        if is_hidden:
             notes.include("hidden sheets")
-        yield f"# Sheet: {sheet.name}{' (hidden)' * is_hidden}"
+        yield f"# Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}"
         yield from book.sheet(relation.target)
     names = (name for name in book.names if not name.hidden and not name.name.startswith("_xl"))
     yield _section("# Named ranges\n", [f"{name.name}: {name.value}" for name in names])
@@ -130,7 +131,8 @@ class _Workbook:
         titles = cache(lambda key: chart_titles(self._xml(targets[key])))
         for shape in self._xml(path).iter("{*}sp", "{*}pic", "{*}graphicFrame"):
             if tag(shape) == "sp":
-                yield (text := plain_text(shape)) and f"[Text box: {text}]"
+                if text := plain_text(shape):
+                    yield f"[Text box: {text}]"
             elif tag(shape) == "pic":
                 yield self._notes.leave_out("picture", shape.find(".//{*}cNvPr").get("descr"))
             elif (chart := shape.find(".//{*}chart")) is not None:  # Its values are in the cells.
@@ -179,4 +181,5 @@ def _comment(comment: Element) -> str:
 
 
 def _section(title: str, items: Iterable[str]) -> str:
-    return (text := joined((f"- {item}" for item in items), "\n")) and f"{title}\n{text}"
+    text = joined((f"- {item}" for item in items), "\n")
+    return f"{title}\n{text}" if text else ""

@@ -85,7 +85,9 @@ def _role(shape: Element) -> str | None:
 def _label(number: int, scheme: str) -> str:
     """A list item's number in a scheme such as `alphaLcParenR`."""
     text = spelled(number, _NUMERALS.get(scheme[:7], ""))
-    return "(" * scheme.endswith("Both") + text + (")" if "Paren" in scheme else ".")
+    if scheme.endswith("ParenBoth"):
+        return f"({text})"
+    return f"{text})" if "Paren" in scheme else f"{text}."
 
 
 class _Reader:

@@ -165,4 +165,5 @@ def _is_on(setting: str | None) -> bool:
 
 
 def _author(element: Element) -> str:
-    return f" by {author}" if (author := element.get(W + "author")) else ""
+    author = element.get(W + "author")
+    return f" by {author}" if author else ""

@@ -38,7 +38,7 @@ class Styles:
         """The mark of a footnote or an endnote. They count in the order of first mention."""
         numbers = self._notes[kind]
         number = numbers.setdefault(element.get(W + "id"), len(numbers) + 1)
-        return f"[^{'end' * (kind == 'endnote')}{number}]"
+        return f"[^end{number}]" if kind == "endnote" else f"[^{number}]"
 
     def of_run(self, run: Element, name: str) -> str | None:
         """A setting of the run, or else of its character style."""
@@ -58,7 +58,7 @@ class Styles:
         level = int(named[1] or 1) if named else int(setting("pPr/outlineLvl") or _LEVELS) + 1
         if level <= _LEVELS:
             return f"{'#' * min(level, 6)} {label}"
-        return label and "  " * depth + label
+        return "  " * depth + label if label else ""
 
     def _sources(self, element: Element, path: str) -> Iterator[Element]:
         """The element, the style that it names at `path`, and those that the style is based on."""

@@ -117,7 +117,8 @@ class Git:
         batches: list[dict[str, int]] = []
         room = 0
         for blob, size in sizes.items():
-            if (needed := size + _BLOB_HEADER_BYTES) > MAX_FILE_BYTES:
+            needed = size + _BLOB_HEADER_BYTES
+            if needed > MAX_FILE_BYTES:
                 continue
             if needed > room:
                 batches.append({})
@@ -200,8 +201,8 @@ def _lines(items: Iterable[str]) -> bytes:
 
 def _program() -> str:
     # Windows would look in the working directory first.
-    folders = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
     name = "git.exe" if os.name == "nt" else "git"
-    if not (found := next(filter(None, (shutil.which(Path(f, name)) for f in folders)), None)):
-        raise GitError("it needs git on the server's PATH")
-    return str(found)
+    for folder in os.get_exec_path():
+        if Path(folder).is_absolute() and (found := shutil.which(Path(folder, name))):
+            return str(found)
+    raise GitError("it needs git on the server's PATH")

@@ -151,7 +151,9 @@ def compare(git: Git, which: str) -> GitDiff:
     if not rest:
         return GitDiff(git, f"the changes since {which}", _commit(git, which))
     before, after = _commit(git, start or "HEAD"), _commit(git, rest[1] or "HEAD")
-    if rest[0] == "..." and not (before := git.line("merge-base", before, after, may_fail=True)):
+    if rest[0] == "...":
+        before = git.line("merge-base", before, after, may_fail=True)
+    if not before:
         remedy = _FETCH if _is_shallow(git) else "Use two dots to compare them directly."
         raise InvalidInputError(f"`diff`: the two ends of {which} share no commit. {remedy}")
     return GitDiff(git, which, before, after)
