@@ -1,10 +1,12 @@
 """The commands that start, resume, read and end the server's runs, from a terminal."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -49,19 +51,7 @@ def run(
     flags: dict[str, object] = {"models": model, "team": team, "files": file, "diff": diff}
     flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
-    raise typer.Exit(_run(pattern, task, options.with_flags(args, flags), as_json))
-
-
-def interject(
-    conversation_id: Id, message: Annotated[str, typer.Argument(help="What to say.")]
-) -> None:
-    """Speak into an active group chat, round robin or aggregate, in whichever process it runs."""
-    arguments = {"conversation_id": conversation_id, "interject": True, "message": message}
-    raise typer.Exit(_run("send_message", None, arguments))
-
-
-def _run(pattern: str, task: str | None, arguments: dict[str, Any], as_json: bool = False) -> int:
-    entry = pattern_named(pattern)
+    entry, arguments = pattern_named(pattern), options.with_flags(args, flags)
     given = arguments.get(entry.task_name) if task is None else task
     if given in (None, "-"):
         given = piped_text()
@@ -71,25 +61,30 @@ def _run(pattern: str, task: str | None, arguments: dict[str, Any], as_json: boo
     if start.is_interjection:
         with_runs(lambda runs: runs.interject(start))
         Display(stderr=True).line("Accepted. The run's next turn will see it.")
-        return 0
-    if start.common.dry_run:
-        return print_estimate(with_runs(lambda runs: runs.estimate(start)), as_json)
-    final = start.common.output_type == "final"
-    return with_runs(
-        lambda runs: watch(runs, lambda: runs.start(start), as_json=as_json, final=final)
-    )
+    elif start.common.dry_run:
+        print_estimate(with_runs(lambda runs: runs.estimate(start)), as_json)
+    else:
+        shown = partial(watch, as_json=as_json, final=start.common.output_type == "final")
+        raise typer.Exit(with_runs(lambda runs: shown(runs, lambda: runs.start(start))))
 
 
-def print_estimate(result: Result, as_json: bool) -> int:
+def interject(
+    conversation_id: Id, message: Annotated[str, typer.Argument(help="What to say.")]
+) -> None:
+    """Speak into an active group chat, round robin or aggregate, in whichever process it runs."""
+    arguments = {"interject": True, "message": message}
+    run("send_message", conversation=conversation_id, args=json.dumps(arguments))
+
+
+def print_estimate(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(result)
-        return 0
+        return
     assert result.estimate
     for line in (f"Agents: {line_up(result)}", *estimate_lines(result.estimate)):
         Display().line(log_text(line))
     for warning in result.warnings:
         Display(stderr=True).line(log_text(warning), "yellow")
-    return 0
 
 
 def resume(

@@ -35,14 +35,14 @@ class FileWalker:
         #: Of the names left out, the folders that the system refused to list.
         self.failed: set[str] = set()
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self._notes = [] if notes is None else notes
-        self._ignores = Ignores(roots, self._notes.append)
+        self.notes = [] if notes is None else notes
+        self._ignores = Ignores(roots, self.notes.append)
         self._entries = 0
 
     @property
     def warnings(self) -> list[str]:
         skipped = [f"Left out (each {why}): {listed([*n])}." for why, n in self._left_out.items()]
-        return skipped + self._notes
+        return skipped + self.notes
 
     @property
     def left_out(self) -> list[tuple[str, str]]:

@@ -89,26 +89,21 @@ def review(
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
     gate = Gate(fail_on.value if fail_on else None, min_reviewers)
     output = OutputFormat.json if as_json else output
-    raise typer.Exit(_review(options.with_flags(args, flags), resume, gate, output))
-
-
-def _review(
-    arguments: dict[str, Any], resumed: str | None, gate: Gate, output: OutputFormat
-) -> int:
+    arguments = options.with_flags(args, flags)
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     settings, arguments = located(Settings.load(), arguments)
     start = StartArguments.read(_REVIEW, arguments)
     if start.common.dry_run:
-        if resumed or output in ("sarif", "github"):
-            other = "--resume" if resumed else f"--format {output}"
+        if resume or output in (OutputFormat.sarif, OutputFormat.github):
+            other = "--resume" if resume else f"--format {output}"
             raise InvalidInputError(f"--dry-run does not go with {other}. Leave one out.")
-        estimate = with_runs(lambda runs: runs.estimate(start), settings)
-        return print_estimate(estimate, output == "json")
+        print_estimate(with_runs(lambda runs: runs.estimate(start), settings), output == "json")
+        return
 
     async def run(runs: Runs) -> int:
-        if resumed:
-            launch = partial(_resume, runs, resumed, arguments)
+        if resume:
+            launch = partial(_resume, runs, resume, arguments)
         else:
             launch = partial(_start, runs, start, gate)
         result = await follow(runs, launch, None)
@@ -120,7 +115,7 @@ def _review(
         Display(stderr=True).line(reason, "bold red" if code else "bold green")
         return code
 
-    return with_runs(run, settings)
+    raise typer.Exit(with_runs(run, settings))
 
 
 async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:

@@ -59,9 +59,8 @@ def read_change(
             comparison = compare(git, _one_commit_alone(diff or "working"))
             reader.add_diff(comparison, paths)
             change.commit_messages = comparison.commit_messages()
-        change.description = " and ".join(
-            filter(None, [comparison.description, change.description])
-        )
+        also = f" and {change.description}" if files else ""
+        change.description = comparison.description + also
         change.revision = comparison.revision
         before = Revision(folder=str(git.top), tree=comparison.before)
     elif paths:
@@ -111,8 +110,7 @@ class _Reader:
                 self._skip(entry.path, SAME_LINES)
 
     def add_whole(self, source: Disk, names: Sequence[str], comparison: GitDiff | None) -> None:
-        notes: list[str] = []
-        walker = FileWalker(self._roots, notes)
+        walker = FileWalker(self._roots)
         named: dict[Path, None] = {}
         found: dict[Path, None] = {}
         ranges: list[LineRange] = []
@@ -132,7 +130,7 @@ class _Reader:
         for name, reason in walker.left_out:
             is_unread = reason != IGNORED and (is_code(name) or name in walker.failed)
             self._skip(self._name(self._roots.first / name), reason, unread=is_unread)
-        for note in notes:
+        for note in walker.notes:
             self._warn(note)
         wanted = dict.fromkeys(self._written_by_people(found, comparison)) | named
         check_count(len(wanted) + len(self.files))
