@@ -2,6 +2,7 @@ import os
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -286,6 +287,30 @@ def test_an_ordinary_patch_is_what_git_prints_and_it_applies(git, project, diff)
     assert patch == f"Changes: {diff}\n\n{printed}\n"
     write(project, {"../patch": patch.encode()})
     git("-C", "../before", "apply", "--check", "../patch")
+
+
+def test_an_attached_diff_names_the_tracked_files_that_it_cannot_show(git, project):
+    commit(git, project, {"a.png": PNG, "huge.sql": "x", "kept": "old\n"})
+    git("rm", "--cached", "kept")
+    write(project, {"a.png": PNG + b"x", "huge.sql": "x" * 5_000_001, "kept": "new\n"})
+    attached = attach(Roots([project]), [], "working")
+    assert attached.files[0].content.endswith("@@ -1 +1 @@\n-old\n+new\n")
+    assert attached.warnings == [
+        "Left out (each is binary): a.png.",
+        "Left out (each is over the limit of 5 MB): huge.sql.",
+    ]
+
+
+def test_a_folder_that_cannot_be_listed_counts_as_unread(project, monkeypatch):
+    def iterdir(folder, real=Path.iterdir):  # A mode would not stop root.
+        if folder.name == "closed":
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    write(project, {"src/a.py": "x", "src/closed/b.py": "x"})
+    monkeypatch.setattr(Path, "iterdir", iterdir)
+    change = read(project, files=["src"])
+    assert skipped(change) == {"src/closed": ("cannot be read (Permission denied)", True)}
 
 
 def test_a_generated_file_is_left_out_of_an_attached_diff(git, project):
