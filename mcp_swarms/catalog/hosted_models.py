@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from mcp_swarms.models.http import litellm_model
-from mcp_swarms.models.vendors import PROVIDERS, Provider, openrouter_route, provider_of
+from mcp_swarms.models.vendors import PROVIDERS, Provider, bare_name, openrouter_route, provider_of
 
 # Not for general work, or only for approved customers.
 _SPECIALISED = re.compile(
@@ -22,8 +22,6 @@ _CURRENT, _SMALL_OR_OLDER, _DATED, _OTHER_FAMILY, _SPECIAL = range(5)
 
 def hosted_models(specialised: bool) -> list[str]:
     """Chat models, with the vendors interleaved so that a short list has each. It blocks."""
-    if not any(provider.has_key for provider in PROVIDERS):
-        return []  # A server that has only aliases need not import LiteLLM.
     table = dict(litellm_model.price_table())
     ranks: dict[str, int] = {}
     by_vendor = []
@@ -31,7 +29,7 @@ def hosted_models(specialised: bool) -> list[str]:
         names = [name for name, info in table.items() if _is_usable(name, info, provider)]
         ranks |= {name: _rank(name, table[name], provider) for name in names}
         by_vendor.append(sorted(names, key=lambda name: (ranks[name], -_version(name), name)))
-    names = sorted(interleave(by_vendor), key=ranks.__getitem__)
+    names = sorted(interleave(by_vendor), key=lambda name: ranks[name])
     return [name for name in names if specialised or ranks[name] != _SPECIAL]
 
 
@@ -61,7 +59,7 @@ def _is_usable(name: str, info: dict[str, Any], provider: Provider) -> bool:
 
 
 def _rank(name: str, info: dict[str, Any], provider: Provider) -> int:
-    short = name.rpartition("/")[2]
+    short = bare_name(name)
     if _SPECIALISED.search(name):
         return _SPECIAL
     if provider.families and not short.startswith(provider.families[0]):
@@ -79,5 +77,5 @@ def _rank(name: str, info: dict[str, Any], provider: Provider) -> int:
 
 def _version(name: str) -> float:
     """As a decimal, because Grok 4.20 is older than Grok 4.7."""
-    found = _VERSION.search(name.rpartition("/")[2])
+    found = _VERSION.search(bare_name(name))
     return float(f"{found[1]}.{found[2] or 0}") if found else 0

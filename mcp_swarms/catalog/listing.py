@@ -72,6 +72,7 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
         served = []
         if not any(featured) or "ollama" in query.casefold():  # Most people do not run one.
             found.warnings.append(str(error))
+    # A server that has only aliases need not import LiteLLM.
     hosted = await in_thread(hosted_models, bool(query)) if default_models() else []
     others = interleave([served, hosted])
     names = [n for n in dict.fromkeys(featured + others) if n and matches(_keywords(n, models))]

@@ -14,13 +14,7 @@ from mcp_swarms.models.http import direct_model, litellm_model
 from mcp_swarms.models.http.ollama import ollama_models
 from mcp_swarms.models.http.openai_clients import client_library
 from mcp_swarms.models.routed import RoutedModel
-from mcp_swarms.models.vendors import (
-    PROVIDERS,
-    default_models,
-    openrouter_route,
-    provider_of,
-    routed_defaults,
-)
+from mcp_swarms.models.vendors import PROVIDERS, default_models, openrouter_route, provider_of
 from mcp_swarms.settings import ModelSettings, Settings, variable
 from mcp_swarms.settings.environment import Assignment, export_keys, refresh_keys
 from mcp_swarms.text import shorten
@@ -71,7 +65,8 @@ class Models:
 
     def defaults(self) -> list[str]:
         """One allowed model for each provider that has a key, then those OpenRouter reaches."""
-        return list(filter(self.settings.offers, default_models() + routed_defaults()))
+        routed = [p.default_model for p in PROVIDERS if openrouter_route(p.default_model)]
+        return list(filter(self.settings.offers, default_models() + routed))
 
     def is_alias(self, name: str) -> bool:
         return name in self.settings.models and self.settings.models[name].is_alias

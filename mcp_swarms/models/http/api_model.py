@@ -12,8 +12,7 @@ from mcp_swarms.models.http.chat_format import Stream
 from mcp_swarms.models.http.provider_errors import ErrorReader
 from mcp_swarms.models.pricing import bundled_table, token_counts
 from mcp_swarms.models.pricing.rates import Rates
-from mcp_swarms.models.profiles import bare_name, profile_for
-from mcp_swarms.models.vendors import provider_of
+from mcp_swarms.models.vendors import bare_name, profile_for, provider_of
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.threads import in_thread
 

@@ -19,9 +19,9 @@ from mcp_swarms.models.http.api_model import ApiModel
 from mcp_swarms.models.http.openai_clients import Clients, client_library
 from mcp_swarms.models.pricing import bundled_table
 from mcp_swarms.models.pricing.rates import cost_at
-from mcp_swarms.models.profiles import bare_name
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import OpenAISearch
+from mcp_swarms.models.vendors import bare_name
 from mcp_swarms.settings import ModelSettings
 from mcp_swarms.threads import in_thread
 

@@ -166,7 +166,7 @@ class LiteLLMModel(ApiModel):
     async def complete(self, request: Request) -> Reply:
         arguments = self._arguments(request)
         if request.searches and self.traits.search:
-            search = SEARCHES[self._prefix](request)
+            search = SEARCHES[self.profile.search](request)
             search.turn_on(arguments)
             return search.added_to(await self._send(request, arguments, search))
         if self._ollama is None:

@@ -1,4 +1,4 @@
-"""The search of OpenAI, Gemini and OpenRouter, and which class serves which provider."""
+"""The search of OpenAI, Gemini and OpenRouter, and the class for each `Profile.search`."""
 
 from dataclasses import replace
 from typing import Any
