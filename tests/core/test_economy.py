@@ -27,7 +27,7 @@ from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.errors import StoreError
 from mcp_swarms.models.base import Tokens, Turn
 from mcp_swarms.models.http import litellm_model
-from mcp_swarms.models.pricing import price_cache
+from mcp_swarms.models.pricing import prices
 from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.settings import ModelSettings
@@ -172,12 +172,14 @@ def test_remembered_rates_match_litellm_for_every_kind_of_price():
     for route in kinds.values():
         model = litellm_model.LiteLLMModel(route, route, ModelSettings())
         model._read_table()
-        if model._priced_as is None:
+        if model.cost(Tokens()) is None:
             continue
         compared += 1
+        listed = model._name_in(litellm_model.price_table())
         for size in (0, 700, 32_001, 99_000, 101_000, 200_000, 200_001, 300_000):
             tokens = Tokens(size, 900, size // 2, size // 7)
-            assert model.cost(tokens) == pytest.approx(model._ask_price(tokens)), (route, size)
+            asked = litellm_model.ask_price(listed, model.provider, tokens)
+            assert model.cost(tokens) == pytest.approx(asked), (route, size)
     assert compared > 50
 
 
@@ -185,7 +187,7 @@ def test_a_step_within_a_band_is_not_smoothed_over():
     def price(tokens):
         return tokens.input * (2 if tokens.input > 100 else 1) + tokens.output
 
-    remembered = price_cache.cached(price)
+    remembered = prices.remembered(price)
     assert [remembered(Tokens(size, 5)) for size in (100, 101)] == [105, 207]
 
 

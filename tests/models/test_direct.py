@@ -12,7 +12,7 @@ from mcp_swarms import Agent
 from mcp_swarms.errors import NoStreamError, ProviderError
 from mcp_swarms.models.base import Tokens, Turn
 from mcp_swarms.models.http.direct_model import DirectModel
-from mcp_swarms.models.http.litellm_model import LiteLLMModel, price_table
+from mcp_swarms.models.http.litellm_model import LiteLLMModel, ask_price, price_table
 from mcp_swarms.models.pricing import bundled_table
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import ModelSettings, Settings
@@ -59,7 +59,9 @@ async def test_every_listed_model_has_the_price_and_limits_that_litellm_gives_it
         assert vars(direct.traits) | {"reasoning_effort": True} == vars(other.traits), name
         for size in (700, 272_000, 272_001):
             tokens = Tokens(size, 900, size // 2, size // 7)
-            listed = other._priced_as and other._ask_price(tokens)
+            listed = other.cost(tokens) and ask_price(
+                other._name_in(price_table()), "openai", tokens
+            )
             assert direct.cost(tokens) == pytest.approx(listed), (name, size)
 
 

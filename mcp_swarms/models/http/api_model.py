@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.errors import NoStreamError, ProviderError
-from mcp_swarms.models.base import Capabilities, Request
+from mcp_swarms.models.base import Capabilities, Request, Tokens
 from mcp_swarms.models.http.chat_format import Stream
 from mcp_swarms.models.http.provider_errors import ErrorReader
-from mcp_swarms.models.pricing import bundled_table, token_counts
-from mcp_swarms.models.pricing.rates import Rates
+from mcp_swarms.models.pricing import bundled_table, prices, token_counts
 from mcp_swarms.models.vendors import bare_name, profile_for, provider_of
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.threads import in_thread
@@ -38,12 +37,7 @@ class ApiModel(ABC):
         provider = provider_of(route)
         key_name = facts.api_key_env or (provider.keys[0] if provider else "its key")
         self._errors = ErrorReader(name, self.profile, key_name, tuple(facts.headers.values()))
-        self._tiers: tuple[Rates, ...] = ()
-        if facts.input_price is not None and facts.output_price is not None:
-            plain = facts.input_price / 1e6
-            written = plain * self.profile.cache_write_factor
-            cached = plain if facts.cached_input_price is None else facts.cached_input_price / 1e6
-            self._tiers = (Rates(plain, facts.output_price / 1e6, cached, written),)
+        self._price = prices.configured(facts, self.profile.cache_write_factor)
         self._described = False
 
     async def describe(self) -> None:
@@ -55,6 +49,14 @@ class ApiModel(ABC):
     @abstractmethod
     def _read_table(self) -> None:
         """It blocks."""
+
+    def cost(self, tokens: Tokens) -> float | None:
+        return self._price(tokens) if self._price else None
+
+    def _read_price(self, info: dict[str, Any], price: prices.Price) -> None:
+        """Use `price`, which is that of the table's entry `info`, unless one is known already."""
+        if not self._price and info.get("output_cost_per_token"):  # 0 stands for "not known".
+            self._price = price
 
     def _name_in(self, table: Table) -> str:
         model = self._model.removeprefix("responses/")

@@ -13,12 +13,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.base import Notify, Reply, Request, Tokens
+from mcp_swarms.models.base import Notify, Reply, Request
 from mcp_swarms.models.http import chat_format, responses_format
 from mcp_swarms.models.http.api_model import ApiModel
 from mcp_swarms.models.http.openai_clients import Clients, client_library
-from mcp_swarms.models.pricing import bundled_table
-from mcp_swarms.models.pricing.rates import cost_at
+from mcp_swarms.models.pricing import bundled_table, prices
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import OpenAISearch
 from mcp_swarms.models.vendors import bare_name
@@ -57,12 +56,9 @@ class DirectModel(ApiModel):
         self._read_capabilities(info, bundled_table.entries_of("anthropic") if is_claude else {})
         if info and not info.get("supports_reasoning"):
             self.traits = replace(self.traits, reasoning_effort=False)
-        self._tiers = self._tiers or bundled_table.tiers_of(info)
+        self._read_price(info, prices.listed(info))
         self._only_responses |= info.get("mode") == "responses"
         self._gpt = _gpt_version(info.get("alias_of") or self._route)
-
-    def cost(self, tokens: Tokens) -> float | None:
-        return cost_at(self._tiers, tokens) if self._tiers else None
 
     async def complete(self, request: Request) -> Reply:
         await self.load(lambda notice: None)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mcp_swarms import gc_tuning
@@ -18,8 +19,7 @@ from mcp_swarms.models.http.network import bypass_proxy_where_due
 from mcp_swarms.models.http.ollama import ollama_address, ollama_facts
 from mcp_swarms.models.http.ollama_context import OllamaContext
 from mcp_swarms.models.http.provider_errors import usable_models
-from mcp_swarms.models.pricing import openrouter, price_cache, token_counts
-from mcp_swarms.models.pricing.rates import cost_at
+from mcp_swarms.models.pricing import openrouter, prices, token_counts
 from mcp_swarms.models.search import originals
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import SEARCHES
@@ -63,6 +63,19 @@ def price_table() -> Table:
     return table
 
 
+def ask_price(model: str, provider: str, tokens: Tokens) -> float:
+    """Unlike `prices.listed`, LiteLLM knows each provider's own rules, such as off-peak rates."""
+    input_and_output: tuple[float, float] = _litellm().cost_per_token(
+        model=model,
+        custom_llm_provider=provider,
+        prompt_tokens=tokens.input,
+        completion_tokens=tokens.output,
+        cache_read_input_tokens=tokens.cached,
+        cache_creation_input_tokens=tokens.cache_written,
+    )
+    return sum(input_and_output)
+
+
 def look_up(name: str) -> tuple[str, str | None]:
     """`name` as `provider/model`, and the variables that it still needs."""
     litellm = _litellm()
@@ -81,8 +94,8 @@ def look_up(name: str) -> tuple[str, str | None]:
 class LiteLLMModel(ApiModel):
     def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
         super().__init__(name, route, facts)
-        self._priced_as: str | None = None
-        self._listed_price = price_cache.cached(self._ask_price)
+        if not self._price and self.provider == "ollama_chat" and not route.endswith("cloud"):
+            self._price = lambda tokens: 0.0
         self._ollama: OllamaContext | None = None
         self._loaded = False
 
@@ -101,9 +114,9 @@ class LiteLLMModel(ApiModel):
 
     def _read_table(self) -> None:
         table = price_table()
-        info = table.get(listed := self._name_in(table), {})
-        if info.get("output_cost_per_token"):  # The table also has 0 for "not known".
-            self._priced_as = listed
+        listed = self._name_in(table)
+        info = table.get(listed, {})
+        self._read_price(info, prices.remembered(partial(ask_price, listed, self._prefix)))
         self._read_capabilities(info, table)
 
     def _ask_ollama(self) -> None:
@@ -125,7 +138,7 @@ class LiteLLMModel(ApiModel):
         facts, factor = self._facts, self.profile.cache_write_factor
         try:
             async with asyncio.timeout(openrouter.TIMEOUT):
-                listed = await in_thread(
+                price, info = await in_thread(
                     openrouter.listed, self._model, facts.base_url, facts.headers, factor
                 )
         except OSError as error:
@@ -134,26 +147,8 @@ class LiteLLMModel(ApiModel):
                 "Its cost is known only after each reply."
             )
         else:
-            self._tiers = listed.tiers
-            self.traits = replace(self._capabilities(listed.info), form=self.traits.form)
-
-    def cost(self, tokens: Tokens) -> float | None:
-        if self._tiers:
-            return cost_at(self._tiers, tokens)
-        if self.provider == "ollama_chat" and not self._route.endswith("cloud"):
-            return 0.0
-        return None if self._priced_as is None else self._listed_price(tokens)
-
-    def _ask_price(self, tokens: Tokens) -> float:
-        prices: tuple[float, float] = _litellm().cost_per_token(
-            model=self._priced_as,
-            custom_llm_provider=self._prefix,
-            prompt_tokens=tokens.input,
-            completion_tokens=tokens.output,
-            cache_read_input_tokens=tokens.cached,
-            cache_creation_input_tokens=tokens.cache_written,
-        )
-        return sum(prices)
+            self._price = price
+            self.traits = replace(self._capabilities(info), form=self.traits.form)
 
     def _count(self, request: Request) -> int | None:
         if self.profile.counting != self._prefix:  # Another API has no such endpoint.

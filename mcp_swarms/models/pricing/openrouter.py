@@ -4,11 +4,10 @@ import math
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from mcp_swarms.models.http.network import fetch_json
-from mcp_swarms.models.pricing.rates import Rates
+from mcp_swarms.models.pricing.prices import Price, Rates, tiered
 from mcp_swarms.settings import variable
 
 TIMEOUT = 5.0
@@ -19,18 +18,13 @@ _failures: dict[str, tuple[float, str]] = {}
 _fetching = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Listed:
-    #: Empty if the price depends on the model that a router picks.
-    tiers: tuple[Rates, ...]
-    #: The other facts, under the names that LiteLLM's table has for them.
-    info: dict[str, Any]
-
-
 def listed(
     model: str, base_url: str | None, headers: Mapping[str, str], write_factor: float
-) -> Listed:
-    """What the list says of `model`. It blocks, and raises `OSError` with the cause."""
+) -> tuple[Price | None, dict[str, Any]]:
+    """The price of `model`, and its other facts under the names of LiteLLM's table.
+
+    It blocks, and raises `OSError` with the cause.
+    """
     address = (base_url or variable("OPENROUTER_API_BASE") or _USUAL_ADDRESS).rstrip("/")
     if (entry := _list(address, headers).get(model)) is None:
         raise OSError("the model is not in it")
@@ -42,7 +36,7 @@ def listed(
             "max_output_tokens": int(most_output or 0) or None,
             "supports_vision": "image" in modalities,
         }
-        return Listed(_tiers(entry["pricing"], write_factor), info)
+        return _price(entry["pricing"], write_factor), info
     except (ValueError, LookupError, TypeError, AttributeError):
         raise OSError("the model's entry has an unknown form") from None
 
@@ -63,14 +57,15 @@ def _list(address: str, headers: Mapping[str, str]) -> dict[str, Any]:
         return _lists[address]
 
 
-def _tiers(pricing: dict[str, Any], write_factor: float) -> tuple[Rates, ...]:
+def _price(pricing: dict[str, Any], write_factor: float) -> Price | None:
+    """None if it depends on the model that a router picks."""
     tiers = []
     overrides: list[dict[str, Any]] = [{}, *(pricing.get("overrides") or ())]
     for override in overrides:
         prices = pricing | override
         plain, output = float(prices["prompt"]), float(prices["completion"])
         if not (0 <= plain < math.inf and 0 <= output < math.inf):  # Routers are listed at -1.
-            return ()
+            return None
         rates = Rates(
             input=plain,
             output=max(output, float(prices.get("internal_reasoning") or 0)),
@@ -82,4 +77,4 @@ def _tiers(pricing: dict[str, Any], write_factor: float) -> tuple[Rates, ...]:
             from_tokens=int(override.get("min_prompt_tokens") or 0),
         )
         tiers.append(rates)
-    return tuple(tiers)
+    return tiered(tiers)
