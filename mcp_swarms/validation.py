@@ -45,27 +45,31 @@ def problems_of(error: ValidationError) -> list[ErrorDetails]:
     return sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+def explain(
+    error: ValidationError, model: type[BaseModel], labels: Mapping[str, str] | None = None
+) -> str:
+    """`labels` has the names to show for fields that the user set under another name."""
     problems = problems_of(error)
-    lines = [_explain_one(problem, model) for problem in problems[:_MAX_PROBLEMS]]
+    lines = [_explain_one(problem, model, labels or {}) for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
         lines.append(f"There are {len(problems) - _MAX_PROBLEMS} more problems.")
     return scrub("\n".join(lines))
 
 
-def _explain_one(problem: ErrorDetails, model: type[BaseModel]) -> str:
+def _explain_one(problem: ErrorDetails, model: type[BaseModel], labels: Mapping[str, str]) -> str:
     path = problem["loc"]
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     location = shorten("".join(steps).lstrip("."), 100)
+    label = labels.get(location, f"`{location}`")
     match problem["type"]:
         case "extra_forbidden":
             fields = _model_at(model, path[:-1]).model_fields
-            return f"`{location}` is unknown. {suggest(str(path[-1]), fields)}"
+            return f"{label} is unknown. {suggest(str(path[-1]), fields)}"
         case "missing":
-            return f"`{location}` is required."
+            return f"{label} is required."
         case _:
             message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-            return f"`{location}`: {message}." if location else f"{message}."
+            return f"{label}: {message}." if location else f"{message}."
 
 
 def _model_at(model: type[BaseModel], path: tuple[int | str, ...]) -> type[BaseModel]:

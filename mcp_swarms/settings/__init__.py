@@ -1,40 +1,25 @@
-"""Everything that an operator can configure.
-
-The environment wins over `.env`, which wins over `config.toml`. Both files live in the home
-folder: the working directory may be an untrusted repository, so nothing is read from it.
-"""
+"""Everything that an operator can configure."""
 
 import logging
 import os
 import re
-import sys
-import tempfile
-import tomllib
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from platformdirs import user_data_path
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
-from mcp_swarms.decoding import pasting_hint, read_text
-from mcp_swarms.errors import ConfigurationError, InvalidInputError
-from mcp_swarms.settings.environment import (
-    BACKSLASHES,
-    ESCAPED_PATH,
-    UNFILLED,
-    Assignment,
-    export_keys,
-)
+from mcp_swarms.settings import loading
+from mcp_swarms.settings.default_root import project_folder as project_folder
 from mcp_swarms.settings.environment import PREFIX as PREFIX
+from mcp_swarms.settings.environment import UNFILLED, export_keys
 from mcp_swarms.settings.environment import variable as variable
-from mcp_swarms.settings.typos import check_names, number_problem, whole_number_fields
+from mcp_swarms.settings.typos import check_names
 from mcp_swarms.text import key_variables, own_secrets, unquoted
-from mcp_swarms.validation import Strict, validate
+from mcp_swarms.validation import Strict
 
 _TABLES = {"models", "cli_paths", "mcp_servers"}
-_NUMBER_IN_TOML = re.compile(r"""(?m)^[ \t]*(\w+)[ \t]*=[ \t]*["']?(\d[\d.,]*)["']?[ \t]*(#.*)?$""")
 
 
 class ModelSettings(Strict):
@@ -154,13 +139,15 @@ class Settings(Strict):
     _warnings: list[str] = PrivateAttr([])
 
     @classmethod
-    def load(cls) -> "Settings":
-        in_file = export_keys(home := _home())
-        if _home() != home:  # That `.env` names another home folder.
-            in_file = export_keys(home := _home())
-        stored = _read_config(home / "config.toml", home)
+    def load(cls) -> Self:
+        home = loading.home_folder()
+        in_file = export_keys(home)
+        if loading.home_folder() != home:  # That `.env` names another home folder.
+            home = loading.home_folder()
+            in_file = export_keys(home)
+        stored = loading.read_config(home, cls, ModelSettings)
         names = cls.model_fields.keys() - _TABLES
-        settings = _with_variables(stored, names - {"home"}, in_file)
+        settings = loading.with_variables(cls, stored, names - {"home"}, in_file)
         for tables in (settings.models, settings.mcp_servers):
             key_variables.update(filter(None, (table.api_key_env for table in tables.values())))
         settings._warnings = check_names(names, in_file, key_variables)
@@ -239,9 +226,8 @@ class Settings(Strict):
             return any(fnmatchcase(model_name, allowed) for allowed in self.allowed_models)
         # On a shared server, only the operator chooses what is downloaded.
         is_named = model_name == self.model or model_name in self.models
-        return is_named or not (
-            self.over_http and self.signs_in and model_name.startswith("local/")
-        )
+        is_shared = self.over_http and self.signs_in
+        return is_named or not (is_shared and model_name.startswith("local/"))
 
     @property
     def where_keys_go(self) -> str:
@@ -251,86 +237,3 @@ class Settings(Strict):
 @cache
 def _warn_once(warning: str) -> None:  # A command loads the settings more than once.
     logging.getLogger(__name__).warning("%s", warning)
-
-
-def _home() -> Path:
-    if given := variable(PREFIX + "HOME"):
-        return Path(given).expanduser().absolute()
-    return user_data_path("mcp-swarms", appauthor=False)
-
-
-def _with_variables(
-    stored: dict[str, Any], names: set[str], in_file: dict[str, Assignment]
-) -> Settings:
-    def label(name: str) -> str:
-        full = PREFIX + name.upper()
-        line = in_file.get(full)
-        return f"{line.place}: {full}" if line and unquoted(line.value) == variable(full) else full
-
-    given = {name: value for name in names if (value := variable(PREFIX + name.upper()))}
-    for name, value in given.items():
-        if problem := number_problem(value, name in whole_number_fields(Settings)):
-            raise ConfigurationError(f"{label(name)}: {problem}")
-    try:
-        return validate(Settings, stored | given)
-    except InvalidInputError as error:
-        named = re.sub(r"`(\w+)`", lambda field: label(field[1]), str(error))
-        raise ConfigurationError(named) from None
-
-
-def _read_config(path: Path, home: Path) -> dict[str, Any]:
-    text = read_text(path)
-
-    def refusal(found: re.Match[str], problem: str) -> ConfigurationError:
-        line = text.count("\n", 0, found.start()) + 1
-        return ConfigurationError(f"{path}, line {line}: {problem}")
-
-    if escaped := ESCAPED_PATH.search(text):
-        raise refusal(escaped, BACKSLASHES)
-    fields = Settings.model_fields.keys() | ModelSettings.model_fields.keys()
-    whole = whole_number_fields(Settings, ModelSettings)
-    for number in _NUMBER_IN_TOML.finditer(text):
-        if number[1] in fields and (problem := number_problem(number[2], number[1] in whole)):
-            raise refusal(number, problem)
-    try:
-        stored = tomllib.loads(text) | {"home": home}
-        validate(Settings, stored)
-    except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        hint = pasting_hint(text, int(place[1]) - 1) if place else ""
-        raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
-    except InvalidInputError as error:
-        raise ConfigurationError(f"In {path}: {error}") from None
-    return stored
-
-
-# A project may be inside one of these folders, but may not be the folder itself.
-_SHARED = ("/usr", "/usr/local", "/var", "/opt", "/tmp", "/home", "/Users", "/mnt", "/private")
-_SYSTEM = (
-    *("/bin", "/sbin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/var/log"),
-    *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/usr/local/bin"),
-    *("/Applications", "/Library", "/System"),
-)
-_WINDOWS = (
-    "SYSTEMROOT",
-    "PROGRAMFILES",
-    "PROGRAMFILES(X86)",
-    "PROGRAMDATA",
-    "APPDATA",
-    "LOCALAPPDATA",
-)
-
-
-def project_folder(own_home: Path) -> Path | None:
-    """The working directory, unless it is the user's home, a system folder or this program's."""
-    try:
-        cwd, home = Path.cwd().resolve(), Path.home().resolve()
-    except (OSError, RuntimeError):  # It was deleted, or there is no home.
-        return None
-    package = Path(__file__).parents[1]
-    shared: list[str | Path] = [*_SHARED, tempfile.gettempdir(), package.parent, sys.prefix]
-    forbidden: list[str | Path] = [*_SYSTEM, package, own_home]
-    forbidden += filter(None, map(os.environ.get, _WINDOWS))
-    if home.is_relative_to(cwd) or cwd in (Path(folder).resolve() for folder in shared):
-        return None
-    return None if any(cwd.is_relative_to(Path(folder).resolve()) for folder in forbidden) else cwd
