@@ -21,7 +21,10 @@ def decode(data: bytes, on_guess: Callable[[str], None] | None = None) -> str | 
     If the encoding had to be guessed, `on_guess` is called with its name.
     """
     encoding, is_guess = _detect(data)
-    if encoding is None or "\x00" in (text := data.decode(encoding, errors="replace")):
+    if encoding is None:
+        return None
+    text = data.decode(encoding, errors="replace")
+    if "\x00" in text:
         return None
     if is_guess and on_guess:
         on_guess(encoding)

@@ -104,7 +104,7 @@ def _with_lower_headings_and_closed_fence(text: str) -> str:
 
 def _is_contained(text: str) -> bool:
     # A table splits a code span at each |, and not every reader knows tables.
-    for tables in {False, "|" in text}:
+    for tables in (False, True) if "|" in text else (False,):
         tokens = _tokens(f"{text}\n\n# end", tables)
         headings = [
             t for t in tokens if t.type == "heading_open" and t.tag < f"h{_HIGHEST_HEADING}"

@@ -72,7 +72,7 @@ def shorten(text: str, length: int) -> str:
 def unquoted(text: str) -> str:
     """`text` without the quotes and spaces that copying may have put around it."""
     text = text.strip().strip("\u202a\u202c")  # Windows adds these to a copied path.
-    is_quoted = text[:1] + text[1:][-1:] in _QUOTES and text[0] not in text[1:-1]
+    is_quoted = len(text) > 1 and text[0] + text[-1] in _QUOTES and text[0] not in text[1:-1]
     return text[1:-1].strip() if is_quoted else text
 
 
@@ -103,7 +103,8 @@ def _keys() -> dict[str, str]:
         searched = environment.copy(), key_variables.copy(), own_secrets.copy()
         keys = dict.fromkeys(own_secrets, "one of this server's secrets")
         for name in list(os.environ):
-            if _is_credential(name, value := os.environ.get(name, "").strip()):
+            value = os.environ.get(name, "").strip()
+            if _is_credential(name, value):
                 keys[value] = f"the value of {name}"
         # Longest first, since one key may be the start of another.
         keys = dict(sorted(keys.items(), key=lambda item: -len(item[0])))

@@ -60,7 +60,8 @@ class _TaskFactory:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def __call__(self, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
-        self._tasks.add(task := asyncio.Task(work, loop=loop, **options))
+        task = asyncio.Task(work, loop=loop, **options)
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 

@@ -83,7 +83,8 @@ async def listing(query: str, models: Models, plugins: Plugins) -> Listing:
         except InvalidInputError as error:
             found.warnings.append(str(error))
     found.through_openrouter = [m.name for m in found.models if models.rerouted(m.name)]
-    if more := len(names[MOST_MODELS:]):
+    if len(names) > MOST_MODELS:
+        more = len(names) - MOST_MODELS
         found.warnings.append(f"{more} more models are usable. Narrow `query` to see them.")
     algorithms, modes = await plugins.algorithms(), await plugins.modes()
     described = (AlgorithmInfo(name=n, **a.describe()) for n, a in algorithms.items.items())
@@ -117,7 +118,7 @@ async def _describe(name: str, models: Models) -> ModelInfo:
 
     def per_million(tokens: Tokens) -> float | None:
         cost = model.cost(tokens)
-        return cost and round(cost * 1e6 / _SAMPLE_TOKENS, 4)
+        return None if cost is None else round(cost * 1e6 / _SAMPLE_TOKENS, 4)
 
     return ModelInfo(
         name=name,

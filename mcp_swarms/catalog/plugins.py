@@ -54,11 +54,10 @@ class Plugins:
         self._loading = threading.Lock()
 
     async def algorithms(self) -> PluginSet:
-        built_in = dict(_BUILT_IN)
-        return await in_thread(self._load_all, "algorithms", built_in, _algorithms_in)
+        return await in_thread(self._load_all, "algorithms", _BUILT_IN, _algorithms_in)
 
     async def modes(self) -> PluginSet:
-        return await in_thread(self._load_all, "modes", dict(MODES), _mode_in)
+        return await in_thread(self._load_all, "modes", MODES, _mode_in)
 
     async def algorithm(self, name: str) -> Algorithm:
         found = await self.algorithms()
@@ -83,7 +82,7 @@ class Plugins:
         def from_package(point: Any) -> NamedItems:
             return pick(point.name, point.load())
 
-        found = PluginSet(built_in)
+        found = PluginSet(dict(built_in))
         with self._loading:
             for path in sorted((self._home / kind).glob("[!_.]*.py")):
                 found.load(str(path), partial(from_file, path))
@@ -142,7 +141,7 @@ def _mode_in(name: str, target: Any) -> NamedItems:
 
 def _line(error: BaseException, source: str) -> str:
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
-    line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else None
+    line = error.lineno if isinstance(error, SyntaxError) else next(reversed(lines), None)
     return f", line {line}," if line else ""
 
 

@@ -72,8 +72,8 @@ def read_team(path: Path) -> Team:
         raise problem(line, "remove the control character.") from None
     except (ValueError, LookupError, RecursionError) as error:  # From a tag such as !!float.
         raise ConfigurationError(f"{path} has a value that cannot be read: {error}.") from None
-    for line, mistake in _misread_values(root, text, set()):
-        raise problem(line, mistake)
+    if mistake := next(_misread_values(root, text, set()), None):
+        raise problem(*mistake)
     if root is None or not isinstance(values, dict):
         raise problem(0, "a team needs `agents:`, followed by a list of them.")
     location: Location = ("agents",)

@@ -43,12 +43,7 @@ class EmbeddedModel:
 
     async def load(self, notify: Notify) -> None:
         if self._runner is None:
-            loop = asyncio.get_running_loop()
-
-            def notify_from_thread(text: str) -> None:
-                loop.call_soon_threadsafe(notify, text)
-
-            await in_thread(self._load, notify_from_thread)
+            await in_thread(self._load, _from_any_thread(notify))
 
     def _load(self, notify: Notify) -> None:
         os.environ.setdefault("RUST_LOG", "error")
@@ -90,17 +85,14 @@ class EmbeddedModel:
             self._busy.acquire()
 
     async def complete(self, request: Request) -> Reply:
-        abandoned, loop = threading.Event(), asyncio.get_running_loop()
+        abandoned = threading.Event()
 
         def pass_on(text: str) -> None:
             if request.listener and not abandoned.is_set():
                 request.listener(text)
 
-        def from_thread(text: str) -> None:
-            loop.call_soon_threadsafe(pass_on, text)
-
         try:
-            return await in_thread(self._generate, request, abandoned, from_thread)
+            return await in_thread(self._generate, request, abandoned, _from_any_thread(pass_on))
         except (ValueError, RuntimeError) as error:
             raise ProviderError(f"{self.name} failed: {shorten(str(error), 300)}", 400) from None
         finally:
@@ -124,7 +116,7 @@ class EmbeddedModel:
                     temperature=request.temperature,
                     repetition_penalty=1.1,  # Small models repeat the previous turn.
                     grammar=grammar,
-                    grammar_type=grammar and "json_schema",
+                    grammar_type="json_schema" if grammar else None,
                     stream=True,  # Dropping a stream is the only way to stop the engine.
                 )
             ):
@@ -137,6 +129,15 @@ class EmbeddedModel:
                     break
                 listener("".join(pieces))
         return Reply("".join(pieces))
+
+
+def _from_any_thread(notify: Notify) -> Notify:
+    loop = asyncio.get_running_loop()
+
+    def call_on_loop(text: str) -> None:
+        loop.call_soon_threadsafe(notify, text)
+
+    return call_on_loop
 
 
 def _bounded(schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
@@ -161,7 +162,7 @@ def _download(repository: str, notify: Notify) -> Path:
     from huggingface_hub import snapshot_download
     from tqdm.auto import tqdm
 
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class DownloadBar(tqdm):  # type: ignore[type-arg]
         """Reports bytes through `notify` once a second, and draws nothing."""
 
         reported = 0.0
@@ -176,13 +177,13 @@ def _download(repository: str, notify: Notify) -> Path:
             # The total grows as files are started, and the small ones come first.
             if self.unit != "B" or not self.total or not 1e6 <= self.n <= self.total:
                 return
-            if time.monotonic() - Progress.reported > 1:
-                Progress.reported = time.monotonic()
+            if time.monotonic() - DownloadBar.reported > 1:
+                DownloadBar.reported = time.monotonic()
                 notify(f"Downloading {repository}: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB")
 
     # When offline, this finds the copy in the cache.
     return Path(
         snapshot_download(
-            repository, allow_patterns=_FILES, ignore_patterns=["*/*"], tqdm_class=Progress
+            repository, allow_patterns=_FILES, ignore_patterns=["*/*"], tqdm_class=DownloadBar
         )
     )

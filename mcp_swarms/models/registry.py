@@ -38,7 +38,8 @@ class Models:
 
     def refresh(self) -> None:
         """Use what `.env` holds now, so that a key can be changed without a restart."""
-        if (keys := refresh_keys(self.settings.home)) != self._keys:
+        keys = refresh_keys(self.settings.home)
+        if keys != self._keys:
             self._keys = keys
             # The keys decide where a name is sent. A model that is loaded in memory needs none.
             self._opened = {n: m for n, m in self._opened.items() if isinstance(m, EmbeddedModel)}
@@ -110,14 +111,16 @@ class Models:
             if not name or not self.settings.offers(name):
                 continue
             facts = self.settings.models.get(name, ModelSettings())
-            if not (target := facts.model or name).startswith(("cli/", "local/")):
+            target = facts.model or name
+            if not target.startswith(("cli/", "local/")):
                 is_direct = _is_direct(target, facts)
                 clients.add(client_library if is_direct else litellm_model.price_table)
         return clients
 
     async def fallbacks(self, model: Model) -> list[Model]:
         """The models to try when `model` is down, in order. Their own fallbacks do not count."""
-        table, found = self.settings.models.get(model.name), []
+        table = self.settings.models.get(model.name)
+        found = []
         for name in dict.fromkeys(table.fallback if table else ()):
             try:
                 if name != model.name:
@@ -131,7 +134,8 @@ class Models:
 
     async def described(self, name: str | None) -> Model:
         """Like `get`, with its price known, and its capabilities unless that takes a download."""
-        await load_details(model := await self.get(name))
+        model = await self.get(name)
+        await load_details(model)
         return model
 
     async def _installed_in_ollama(self) -> list[str]:

@@ -22,7 +22,8 @@ class RoutedModel(LiteLLMModel):
         await super().describe()
         await self._at_vendor.describe()
         if not self._has_vendor_limits:  # Only once, to keep what calls have shown since.
-            self._has_vendor_limits, listed = True, self._at_vendor.traits
+            self._has_vendor_limits = True
+            listed = self._at_vendor.traits
             self.traits = replace(
                 self.traits,
                 window=self.traits.window or listed.window,

@@ -52,7 +52,8 @@ def check_names(
         near += [setting for setting in known if setting.startswith(f"{rest}_")]
         nearest = (near or get_close_matches(rest, known, 1, 0))[0]
         problem = f"{name} is not a setting. The nearest is {PREFIX}{nearest}."
-        problem = f"{line.place}: {problem}" if line else problem
+        if line:
+            problem = f"{line.place}: {problem}"
         # With no prefix, a name such as DATABASE_URL may be for a plugin. A limit is for us.
         is_ours = (line or near) if prefix else rest.startswith(("MAX_", "ALLOWED_MODELS"))
         if is_ours:

@@ -45,7 +45,9 @@ class Claude(Program):
         level = "low" if effort in ("none", "minimal") else effort
         arguments = [*_ARGUMENTS, *(_WITH_SEARCH if searches else _WITHOUT_TOOLS)]
         limit = {"CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION": str(searches)} if searches else {}
-        return Launch(arguments + ([f"--effort={level}"] if level else []), _ENVIRONMENT | limit)
+        if level:
+            arguments.append(f"--effort={level}")
+        return Launch(arguments, _ENVIRONMENT | limit)
 
     def read(self, output: Output) -> Reply | ProgramError | None:
         events = list(objects(output.stdout))

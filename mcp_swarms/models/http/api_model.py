@@ -108,7 +108,8 @@ class ApiModel(ABC):
 
     def _own_key(self) -> str:
         """Never empty: a client would then send the provider's key to an alias's host."""
-        return (self._facts.api_key_env and variable(self._facts.api_key_env)) or "none"
+        key = variable(self._facts.api_key_env) if self._facts.api_key_env else None
+        return key or "none"
 
     def _broken(self, stream: Stream) -> ProviderError:
         kind = ProviderError if stream.reply.written else NoStreamError

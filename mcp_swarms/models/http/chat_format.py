@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
-from mcp_swarms.models.http.responses_format import ITEMS
+from mcp_swarms.models.http.responses_format import ITEMS, without_nulls
 from mcp_swarms.models.profiles import Profile
 from mcp_swarms.models.search.anthropic import restore_blocks
 
@@ -38,14 +38,14 @@ def parameters(request: Request, profile: Profile) -> dict[str, Any]:
                 tool["eager_input_streaming"] = True
         if request.tool_choice == "none":
             given["tool_choice"] = "none"
-        elif request.tool_choice != "auto":
+        elif request.forces_tool:
             given["tool_choice"] = {"type": "function", "function": {"name": request.tool_choice}}
     if request.listener:
         given |= {"stream": True, "stream_options": {"include_usage": True}}
     if spec := request.response_schema:
         schema = {"name": spec.name, "schema": spec.parameters}
         given["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return {name: value for name, value in given.items() if value is not None}
+    return without_nulls(given)
 
 
 def messages(request: Request, *, mark_cache: bool = False) -> list[dict[str, Any]]:
@@ -70,15 +70,16 @@ def _message(turn: Turn, as_blocks: bool) -> dict[str, Any]:
     if as_blocks or turn.images:
         content = [{"type": "image_url", "image_url": {"url": url}} for url in turn.images]
         # With the gap that joining them would leave.
-        content += [
-            {"type": "text", "text": "\n\n" * bool(at) + part} for at, part in enumerate(turn.parts)
-        ]
+        texts = [*turn.parts[:1], *(f"\n\n{part}" for part in turn.parts[1:])]
+        content += [{"type": "text", "text": text} for text in texts]
     else:
         content = turn.text
     message: dict[str, Any] = {"role": turn.role, "content": content or None}
     if turn.call:
         message["tool_call_id"] = turn.call.id
-    return message | turn.reply.echo if turn.reply else message
+    if turn.reply:
+        message |= turn.reply.echo
+    return message
 
 
 def reply(response: dict[str, Any], profile: Profile) -> Reply:
@@ -122,7 +123,9 @@ def _plain(content: str | list[dict[str, Any]] | None) -> str:
 
 def _arguments(function: dict[str, Any]) -> str:
     given = function.get("arguments")
-    return given or "" if isinstance(given, str | None) else json.dumps(given)
+    if given is None:
+        return ""
+    return given if isinstance(given, str) else json.dumps(given)
 
 
 class Stream:
@@ -167,8 +170,8 @@ class Stream:
         if (cost := _cost(usage, self._profile)) is not None:
             self._cost = cost
         if self._on_usage and (tokens := _tokens(usage)):
-            on_usage, self._on_usage = self._on_usage, None
-            on_usage(tokens)
+            self._on_usage(tokens)
+            self._on_usage = None
 
     @property
     def has_ended(self) -> bool:

@@ -67,9 +67,10 @@ class DirectModel(ApiModel):
         search = OpenAISearch(request) if request.searches and self.traits.search else None
         if search:
             search.turn_on(chat)
-        chat["model"], extra = self._model.removeprefix("responses/"), chat.pop("extra_body")
+        chat["model"] = self._model.removeprefix("responses/")
+        extra = chat.pop("extra_body")
         try:
-            if search or self._needs_responses(request):
+            if search or self._only_responses or self._needs_responses(request):
                 return await self._respond(request, responses_format.body_of(chat) | extra, search)
             chat["messages"] = responses_format.without_items(chat["messages"])
             if self._gpt >= (5, 0) or _O_SERIES.match(bare_name(self._route)):
@@ -82,8 +83,8 @@ class DirectModel(ApiModel):
 
     def _needs_responses(self, request: Request) -> bool:
         """From GPT-5.4, the chat API refuses tools while the model reasons."""
-        if self._only_responses or not request.tools or self._gpt < (5, 4):
-            return self._only_responses
+        if not request.tools or self._gpt < (5, 4):
+            return False
         if request.reasoning_effort:
             return request.reasoning_effort != "none"
         at_openai = f".{urlsplit(self._address).hostname}".endswith(".api.openai.com")

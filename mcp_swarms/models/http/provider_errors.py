@@ -152,7 +152,7 @@ def _wait_in_headers(error: BaseException) -> float | None:
         )
         if value := headers.get("retry-after"):
             with suppress(ValueError):
-                return seconds if math.isfinite(seconds := float(value)) else None
+                return float(value) if math.isfinite(float(value)) else None
             with suppress(ValueError):
                 return parsedate_to_datetime(value).timestamp() - time.time()
     return None

@@ -21,6 +21,10 @@ def without_items(messages: list[Json]) -> list[Json]:
     return [{n: v for n, v in m.items() if n != ITEMS} if ITEMS in m else m for m in messages]
 
 
+def without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _items(message: Json) -> list[Json]:
     if ITEMS in message:  # Reasoning is refused without the item that followed it.
         return list(message[ITEMS])
@@ -71,10 +75,7 @@ def _flat(nested: Json, kind: str, **more: object) -> Json:
 
 def completion_of(response: Json) -> Json:
     """A whole response, as a chat completion."""
-    items = [
-        {name: value for name, value in item.items() if value is not None}
-        for item in response["output"]
-    ]
+    items = [without_nulls(item) for item in response["output"]]
     parts = [part for i in items if i["type"] == "message" for part in i.get("content", ())]
     message = {
         "content": "".join(part.get("text") or "" for part in parts),

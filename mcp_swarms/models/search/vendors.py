@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request
-from mcp_swarms.models.http.responses_format import ITEMS
+from mcp_swarms.models.http.responses_format import ITEMS, without_nulls
 from mcp_swarms.models.search.anthropic import AnthropicSearch
 from mcp_swarms.models.search.search import Search, add_tool
 from mcp_swarms.models.search.sources import objects_in, sources_in
@@ -31,13 +31,14 @@ class OpenAISearch(Search):
         is_last_event = body.get("type") in ("response.completed", "response.incomplete")
         response = body["response"] if is_last_event else body
         for item in objects_in(response.get("output")):
-            self._items.append({name: value for name, value in item.items() if value is not None})
+            self._items.append(without_nulls(item))
             for part in objects_in(item.get("content")):
                 self.cited += sources_in(part.get("annotations"))
             if item.get("type") == "web_search_call":
                 action = item.get("action") or {}
                 self.found += sources_in(action.get("sources"))
-                self.searches += action.get("type") not in ("open_page", "find_in_page")
+                if action.get("type") not in ("open_page", "find_in_page"):
+                    self.searches += 1
                 if item.get("status") == "failed":
                     self.errors.append("no reason given")
 
