@@ -137,7 +137,8 @@ class Run:
             entry = await call_with_fallbacks(self._calls, question)
             entry.key = key
             self._journal.add(entry)
-            self._show_until_posted(question, entry)
+            if isinstance(entry, Answer):
+                self._show_until_posted(question, entry.reply)
         if isinstance(entry, Answer) and self._budget.keeps_room and not entry.reply.tool_calls:
             self.note_reply(entry.text)
         if self._replay_order:
@@ -258,8 +259,7 @@ class Run:
         self, agent: AgentSpec, answer: Answer, **metadata: Unpack[Metadata]
     ) -> Message:
         metadata |= marks_of(answer)
-        key = f"{answer.key}/post"
-        return await self.post(agent.agent_name, answer.text, key, **metadata)
+        return await self.post(agent.agent_name, answer.text, f"{answer.key}/post", **metadata)
 
     async def post_interjections(self, *, last: bool = False) -> list[Message]:
         """Before a turn: post what the user has said meanwhile, and return all of it so far.
@@ -299,8 +299,7 @@ class Run:
             task.cancel()
         await self.drain()
 
-    def _show_until_posted(self, question: Question, outcome: Answer | Failure) -> None:
-        reply = outcome.reply if isinstance(outcome, Answer) else Reply()
+    def _show_until_posted(self, question: Question, reply: Reply) -> None:
         if reply.text and not (reply.tool_calls or reply.paused or question.output):
             text = partial(question.as_draft, reply.text)
             self.drafts.write(question.agent.agent_name, text, is_finished=True)

@@ -42,8 +42,10 @@ class Record:
     cost_usd: float | None = 0
 
     def add(self, question: int, is_right: bool | None, paid: Sequence[Given]) -> None:
-        self.answered |= (is_right is not None) << question
-        self.correct |= bool(is_right) << question
+        if is_right is not None:
+            self.answered |= 1 << question
+        if is_right:
+            self.correct |= 1 << question
         self.calls += len(paid)
         for given in paid:
             unknown = self.cost_usd is None or given.cost_usd is None

@@ -40,8 +40,9 @@ class Authenticator:
         secrets = {name: token.get_secret_value() for name, token in settings.tokens.items()}
         self._digests = {name: _digest(secret) for name, secret in secrets.items()}
         self._keys = _key_client(settings)
-        for name in (name for name, secret in secrets.items() if len(secret) < _SHORTEST_SECRET):
-            logger.warning("%s's token can be guessed. Use `openssl rand -hex 32`.", name)
+        for name, secret in secrets.items():
+            if len(secret) < _SHORTEST_SECRET:
+                logger.warning("%s's token can be guessed. Use `openssl rand -hex 32`.", name)
 
     async def verify_token(self, token: str) -> AccessToken | None:
         given = _digest(token)

@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 import stat
+from concurrent.futures import Future
 from contextlib import closing
 
 import pytest
@@ -15,7 +16,7 @@ from alembic.migration import MigrationContext
 
 from mcp_swarms.errors import RunActiveError
 from mcp_swarms.results import index
-from mcp_swarms.store import sqlite
+from mcp_swarms.store import database, sqlite
 from mcp_swarms.store.schema import REVISION, metadata
 from tests.support.databases import on_both, opened, sql
 from tests.support.harness import connect, roles, team, until
@@ -194,6 +195,17 @@ async def test_a_locked_database_is_explained_and_works_again_later(home, provid
             assert "locked by another program" in await swarm.refused("aggregate", task="Go")
         assert not provider.calls
         await swarm.call("aggregate", task="Go")
+
+
+def test_writes_that_share_a_commit_wait_for_a_lock_only_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.01)
+    store = sqlite.Sqlite(tmp_path / "swarms.db")
+    jobs = [database._Job(lambda db: None, (), Future()) for _ in range(3)]
+    with closing(sqlite3.connect(store.name)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        store._commit(jobs)
+    (error,) = {job.result.exception() for job in jobs}
+    assert isinstance(error, database.StoreLockedError)
 
 
 @pytest.fixture

@@ -161,8 +161,10 @@ class Call:
                 return failure
         elif not (reply.text.strip() or reply.tool_calls or question.output):
             # An empty reply is paid for, so it is retried only once.
-            again, self._was_empty = question.retries and not self._was_empty, True
-            return None if again else self._failure(f"{self.model.name} sent an empty reply.")
+            if self._was_empty or not question.retries:
+                return self._failure(f"{self.model.name} sent an empty reply.")
+            self._was_empty = True
+            return None
         if not question.output:
             return Answer(reply=reply)
         if (found := question.output.find(reply)) is None:
