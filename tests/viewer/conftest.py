@@ -7,7 +7,7 @@ import pytest
 from mcp import Client
 
 from tests.support.browser import open_chat
-from tests.support.harness import http_server
+from tests.support.harness import Swarm, http_server, until
 
 HERE = Path(__file__).parent
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -27,11 +27,23 @@ def environment(standin, tmp_path_factory, folder):
 
 
 @pytest.fixture(scope="session")
-async def server(environment):
+async def shared_server(environment):
     with http_server(environment) as (_, url):
         async with Client(f"{url}/mcp") as client:  # Its slow imports are no part of any test.
             await client.call_tool("aggregate", {"task": "Why?", "dry_run": True})
         yield url
+
+
+@pytest.fixture
+async def server(shared_server, provider):
+    """The shared server's URL. A run left going would send its calls to the next test's script."""
+    yield shared_server
+    async with Client(f"{shared_server}/mcp") as client:
+        swarm = Swarm(client)
+        for conversation in await swarm.stored():
+            if conversation["status"] == "running":
+                await swarm.again("cancel_run", conversation)
+    await until(lambda: not provider.in_flight)
 
 
 @pytest.fixture(scope="session")

@@ -160,12 +160,17 @@ async def test_a_lost_connection_is_shown_and_mends(chat, provider, server):
     await chat.call("run_social_algorithm", task="Why?", algorithm="pipeline", wait_seconds=0)
     await chat.result()
     await chat.expect("#stop").to_be_visible()
-    await chat.page.route(f"{server}/mcp", lambda route: route.abort())
+    is_cut = True
+    await chat.page.route(
+        f"{server}/mcp", lambda route: route.abort() if is_cut else route.fallback()
+    )
     await chat.expect("#problem").to_contain_text("Cannot read the run")
     await chat.expect("#status").to_have_text("No connection")
-    await chat.page.unroute(f"{server}/mcp")
+    await chat.expect("button:text-is('Refresh')").to_be_visible()
+    is_cut = False
     provider.release()
-    await chat.view.get_by_role("button", name="Refresh").dispatch_event("click")
+    # Not by its role: the page also retries by itself, and hides the button if that works first.
+    await chat.view.locator("#refresh").dispatch_event("click")
     await chat.expect(".answer").to_contain_text("Back.")
     await chat.expect("#problem").to_be_hidden()
 
