@@ -80,6 +80,8 @@ async def test_retries_and_nested_messages_count(swarm, provider):
     assert {name: u["calls"] for name, u in result["usage_by_agent"].items()} == {"A": 3, "B": 3}
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_a_dripping_provider_meets_the_time_limit_and_others_are_kept(swarm, provider):
     await swarm.call("send_message", message="Warm up")
     provider.script = lambda call: Drip if call.agent == "A" else None

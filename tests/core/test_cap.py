@@ -10,10 +10,10 @@ from dataclasses import replace
 import pytest
 
 from mcp_swarms import Agent, BudgetExceededError, RoundRobinSwarm, ScriptedModel, aggregate
-from mcp_swarms.core.calls import call as calls
 from mcp_swarms.core.calls.input_size import most_tokens
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Reply, Tokens
+from tests.support.cases import each_once
 from tests.support.harness import connect, roles, team, until, write
 from tests.support.standin import Drip, Drop, Refuse, Say, billing
 from tests.support.standin.streams import PIECE
@@ -41,9 +41,8 @@ def agents_on(*models):
 
 
 @pytest.fixture(autouse=True)
-def meters(provider, monkeypatch):
+def meters(provider):
     provider.meters = True
-    monkeypatch.setattr(calls, "_FIRST_DELAY", 0.001)
 
 
 @pytest.mark.parametrize("kind", LINES)
@@ -52,7 +51,7 @@ def test_no_text_is_more_tokens_than_the_bound(kind, wire):
     assert billing.tokens(LINES[kind], wire) <= most_tokens(LINES[kind])
 
 
-@pytest.mark.parametrize("kind", ["digits", "amharic"])
+@pytest.mark.parametrize("kind", ["digits", pytest.param("amharic", marks=pytest.mark.slow)])
 async def test_dense_text_stops_before_it_spends_and_names_a_sum_that_is_enough(
     project, swarm, provider, kind
 ):
@@ -67,9 +66,8 @@ async def test_dense_text_stops_before_it_spends_and_names_a_sum_that_is_enough(
     assert result["usage"]["cost_usd"] == pytest.approx(provider.bill)
 
 
-@pytest.mark.parametrize("counts_tokens", [True, False])
 @pytest.mark.parametrize(
-    "models", [MODELS, [GPT] * 3, [CLAUDE] * 3], ids=["mixed", "gpt", "claude"]
+    ("models", "counts_tokens"), each_once([MODELS, [GPT] * 3, [CLAUDE] * 3], [True, False])
 )
 async def test_a_review_of_100_000_tokens_runs_at_once_on_the_default_budget(
     project, swarm, provider, models, counts_tokens

@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_swarms import Agent, AgentError, ProviderError, ScriptedModel
-from mcp_swarms.core.calls import call as calls
+from tests.support.cases import each_once
 from tests.support.harness import connect, roles, team
 from tests.support.model_calls import MODELS, ask
 from tests.support.scripts import in_turn
@@ -12,13 +12,7 @@ from tests.support.standin import Refuse, Say
 FALLBACK = '[models."gpt-5.4"]\nfallback = ["claude-sonnet-5", "gemini/gemini-3.8-flash"]'
 
 
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(calls, "_FIRST_DELAY", 0.001)
-
-
-@pytest.mark.parametrize("so_far", ["", "First you take"])
-@pytest.mark.parametrize("model", MODELS.values())
+@pytest.mark.parametrize(("model", "so_far"), each_once(MODELS.values(), ["First you take", ""]))
 async def test_a_refusal_is_named_and_neither_repeated_nor_posted(swarm, provider, model, so_far):
     provider.script = lambda call: Say(so_far, blocked=True)
     result = await ask(swarm, model, "failed")

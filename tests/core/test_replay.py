@@ -3,11 +3,11 @@
 The store is put back exactly as a crash after that entry would have left it.
 """
 
-import asyncio
 import json
 import shutil
+import sqlite3
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
@@ -22,7 +22,7 @@ from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.app import SwarmServer
 from mcp_swarms.settings import Settings
 from tests.support.databases import crash_after, entry_count
-from tests.support.harness import Swarm, roles, team, write
+from tests.support.harness import Swarm, roles, team, until, write
 
 ALGORITHMS = """
 import asyncio
@@ -109,16 +109,24 @@ CASES = {
 }
 
 
+def answers_stored(home):
+    running = "SELECT conversation_id FROM runs WHERE status = 'running'"
+    query = f"SELECT count(*) FROM entries WHERE kind = 'answer' AND conversation_id IN ({running})"
+    with closing(sqlite3.connect(home / "swarms.db")) as db:
+        return db.execute(query).fetchone()[0]
+
+
 class Script:
     """Each reply is a digest of its whole request, so any difference in a replay spreads."""
 
     def __init__(self, rounds, staggered):
         self.rounds, self.staggered, self.answered = rounds, staggered, []
+        self.home = None  # Set by `serve`.
 
     async def __call__(self, request):
         name = request.system.removeprefix("I am ")
         if self.staggered:  # The last agent is the first to answer.
-            await asyncio.sleep({"B": 0.1, "C": 0.05}.get(name, 0))
+            await until(lambda: answers_stored(self.home) >= {"B": 2, "C": 1}.get(name, 0))
         fingerprint = digest([name, [turn.parts for turn in request.turns]])
         self.answered.append(fingerprint)
         if name == "Broken":
@@ -136,7 +144,7 @@ class Script:
 
 @asynccontextmanager
 async def serve(home, script):
-    model = ScriptedModel(script)
+    script.home, model = home, ScriptedModel(script)
 
     class Scripted(Models):
         async def get(self, name):

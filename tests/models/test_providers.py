@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from tests.support.cases import each_once
 from tests.support.harness import connect, roles, team, until
 from tests.support.model_calls import MODELS, ask
 from tests.support.scripts import in_turn
@@ -15,8 +16,8 @@ from tests.support.standin import Drip, Drop, Refuse, Say
 from tests.support.standin.provider import KEY
 from tests.support.standin.wires import SIGNATURE
 
-#: These wait for a second or so, which the default run does only once.
-WAITING = ("test_passing", "test_retry_after", "test_max_retries", "test_each_call", "test_a_429")
+PAIRS = [*(("litellm", wire) for wire in MODELS), ("direct", "chat"), ("direct", "responses")]
+ON_EVERY_WIRE = ("test_bids_turns_and_usage", "test_thinking_goes_back_whole_in_a_tool_loop")
 OPENAI_NAMES = ["gpt-5.2", "gpt-5.4", "gpt-4o", "gpt-4-gone", "openai/small", MODELS["responses"]]
 
 
@@ -48,15 +49,23 @@ def model(wire, provider):
 
 
 def pytest_generate_tests(metafunc):
-    """Each test runs on both back ends, in every wire format that they speak."""
-    waits = [pytest.mark.slow] * metafunc.definition.name.startswith(WAITING)
+    """Each test runs on both back ends, in every wire format that they speak.
+
+    The quick run has the first of these, and the others only for the tests in `ON_EVERY_WIRE`.
+    """
     if "wire" in metafunc.fixturenames:
-        cases = [pytest.param("litellm", wire, marks=waits * (wire != "chat")) for wire in MODELS]
-        cases += [pytest.param("direct", wire, marks=waits) for wire in ("chat", "responses")]
-        metafunc.parametrize(("backend", "wire"), cases, indirect=["backend"])
+        names, cases = ("backend", "wire"), PAIRS
     else:
-        cases = ["litellm", pytest.param("direct", marks=waits)]
-        metafunc.parametrize("backend", cases, indirect=True)
+        names, cases = ("backend",), [("litellm",), ("direct",)]
+    if "status" in metafunc.fixturenames:
+        cases = [
+            pytest.param(*case.values[0], case.values[1], marks=case.marks)
+            for case in each_once(PAIRS, [400, 401, 403, 404, 422])
+        ]
+        names += ("status",)
+    elif metafunc.definition.name not in ON_EVERY_WIRE:
+        cases = [cases[0], *(pytest.param(*case, marks=pytest.mark.slow) for case in cases[1:])]
+    metafunc.parametrize(names, cases, indirect=["backend"])
 
 
 async def test_bids_turns_and_usage(swarm, provider, model):
@@ -142,7 +151,6 @@ async def test_a_very_long_retry_after_is_reported_instead_of_awaited(swarm, pro
     assert "7200 s" in (await ask(swarm, expect="failed"))["failures"][0]["message"]
 
 
-@pytest.mark.parametrize("status", [400, 401, 403, 404, 422])
 async def test_a_4xx_is_not_retried_and_its_error_holds_no_key(
     swarm, provider, model, home, status
 ):

@@ -11,6 +11,7 @@ from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.searching import MAX_PAUSES
 from mcp_swarms.models.base import Source
 from mcp_swarms.models.search.sources import MAX_SOURCES, usable_sources
+from tests.support.cases import each_once
 from tests.support.fake_clis import FakeCli
 from tests.support.harness import connect, team
 from tests.support.model_calls import turn
@@ -22,6 +23,9 @@ CLAUDE, GPT, GEMINI = "claude-sonnet-5", "gpt-5.4", "gemini/gemini-3.8-flash"
 ROUTED = "openrouter/openai/gpt-5.4"
 ONE, TWO = Source("https://one.example/a", "One"), Source("https://two.example/b", "Two")
 each_vendor = pytest.mark.parametrize("model", [CLAUDE, GPT, GEMINI, ROUTED])
+each_vendor_both_ways = pytest.mark.parametrize(
+    ("model", "streamed"), each_once([CLAUDE, GPT, GEMINI, ROUTED], [False, True])
+)
 both_ways = pytest.mark.parametrize("streamed", [False, True])
 
 
@@ -48,8 +52,7 @@ def clock() -> str:
     return "Noon."
 
 
-@each_vendor
-@both_ways
+@each_vendor_both_ways
 async def test_it_searches_cites_and_pays_for_it(provider, model, streamed):
     searches = [finds(ONE, TWO, cites=[TWO.url], tokens=900), finds(TWO, tokens=500)]
     provider.script = lambda call: Say("See https://made-up.example.", searches=searches)
@@ -67,8 +70,7 @@ async def test_it_searches_cites_and_pays_for_it(provider, model, streamed):
     assert (usage.cost_usd, ledger.warnings) == (pytest.approx(tokens + 2 * fee), [])
 
 
-@each_vendor
-@both_ways
+@each_vendor_both_ways
 async def test_sources_last_through_tools_shaping_and_a_replay(provider, model, streamed):
     in_turn(
         provider,

@@ -21,6 +21,7 @@ PIECES = [
 texts = st.lists(st.sampled_from(PIECES), max_size=20).map("".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(texts, texts, texts)
 def test_no_text_changes_the_document_around_it(first, second, label):

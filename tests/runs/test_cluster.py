@@ -52,6 +52,8 @@ def closed_port():
         yield taken.getsockname()[1]
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_the_default_imports_nothing_of_a_cluster():
     program = (
         "import atexit, sys\nfrom mcp_swarms.cli import main\nimport mcp_swarms.server.http\n"

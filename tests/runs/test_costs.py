@@ -23,7 +23,10 @@ WORKLOADS = [
     ("run_roundrobin", {"max_loops": 3}),
     ("run_groupchat", {"max_loops": 5, "conclude": True}),
     ("run_groupchat", {"max_loops": 3, "bidding": "score_first"}),
-    *(("run_social_algorithm", {"algorithm": name}) for name in BUILT_IN),
+    *(
+        pytest.param("run_social_algorithm", {"algorithm": name}, marks=pytest.mark.slow)
+        for name in BUILT_IN
+    ),
     ("run_social_algorithm", {"algorithm": "vote", "algorithm_args": {"stop_early": True}}),
 ]
 

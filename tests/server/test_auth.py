@@ -70,6 +70,8 @@ def initialize(url, **headers):
     return httpx2.post(f"{url}/mcp", json=INITIALIZE, headers=ACCEPT | headers)
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_only_a_valid_token_gets_in(url):
     wrong = [
         *("", ANN[:-1], "ann", f"ann:{ANN}", "a.b.c"),
@@ -87,6 +89,8 @@ def test_only_a_valid_token_gets_in(url):
         assert initialize(url, **bearer(token)).status_code == 200
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_a_refusal_leads_to_the_oauth_provider(url):
     path = "/.well-known/oauth-protected-resource/mcp"
     assert f"https://swarms.test{path}" in initialize(url).headers["WWW-Authenticate"]
@@ -94,6 +98,8 @@ def test_a_refusal_leads_to_the_oauth_provider(url):
     assert (metadata["resource"], metadata["authorization_servers"]) == (PUBLIC, [ISSUER])
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_hosts_and_origins_are_settings(url):
     for header, value, status in [
         ("Host", "swarms.test", 200),
@@ -107,6 +113,8 @@ def test_hosts_and_origins_are_settings(url):
     assert httpx2.options(f"{url}/mcp", headers=asking).status_code == 200
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_a_session_cannot_be_used_by_another_caller(url):
     session = {"Mcp-Session-Id": initialize(url, **bearer(ANN)).headers["Mcp-Session-Id"]}
     ping = {"jsonrpc": "2.0", "id": 2, "method": "ping"}

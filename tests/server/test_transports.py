@@ -65,11 +65,15 @@ async def test_five_tools_their_progress_and_their_resources(transport, mode, ur
 @pytest.mark.parametrize(
     ("headers", "status"), [({"Host": "other.test"}, 421), ({"Origin": "http://other.test"}, 403)]
 )
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_foreign_hosts_and_origins_are_refused(url, path, headers, status):
     method = "GET" if path == "/sse" else "POST"
     assert httpx.request(method, url + path, headers=headers, json={}).status_code == status
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_health(url):
     assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}
 
@@ -110,6 +114,8 @@ async def test_nothing_heavy_is_imported_before_the_tools_are_listed():
     assert not imported & heavy
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_it_starts_with_no_keys_and_says_which_to_set_and_where(home, tmp_path):
     folder = tmp_path / "a stranger's repository"
     folder.mkdir()

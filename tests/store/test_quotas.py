@@ -54,6 +54,8 @@ async def test_active_runs_are_limited_across_servers(database, home, provider):
         assert "limit of 2 active runs. Try again when one has ended" in refusal
         assert started[0]["conversation_id"] in refusal
         assert len(list(home.glob("locks/*"))) == (2 if database == "sqlite" else 0)
+        # LiteLLM drops a coroutine, with a warning, if it is cancelled as it builds a request.
+        await until(lambda: len(provider.calls) == 2)
         await other.again("cancel_run", started[0])
         await one.call("send_message", **NOW)
         this = {"conversation_id": started[0]["conversation_id"]}
@@ -62,6 +64,7 @@ async def test_active_runs_are_limited_across_servers(database, home, provider):
         assert (await one.again("get_conversation", started[0]))["status"] == "cancelled"
         async with limited("ann") as ann:
             await ann.call("send_message", **NOW)
+            await until(lambda: len(provider.calls) == 4)
 
 
 @on_both
@@ -75,6 +78,7 @@ async def test_two_servers_cannot_both_take_the_last_place(database, provider, m
     async with limited(max_active_runs=1) as one, limited() as other:
         assert await one.stored() == await other.stored() == []
         results = await asyncio.gather(*(s.raw("send_message", **NOW) for s in (one, other)))
+        await until(lambda: provider.calls)
     assert sorted(result.is_error for result in results) == [False, True]
 
 
@@ -84,6 +88,7 @@ async def test_a_repeated_request_joins_its_run_at_the_limit(database, provider)
     async with limited(max_active_runs=1) as swarm:
         twins = [swarm.call("send_message", **NOW, request_id="once") for _ in range(3)]
         assert len({twin["conversation_id"] for twin in await asyncio.gather(*twins)}) == 1
+        await until(lambda: provider.calls)
 
 
 @on_both
