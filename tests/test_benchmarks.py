@@ -31,6 +31,7 @@ def test_only_a_shared_start_is_cached():
     assert (bill.uncached, bill.coarsely_uncached) == (992 + 896, 2000 + 976)
 
 
+@pytest.mark.slow
 async def test_closing_the_stream_stops_the_bill(timer):
     scenario = {"agents": 1, "turns": 1, "length": [5000, 5000], "seconds_per_token": 0.01}
     body = {"messages": [{"role": "user", "content": "Go"}], "stream": True}

@@ -161,6 +161,8 @@ def test_a_key_is_hidden_from_the_moment_it_is_set():
     key_variables.remove("ODDLY_NAMED")
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 def test_remembered_rates_match_litellm_for_every_kind_of_price():
     kinds = {}
     for name, info in litellm_model.price_table().items():

@@ -86,6 +86,8 @@ async def test_after_a_failed_first_request_only_one_other_writes(swarm, provide
     assert [bool(call.cached) for call in provider.calls[1:]] == [False, True, True]
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_a_silent_first_request_does_not_hold_the_others(swarm, provider, monkeypatch):
     monkeypatch.setattr(prompt_cache, "_LEAST_WAIT_SECONDS", 0)
     provider.script = lambda call: provider.held() if len(provider.calls) == 1 else None

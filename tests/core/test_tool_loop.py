@@ -115,6 +115,8 @@ async def test_a_resume_repeats_no_tool_call(project, swarm, provider):
     assert provider.calls[-1].results == ["1| BEFORE"]
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_an_operators_mcp_server_lends_its_tools_and_gets_no_keys(home, provider):
     config = f"""
         [mcp_servers.lender]

@@ -141,7 +141,7 @@ async def test_a_program_that_crashes_changes_or_vanishes_affects_no_other(clis,
     assert "Cannot start cli/codex" in gone["failures"][0]["message"]
 
 
-@pytest.mark.parametrize("ending", ["cancel", "time-out"])
+@pytest.mark.parametrize("ending", ["cancel", pytest.param("time-out", marks=pytest.mark.slow)])
 async def test_the_whole_process_group_is_killed(ending, clis):
     clis["codex"].prints(hang=True)
     if ending == "time-out":

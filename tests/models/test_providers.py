@@ -134,6 +134,7 @@ async def test_passing_faults_are_retried_and_every_request_counts(swarm, provid
     assert not result["failures"]
 
 
+@pytest.mark.slow
 async def test_retry_after_is_honoured(swarm, provider, model):
     arrivals = []
 

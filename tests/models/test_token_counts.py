@@ -75,7 +75,13 @@ async def test_a_count_endpoint_gets_the_calls_address_key_and_input(raw, route,
 
 
 @pytest.mark.parametrize(
-    "answer", [Raw({}, 429), Raw("<html>"), Raw({"input_tokens": 0}), lambda _: asyncio.sleep(30)]
+    "answer",
+    [
+        Raw({}, 429),
+        Raw("<html>"),
+        Raw({"input_tokens": 0}),
+        pytest.param(lambda _: asyncio.sleep(30), marks=pytest.mark.slow),
+    ],
 )
 async def test_a_failed_count_is_none_and_is_logged(raw, answer, monkeypatch, caplog):
     monkeypatch.setattr(token_counts, "TIMEOUT", 1)

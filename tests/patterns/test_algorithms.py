@@ -41,9 +41,14 @@ async def test_each_runs_with_no_agents_given_and_refuses_a_lone_one(swarm, prov
     assert all("The task" in call.text for call in provider.calls)
     lone = {"task": "Go", "algorithm": name, "agents": team("A")}
     assert "Their roles, in order" in await swarm.refused("run_social_algorithm", **lone)
-    (listed,) = (a for a in (await swarm.call("get_catalog"))["algorithms"] if a["name"] == name)
-    assert listed["description"]
-    assert all(argument["description"] for argument in listed["arguments"].values())
+
+
+async def test_the_catalog_describes_each_and_its_arguments(swarm):
+    algorithms = (await swarm.call("get_catalog"))["algorithms"]
+    for name in BUILT_IN:
+        (listed,) = (algorithm for algorithm in algorithms if algorithm["name"] == name)
+        assert listed["description"], name
+        assert all(argument["description"] for argument in listed["arguments"].values()), name
 
 
 @pytest.mark.parametrize(

@@ -195,6 +195,7 @@ async def test_sources_are_merged_and_kept_through_the_synthesis(swarm, provider
     assert any("web searches" in assumption for assumption in estimate["assumes"])
 
 
+@pytest.mark.slow
 async def test_the_answer_comes_first_and_paging_has_every_source_and_claim(swarm, provider):
     def script(call):
         if call.fields:

@@ -154,6 +154,8 @@ async def test_another_process_can_be_followed_subscribed_to_and_cancelled(swarm
     assert result["usage"]["estimated"]
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_five_long_replies_fit_and_paging_returns_every_character(swarm, provider):
     def long_text(name):
         return "".join(f'{name}{n} "é\n\t😀' for n in range(8000))[:80_000]

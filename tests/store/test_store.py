@@ -120,6 +120,8 @@ async def test_deleting_leaves_no_text_and_waits_for_the_run(database, project, 
 
 
 @on_both
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_of_concurrent_follow_ups_and_resumes_one_wins(database, swarm, provider):
     first = await swarm.call("run_roundrobin", task="Go", agents=team(*"AB"), max_calls=1)
     provider.script = lambda call: provider.held()
@@ -222,6 +224,8 @@ def disk():
     sa.event.remove(sa.Engine, "before_cursor_execute", limit)
 
 
+@pytest.mark.slow
+@pytest.mark.every_python
 async def test_a_full_disk_fails_the_run_but_loses_no_paid_reply(swarm, home, provider, disk):
     provider.script = lambda call: provider.held("long " * 9000) if call.agent == "B" else None
     call = asyncio.create_task(

@@ -287,6 +287,7 @@ def test_copies_and_variants_of_secret_files_are_secret():
     assert [name for name in secret + ordinary if is_secret(Path(name))] == secret
 
 
+@pytest.mark.slow
 async def test_the_limits_hold_for_a_whole_conversation(project, swarm, provider):
     write(project, {f"{folder}/{n}": "" for folder in "abc" for n in range(400)})
     first = await ask(swarm, "a")
