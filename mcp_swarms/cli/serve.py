@@ -2,10 +2,9 @@
 
 import asyncio
 import sys
-from enum import StrEnum
 from functools import partial
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,12 +13,6 @@ from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.settings import Settings
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-
-
-class Transport(StrEnum):
-    stdio = "stdio"
-    http = "http"
-    sse = "sse"
 
 
 @app.callback(invoke_without_command=True)
@@ -44,15 +37,15 @@ def default(
 def serve(
     folders: Annotated[list[str] | None, typer.Argument(help="Folders that may be read.")] = None,
     transport: Annotated[
-        Transport,
+        Literal["stdio", "http", "sse"],
         typer.Option(help="http and sse are one server, with /mcp and /sse."),
-    ] = Transport.stdio,
+    ] = "stdio",
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Serve MCP."""
     settings = Settings.load().with_roots(folders or [])
-    if transport is Transport.stdio:
+    if transport == "stdio":
         with gc_tuning.frozen_gc():
             from mcp_swarms.server.stdio import serve_stdio
 

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -14,30 +13,25 @@ from mcp_swarms.cli.progress import print_json
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.markdown import dollars
+from mcp_swarms.store.records import Grouping
 from mcp_swarms.text import counted
 
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 _UNKNOWN = "(deleted)"
 
 
-class SpendBy(StrEnum):
-    model = "model"
-    day = "day"
-    pattern = "pattern"
-
-
 def spend(
     since: Annotated[str, typer.Option(help="Like 7d, 4w or 2026-01-31, or all.")] = "7d",
-    by: Annotated[SpendBy, typer.Option()] = SpendBy.model,
+    by: Grouping = "model",
     as_json: options.AsJson = False,
 ) -> None:
     """Show what your runs have cost."""
     day = first_day(since).isoformat()
-    rows = with_runs(lambda runs: runs.spending(day, by.value))
+    rows = with_runs(lambda runs: runs.spending(day, by))
     rows.sort(key=lambda row: (0 if by == "day" else -(row.cost_usd or 0), row.name))
     total = round(sum(row.cost_usd or 0 for row in rows), 10)
     if as_json:
-        listed = [{by.value: row.name or _UNKNOWN} | vars(row) for row in rows]
+        listed = [{by: row.name or _UNKNOWN} | vars(row) for row in rows]
         rest = [{key: value for key, value in row.items() if key != "name"} for row in listed]
         print_json({"since": day, "cost_usd": total, "rows": rest})
         return

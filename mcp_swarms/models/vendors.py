@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
-from mcp_swarms.errors import ConfigurationError
+from mcp_swarms.errors import ConfigurationError, suggest
 from mcp_swarms.models.profiles import Profile
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.validation import explain
@@ -213,7 +212,7 @@ def profile_for(name: str, route: str, facts: ModelSettings) -> Profile:
     vendor = facts.vendor or _profile_name(route, facts)
     if vendor not in _PROFILES:
         raise ConfigurationError(
-            f"The model {name} has the unknown vendor {vendor!r}. {_choices(vendor, [*_PROFILES])}"
+            f"The model {name} has the unknown vendor {vendor!r}. {suggest(vendor, _PROFILES)}"
         )
     model = route.partition("/")[2]
     values = _PROFILES[vendor].model_dump()
@@ -226,7 +225,7 @@ def profile_for(name: str, route: str, facts: ModelSettings) -> Profile:
     for given in facts.profile:
         if given not in values:
             raise ConfigurationError(
-                f"The profile of {name} has no field {given!r}. {_choices(given, [*values])}"
+                f"The profile of {name} has no field {given!r}. {suggest(given, values)}"
             )
     try:
         return Profile.model_validate(values | facts.profile)
@@ -249,8 +248,3 @@ def _from_maker(model: str) -> dict[str, Any]:
     # OpenRouter has no count endpoint, so only local counting carries over.
     fields = _FROM_MAKER | {"counting"} if maker.name == "openai" else _FROM_MAKER
     return maker.profile.model_dump(include=fields)
-
-
-def _choices(wrong: str, names: list[str]) -> str:
-    nearest = get_close_matches(wrong.lower(), names, 1)
-    return f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(names)}."

@@ -57,9 +57,9 @@ async def test_models_that_differ_from_their_vendor():
 @pytest.mark.parametrize(
     ("facts", "advice"),
     [
-        ({"vendor": "Antropic"}, "Did you mean anthropic?"),
-        ({"vendor": "zzz"}, "Use one of: default, anthropic"),
-        ({"profile": {"billing_stops": True}}, "Did you mean billing_stops_on_close?"),
+        ({"vendor": "Antropic"}, "Did you mean 'anthropic'?"),
+        ({"vendor": "zzz"}, "Choose from: default, anthropic"),
+        ({"profile": {"billing_stops": True}}, "Did you mean 'billing_stops_on_close'?"),
         ({"profile": {"tool_streaming": "yes"}}, "pieces"),
         ({"profile": {"wait_pattern": "("}}, "not a regular expression"),
         ({"profile": {"too_large_pattern": "(1)"}}, "needs 2 group"),

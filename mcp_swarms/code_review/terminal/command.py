@@ -1,7 +1,6 @@
 """Starting or resuming a review, printing it, and judging it."""
 
 import os
-from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import print_estimate, with_runs
 from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
+from mcp_swarms.code_review.findings import Severity
 from mcp_swarms.code_review.terminal.folder import located
 from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
 from mcp_swarms.code_review.terminal.gate import Gate
@@ -25,13 +25,6 @@ from mcp_swarms.settings import Settings
 _REVIEW = PATTERNS["review"]
 
 
-class FailOn(StrEnum):
-    critical = "critical"
-    high = "high"
-    medium = "medium"
-    low = "low"
-
-
 def review(
     diff: Annotated[
         str | None,
@@ -40,7 +33,7 @@ def review(
         ),
     ] = None,
     fail_on: Annotated[
-        FailOn | None,
+        Severity | None,
         typer.Option(case_sensitive=False, help="Exit 4 for a finding this bad, or worse."),
     ] = None,
     min_reviewers: Annotated[
@@ -48,7 +41,7 @@ def review(
     ] = None,
     output: Annotated[
         OutputFormat, typer.Option("--format", case_sensitive=False, help="Of stdout.")
-    ] = OutputFormat.text,
+    ] = "text",
     model: options.ModelNames = None,
     team: options.TeamName = None,
     paths: Annotated[
@@ -87,15 +80,15 @@ def review(
     flags |= {"models": model, "team": team, "files": file, "focus": focus}
     flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
-    gate = Gate(fail_on.value if fail_on else None, min_reviewers)
-    output = OutputFormat.json if as_json else output
+    gate = Gate(fail_on, min_reviewers)
+    output = "json" if as_json else output
     arguments = options.with_flags(args, flags)
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     settings, arguments = located(Settings.load(), arguments)
     start = StartArguments.read(_REVIEW, arguments)
     if start.common.dry_run:
-        if resume or output in (OutputFormat.sarif, OutputFormat.github):
+        if resume or output in ("sarif", "github"):
             other = "--resume" if resume else f"--format {output}"
             raise InvalidInputError(f"--dry-run does not go with {other}. Leave one out.")
         print_estimate(with_runs(lambda runs: runs.estimate(start), settings), output == "json")

@@ -1,7 +1,7 @@
 """A review on stdout, in each format. What a model or the code says stays text in all of them."""
 
 from collections.abc import Iterator
-from enum import StrEnum
+from typing import Literal
 
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json
@@ -16,14 +16,7 @@ from mcp_swarms.library.display import Display
 from mcp_swarms.results.result import Result
 
 _STYLES = {"critical": "bold red", "high": "bold red", "medium": "bold yellow", "low": "bold"}
-
-
-class OutputFormat(StrEnum):
-    text = "text"
-    markdown = "markdown"
-    json = "json"
-    sarif = "sarif"
-    github = "github"
+OutputFormat = Literal["text", "markdown", "json", "sarif", "github"]
 
 
 def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:

@@ -1,20 +1,17 @@
 """Asking a running Ollama which models it has, and how much they can read."""
 
 import asyncio
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.http.network import fetch_json, is_loopback
+from mcp_swarms.models.http.network import fetch_json
 from mcp_swarms.settings import variable
 from mcp_swarms.text import scrub, shorten
 from mcp_swarms.threads import in_thread
 
 _USUAL_ADDRESS = "http://127.0.0.1:11434"
-_MOST_BYTES = 4_000_000
 _EMBEDDING = re.compile("embed|bert", re.IGNORECASE)
 
 
@@ -38,11 +35,12 @@ async def ollama_models(timeout: float = 2.0) -> list[str]:
     address = ollama_address()
     try:
         async with asyncio.timeout(timeout):  # The socket's own time-out restarts at each byte.
-            return await in_thread(_ask, address, timeout)
+            tags = await in_thread(fetch_json, f"{address}/api/tags", {}, timeout=timeout)
+        return [f"ollama/{model['name']}" for model in tags["models"] or [] if _can_chat(model)]
     except TimeoutError:
         cause = f"no reply within {timeout:g} s"
     except OSError as error:
-        cause = str(getattr(error, "reason", error))
+        cause = str(error)
     except (ValueError, LookupError, TypeError, AttributeError):
         cause = "no list of models came back"
     shown = re.sub(r"//[^/]*@", "//", address)
@@ -50,21 +48,6 @@ async def ollama_models(timeout: float = 2.0) -> list[str]:
         scrub(f"No Ollama answers at {shown} ({shorten(cause, 100)}). ")
         + "Start it with `ollama serve`, or set OLLAMA_API_BASE to its http:// address."
     )
-
-
-def _ask(address: str, timeout: float) -> list[str]:
-    from http.client import HTTPException
-    from urllib.request import ProxyHandler, build_opener
-
-    # A proxy cannot reach a server on this machine.
-    is_local = is_loopback(urlsplit(address).hostname or "")
-    opener = build_opener(ProxyHandler({} if is_local else None))
-    try:
-        with opener.open(f"{address}/api/tags", timeout=timeout) as response:
-            models = json.loads(response.read(_MOST_BYTES))["models"] or []
-    except HTTPException as error:
-        raise ValueError from error
-    return [f"ollama/{model['name']}" for model in models if _can_chat(model)]
 
 
 def _can_chat(model: dict[str, Any]) -> bool:
