@@ -30,11 +30,19 @@ class InvalidAlgorithmError(InvalidInputError):
     """A social algorithm is missing, or cannot be called as one."""
 
 
-class ConversationNotFoundError(InvalidInputError):
+class RemedyError(InvalidInputError):
+    """A refusal whose remedy names tools for an MCP client, and commands in a terminal."""
+
+    def __init__(self, problem: str = "", *, tools: str = "", commands: str = "") -> None:
+        super().__init__(f"{problem} {tools}" if tools else problem)
+        self.in_terminal = f"{problem} {commands}" if commands else problem
+
+
+class ConversationNotFoundError(RemedyError):
     """No conversation has the given id."""
 
 
-class RunActiveError(InvalidInputError):
+class RunActiveError(RemedyError):
     """The conversation's run has not ended yet."""
 
 
@@ -42,7 +50,7 @@ class SameLimitError(InvalidInputError):
     """A stopped run was to be resumed, but without raising the limit that stopped it."""
 
 
-class LimitReachedError(InvalidInputError):
+class LimitReachedError(RemedyError):
     """The caller has as many active runs, or has spent as much today, as the operator allows."""
 
 

@@ -1,7 +1,6 @@
 """The program's start: logging, the command, and how its error is shown."""
 
 import io
-import re
 import sys
 from contextlib import suppress
 
@@ -9,26 +8,11 @@ from mcp_swarms import gc_tuning
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.logs import log_to_stderr
 from mcp_swarms.cli.telemetry import export_telemetry
-from mcp_swarms.errors import (
-    ConversationNotFoundError,
-    InvalidInputError,
-    LimitReachedError,
-    RunActiveError,
-    SwarmError,
-)
+from mcp_swarms.errors import InvalidInputError, RemedyError, SwarmError
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import scrub
 
 FAILED, REFUSED = 1, 2
-# Error messages name MCP tools. In a terminal, name the matching command instead.
-_COMMAND_FOR = {
-    "get_conversation": "`mcp-swarms show`",
-    "list_conversations": "`mcp-swarms list`",
-    "cancel_run": "`mcp-swarms cancel`",
-}
-# Only these errors name tools, and they do so after anything that they quote from the user.
-_NAMING_TOOLS = (ConversationNotFoundError, LimitReachedError, RunActiveError)
-_TOOL_NAME = re.compile(rf"""\b({"|".join(_COMMAND_FOR)})\b(?=[^'"]*$)""")
 
 
 def main() -> None:
@@ -47,8 +31,6 @@ def main() -> None:
     try:
         app(prog_name="mcp-swarms")
     except SwarmError as error:
-        message = str(error)
-        if isinstance(error, _NAMING_TOOLS):
-            message = _TOOL_NAME.sub(lambda tool: _COMMAND_FOR[tool[0]], message)
+        message = error.in_terminal if isinstance(error, RemedyError) else str(error)
         print(log_text(scrub(message)), file=sys.stderr)
         sys.exit(REFUSED if isinstance(error, InvalidInputError) else FAILED)

@@ -191,11 +191,7 @@ class Budget:
         size = self.sizes.of(model, request)
         worst = highest_price(model, size.most, request.max_tokens)
         if worst is None:
-            self._warn(
-                f"No price is known for {model.name}, so its cost cannot be reserved, and counts "
-                "only if its provider reports it. max_calls and max_execution_time still hold. "
-                "The operator can give it input_price and output_price in config.toml."
-            )
+            self._warn(unpriced_warning(model))
         elif worst > self._free / max(len(self._first) - len(self._own.held), 1):
             await self.sizes.count(model, request)  # The bound would take the others' room.
         while True:
@@ -323,3 +319,11 @@ def _most_fees(model: Model, searches: int) -> float:
 def _round_up(usd: float) -> float:
     """To the cent, with a tenth more for what a forecast cannot know."""
     return math.ceil(usd * 110) / 100
+
+
+def unpriced_warning(model: Model) -> str:
+    return (
+        f"No price is known for {model.name}, so its cost cannot be reserved, and counts only if "
+        "its provider reports it. max_calls and max_execution_time still hold. The operator can "
+        "give it input_price and output_price in config.toml."
+    )

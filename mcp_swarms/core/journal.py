@@ -69,6 +69,8 @@ class Failure(_Entry):
     over_budget: bool = False
     #: The call was not made, to keep room for the last step.
     no_room: bool = False
+    #: The model used all of `max_tokens` before it wrote any text.
+    out_of_tokens: bool = False
 
 
 class Value(_Entry):

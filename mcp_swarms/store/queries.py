@@ -42,8 +42,10 @@ def conversation(db: sa.Connection, owner: str, conversation_id: str) -> Any:
     if row := db.execute(query).first():
         return row
     raise ConversationNotFoundError(
-        f"Unknown conversation {shorten(clean(conversation_id), 60)!r}. Find its id with "
-        "list_conversations, or leave conversation_id out to start a new one."
+        f"Unknown conversation {shorten(clean(conversation_id), 60)!r}.",
+        tools="Find its id with list_conversations, or leave conversation_id out to start a new "
+        "one.",
+        commands="Find its id with `mcp-swarms list`.",
     )
 
 

@@ -34,10 +34,8 @@ class Quotas:
             return run, list(journal)
         active = self._others(db, run)
         if self.max_active_runs and len(active) >= self.max_active_runs:
-            raise LimitReachedError(
-                f"You are at this server's limit of {self.max_active_runs} active runs. Try again "
-                f"when one has ended: {_wait_for(active)}"
-            )
+            state = f"You are at this server's limit of {self.max_active_runs} active runs."
+            raise _too_busy(state, active)
         if not daily:
             return run, list(journal)
         # Read after the active runs, so that a charge in between is counted twice, not missed.
@@ -52,9 +50,10 @@ class Quotas:
         state = f"You have spent ${spent:.2f} of this server's daily limit of ${daily:g}"
         if daily - spent < least:
             raise LimitReachedError(f"{state}. Try again at 00:00 UTC, in {_until_midnight()}.")
-        raise LimitReachedError(
-            f"{state}, and your active runs may spend the rest. Try again when one has ended: "
-            f"{_wait_for(active)} Runs with a lower max_cost_usd leave room for more at once."
+        raise _too_busy(
+            f"{state}, and your active runs may spend the rest. Runs with a lower max_cost_usd "
+            "leave room for more at once.",
+            active,
         )
 
     def _others(self, db: sa.Connection, run: StoredRun) -> dict[str, float]:
@@ -82,9 +81,13 @@ def _lowered(run: StoredRun, journal: Sequence[Entry], usd: float, daily: float)
     return replace(run, plan=run.plan.model_copy(update={"limits": limits})), [*journal, warning]
 
 
-def _wait_for(active: dict[str, float]) -> str:
+def _too_busy(state: str, active: dict[str, float]) -> LimitReachedError:
     some = ", ".join(sorted(active)[:5])
-    return f"wait with get_conversation, or end one with cancel_run (active: {some})."
+    return LimitReachedError(
+        f"{state} Try again when one has ended:",
+        tools=f"wait with get_conversation, or end one with cancel_run (active: {some}).",
+        commands=f"wait, or end one with `mcp-swarms cancel` (active: {some}).",
+    )
 
 
 def _until_midnight() -> str:

@@ -175,7 +175,9 @@ class Spent:
 
 def still_active(conversation_id: str) -> RunActiveError:
     return RunActiveError(
-        f"A run is still active in conversation {conversation_id}. Wait for it with "
-        "get_conversation, speak into it with send_message(interject=true), or end it with "
-        "cancel_run."
+        f"A run is still active in conversation {conversation_id}.",
+        tools="Wait for it with get_conversation, speak into it with send_message(interject=true), "
+        "or end it with cancel_run.",
+        commands="See it with `mcp-swarms show`, speak into it with `mcp-swarms interject`, or "
+        "end it with `mcp-swarms cancel`.",
     )

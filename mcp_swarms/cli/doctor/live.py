@@ -13,7 +13,7 @@ import typer
 
 from mcp_swarms.cli.doctor.checks import Diagnosis, show
 from mcp_swarms.core.agent import Agent
-from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.budget import Limits, unpriced_warning
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.events import CallsEnded, Event
@@ -198,12 +198,12 @@ async def _try(check: Check, target: _Target) -> Diagnosis:
             found = Diagnosis("problem", f"No answer after {_MOST_CALLS} calls. Use another model.")
     except SwarmError as error:
         found = Diagnosis("problem", error.reason if isinstance(error, AgentError) else str(error))
-        if "spent its whole limit" in found.text:  # Our small limit is the cause, not the model.
+        if any(failure.out_of_tokens for failure in ledger.failures):  # Our limit is the cause.
             found = Diagnosis("note", f"It spent all {max_tokens} tokens on reasoning. {untested}")
     cost = ledger.usage.cost_usd
     target.spent += cost or 0
     # The missing price was announced.
-    warnings = [text for text in ledger.warnings if not text.startswith("No price is known")]
+    warnings = [text for text in ledger.warnings if text != unpriced_warning(target.model)]
     if warnings and found.level == "ok":
         found.level = "note"
     price = "cost unknown" if cost is None else f"${cost:.4f}"

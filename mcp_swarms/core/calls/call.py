@@ -190,11 +190,12 @@ class Call:
             )
             return Failure(agent_name=self._name, message=message, over_budget=True)
         if is_empty:
-            return self._failure(
+            message = (
                 f"{self.model.name} spent its whole limit of {limit:,} output tokens, probably on "
                 "reasoning, and wrote no text. Raise the agent's max_tokens or lower its "
                 "reasoning_effort."
             )
+            return Failure(agent_name=self._name, message=scrub(message), out_of_tokens=True)
         self._warn(
             f"A reply of {self._name} was cut off at its limit of {limit:,} output tokens. Raise "
             f"{'max_cost_usd' if by_budget else 'its max_tokens'} for longer replies."
