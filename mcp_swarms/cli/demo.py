@@ -9,12 +9,14 @@ import typer
 from rich.status import Status
 from rich.text import Text
 
+from mcp_swarms.core.activity import PROGRESS_CHARACTERS, summary
+from mcp_swarms.core.conversation import Message, as_text
 from mcp_swarms.library.display import Display
 from mcp_swarms.models.vendors import default_models
 from mcp_swarms.results.markdown import spending, state
 from mcp_swarms.results.result import Result
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import printable
+from mcp_swarms.text import printable, shorten
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -90,13 +92,10 @@ def _arguments(task: str, model: str) -> dict[str, Any]:
 async def _watch(client: "Client", result: Result, display: Display, status: Status) -> Result:
     """Show each message as it is posted, until the run ends."""
     shown, notice = 0, ""
+    heard: list[str] = []
 
     async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-        nonlocal notice
-        if message and message != notice and message.startswith(("Downloading ", "Loading ")):
-            notice = message
-            if not display.console.is_terminal:
-                display.line(message)
+        heard.append(message or "")
 
     while True:
         result = Result.model_validate_json(await _read(client, f"{result.uri}/json"))
@@ -105,10 +104,24 @@ async def _watch(client: "Client", result: Result, display: Display, status: Sta
         shown = len(result.messages)
         if result.status != "running":
             return result
+        if (latest := _notice(result, heard)) not in ("", notice):
+            notice = latest
+            if not display.console.is_terminal:
+                display.line(notice)
+        heard.clear()
         busy = "The agents are bidding" if result.usage.calls or not notice else notice
         status.update(Text(printable(busy)))
         wait = {"conversation_id": result.conversation_id, "wait_seconds": 0.5}
         await client.call_tool("get_conversation", wait, progress_callback=on_progress)
+
+
+def _notice(result: Result, progress: list[str]) -> str:
+    """Until the first call, progress that is not the task or the activity is about loading."""
+    if result.usage.calls:
+        return ""
+    task = as_text([Message(**dict(result.messages[0]))])
+    known = {shorten(text, PROGRESS_CHARACTERS) for text in (task, summary(result.activity or []))}
+    return next((text for text in reversed(progress) if text not in known), "")
 
 
 async def _read(client: "Client", uri: str) -> str:

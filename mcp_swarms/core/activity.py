@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from mcp_swarms.core.journal import Attempt, Charge, Entry, Failure, Retry
 
 State = Literal["waiting", "working", "retrying", "done", "failed"]
+PROGRESS_CHARACTERS = 200
 _NAMES_SHOWN = 4
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from mcp.server import ServerRequestContext
 from mcp.server.apps import client_supports_apps
 
-from mcp_swarms.core.activity import summary
+from mcp_swarms.core.activity import PROGRESS_CHARACTERS, summary
 from mcp_swarms.core.conversation import as_text
 from mcp_swarms.core.events import Notice
 from mcp_swarms.errors import StoreError, StoreUnavailableError, SwarmError
@@ -70,7 +70,8 @@ class Waiter:
 
     async def _report(self, text: str) -> None:
         async with self._in_order:  # Progress must increase.
-            await self._session.report_progress(next(self._count), None, shorten(text, 200))
+            line = shorten(text, PROGRESS_CHARACTERS)
+            await self._session.report_progress(next(self._count), None, line)
 
     async def _report_activity(self, handle: RunHandle) -> None:
         last = ""

@@ -1,12 +1,17 @@
-"""The demo's embedded model: what it says while downloading, and how its process ends."""
+"""The demo's embedded model: what is said while it loads, and how its process ends."""
 
 import subprocess
 import sys
 
 import pytest
 
-from mcp_swarms.cli.demo import TINY_MODEL
+from mcp_swarms.cli.demo import TINY_MODEL, _notice
+from mcp_swarms.core.activity import AgentActivity
+from mcp_swarms.core.conversation import PublicMessage
+from mcp_swarms.models.base import Usage
 from mcp_swarms.models.embedded import _download
+from mcp_swarms.results.result import Result
+from mcp_swarms.text import shorten
 
 LEAVES_A_REPLY_UNFINISHED = f"""
 import asyncio
@@ -45,3 +50,14 @@ def test_the_process_ends_cleanly_after_an_abandoned_reply():
     command = [sys.executable, "-c", LEAVES_A_REPLY_UNFINISHED]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "FATAL" in done.stderr) == (0, False)
+
+
+def test_only_progress_about_loading_is_a_notice():
+    task = PublicMessage(index=0, role="User", content="Loading docks? " * 30, metadata={})
+    waiting = [AgentActivity(agent_name="A", state="waiting")]
+    result = Result.model_construct(usage=Usage(), messages=[task], activity=waiting)
+    usual = [shorten(f"User: {task.content}", 200), "waiting: A"]
+    assert _notice(result, usual) == ""
+    assert _notice(result, ["Fetching", "Unpacking", *usual]) == "Unpacking"
+    result.usage.calls = 1
+    assert _notice(result, ["A: Hello"]) == ""
