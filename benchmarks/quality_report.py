@@ -9,8 +9,7 @@ from statistics import fmean
 from benchmarks.quality_runs import Counted, Measured
 from benchmarks.quality_targets import Target, best_single, on_subsets, targets
 from mcp_swarms.evals.chart import Point, chart_svg
-from mcp_swarms.evals.comparison import Comparison, LineUp
-from mcp_swarms.evals.report import points_of
+from mcp_swarms.evals.comparison import Comparison, LineUp, points_of
 from mcp_swarms.evals.scoring import interval
 
 _PART = re.compile(r"(<!-- measured: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -19,7 +19,7 @@ def roots_of(settings: Settings) -> Roots:
 
 
 def tool_names(settings: Settings) -> list[str]:
-    own = [FILES] * bool(settings.readable) + [WEB] * settings.web_search
+    own = [name for name, on in ((FILES, settings.readable), (WEB, settings.web_search)) if on]
     return list(dict.fromkeys([*own, *settings.mcp_servers]))
 
 

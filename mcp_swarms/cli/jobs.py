@@ -23,9 +23,8 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals.batch import batch_rows, run_batch
 from mcp_swarms.evals.chart import chart_page
 from mcp_swarms.evals.compare import question_rows, run_comparison
-from mcp_swarms.evals.comparison import Comparison, team_path
+from mcp_swarms.evals.comparison import Comparison, main_rows, points_of, team_path
 from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, Progress, open_job
-from mcp_swarms.evals.report import main_rows, points_of
 from mcp_swarms.library.display import Display
 from mcp_swarms.settings import Settings
 from mcp_swarms.text import printable

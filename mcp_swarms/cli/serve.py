@@ -47,7 +47,7 @@ def serve(
     settings = Settings.load().with_roots(folders or [])
     if transport == "stdio":
         with gc_tuning.frozen_gc():
-            from mcp_swarms.server.stdio import serve_stdio
+            from mcp_swarms.server.app import serve_stdio
 
         asyncio.run(serve_stdio(settings))
     else:

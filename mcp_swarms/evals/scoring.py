@@ -131,10 +131,8 @@ def held_out(choose: Choose, records: Sequence[Record], questions: int) -> Recor
 
     The record's `kind` and `models` are those of the choice on all questions.
     """
-    everything, shuffled = (
-        (1 << questions) - 1,
-        random.Random(0).sample(range(questions), questions),
-    )
+    everything = (1 << questions) - 1
+    shuffled = random.Random(0).sample(range(questions), questions)
     chosen = choose(records, everything)
     unseen = replace(chosen, answered=0, correct=0)
     for fold in range(min(FOLDS, questions)):

@@ -1,9 +1,10 @@
-"""The MCP server and its handlers.
+"""The MCP server, its handlers, and serving it on stdin and stdout.
 
 It uses the SDK's low-level server, as the high-level one drops unknown arguments, writes schemas
 that some clients cannot read, and has no live list of resources.
 """
 
+import sys
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +17,7 @@ from mcp.server import (
     ServerRequestContext,
     apps,
 )
+from mcp.server.stdio import stdio_server
 
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.instructions import instructions_for
@@ -25,6 +27,7 @@ from mcp_swarms.server.subscriptions import Subscriptions
 from mcp_swarms.server.tasks import Tasks
 from mcp_swarms.server.tools import ToolHandlers
 from mcp_swarms.server.viewer.feed import Feed
+from mcp_swarms.settings import Settings
 
 _AN_HOUR = CacheHint(ttl_ms=3_600_000)
 
@@ -86,3 +89,15 @@ class SwarmServer(Server[Any]):
     async def close(self) -> None:
         await self.runs.close()
         self._subscriptions.close()
+
+
+async def serve_stdio(settings: Settings) -> None:
+    server = SwarmServer(Runs(settings))
+    async with stdio_server() as (reader, writer):
+        # The SDK points the descriptor at stderr, but only until it exits, when a buffered
+        # `print` would still reach the client.
+        sys.stdout = sys.stderr
+        try:
+            await server.run(reader, writer, server.create_initialization_options())
+        finally:
+            await server.close()

@@ -89,10 +89,7 @@ class ToolHandlers:
     def __init__(self, runs: Runs, feed: Feed) -> None:
         self._runs, self._feed = runs, feed
         self._tools = _chosen(self._all_tools(), runs.settings.tools)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._tools)
+        self.names = list(self._tools)
 
     async def on_list(self, context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self._listed)

@@ -11,10 +11,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from mcp_swarms.settings import loading
-from mcp_swarms.settings.default_root import project_folder as project_folder
 from mcp_swarms.settings.environment import PREFIX as PREFIX
 from mcp_swarms.settings.environment import UNFILLED, export_keys
 from mcp_swarms.settings.environment import variable as variable
+from mcp_swarms.settings.loading import project_folder as project_folder
 from mcp_swarms.settings.typos import check_names
 from mcp_swarms.text import key_variables, own_secrets, unquoted
 from mcp_swarms.validation import Strict

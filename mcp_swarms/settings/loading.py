@@ -4,7 +4,10 @@ The environment wins over `.env`, which wins over `config.toml`. Both files live
 folder: the working directory may be an untrusted repository, so nothing is read from it.
 """
 
+import os
 import re
+import sys
+import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -20,12 +23,42 @@ from mcp_swarms.text import unquoted
 from mcp_swarms.validation import Validated, explain
 
 _NUMBER_IN_TOML = re.compile(r"""(?m)^[ \t]*(\w+)[ \t]*=[ \t]*["']?(\d[\d.,]*)["']?[ \t]*(#.*)?$""")
+# A project may be inside one of these folders, but may not be the folder itself.
+_SHARED = ("/usr", "/usr/local", "/var", "/opt", "/tmp", "/home", "/Users", "/mnt", "/private")
+_SYSTEM = (
+    *("/bin", "/sbin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/var/log"),
+    *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/usr/local/bin"),
+    *("/Applications", "/Library", "/System"),
+)
+_WINDOWS = (
+    "SYSTEMROOT",
+    "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
+    "PROGRAMDATA",
+    "APPDATA",
+    "LOCALAPPDATA",
+)
 
 
 def home_folder() -> Path:
     if given := variable(PREFIX + "HOME"):
         return Path(given).expanduser().absolute()
     return user_data_path("mcp-swarms", appauthor=False)
+
+
+def project_folder(own_home: Path) -> Path | None:
+    """The working directory, unless it is the user's home, a system folder or this program's."""
+    try:
+        cwd, home = Path.cwd().resolve(), Path.home().resolve()
+    except (OSError, RuntimeError):  # It was deleted, or there is no home.
+        return None
+    package = Path(__file__).parents[1]
+    shared: list[str | Path] = [*_SHARED, tempfile.gettempdir(), package.parent, sys.prefix]
+    forbidden: list[str | Path] = [*_SYSTEM, package, own_home]
+    forbidden += filter(None, map(os.environ.get, _WINDOWS))
+    if home.is_relative_to(cwd) or cwd in (Path(folder).resolve() for folder in shared):
+        return None
+    return None if any(cwd.is_relative_to(Path(folder).resolve()) for folder in forbidden) else cwd
 
 
 def read_config(home: Path, model: type[BaseModel], table: type[BaseModel]) -> dict[str, Any]:

@@ -33,8 +33,20 @@ Diagnoses = AsyncIterator[Diagnosis]
 
 async def run_checks() -> int:
     display, healthy = Display(), True
-    async for subject, diagnosis in _diagnoses():
-        healthy &= show(display, subject, diagnosis)
+    try:
+        runs = Runs(Settings.load())
+    except SwarmError as error:
+        show(display, "settings", Diagnosis("problem", str(error)))
+        return 1
+    try:
+        for check in (settings, keys, models, store, roots, teams, tools):
+            try:
+                async for diagnosis in check(runs):
+                    healthy &= show(display, check.__name__, diagnosis)
+            except SwarmError as error:
+                healthy &= show(display, check.__name__, Diagnosis("problem", str(error)))
+    finally:
+        await runs.close()
     return 0 if healthy else 1
 
 
@@ -44,23 +56,6 @@ def show(display: Display, subject: str, diagnosis: Diagnosis) -> bool:
         f"{diagnosis.level:8}{subject:10}{scrub(diagnosis.text)}", _STYLES[diagnosis.level]
     )
     return diagnosis.level != "problem"
-
-
-async def _diagnoses() -> AsyncIterator[tuple[str, Diagnosis]]:
-    try:
-        runs = Runs(Settings.load())
-    except SwarmError as error:
-        yield "settings", Diagnosis("problem", str(error))
-        return
-    try:
-        for check in (settings, keys, models, store, roots, teams, tools):
-            try:
-                async for diagnosis in check(runs):
-                    yield check.__name__, diagnosis
-            except SwarmError as error:
-                yield check.__name__, Diagnosis("problem", str(error))
-    finally:
-        await runs.close()
 
 
 async def settings(runs: Runs) -> Diagnoses:

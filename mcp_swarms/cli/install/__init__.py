@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from mcp_swarms.cli.install.clients import Client, client_named
-from mcp_swarms.cli.install.entry import HOME, NAME, Table, edits, entry_for, merged, table_at
+from mcp_swarms.cli.install.entry import HOME, NAME, Table, edits, entry_for, table_at
 from mcp_swarms.cli.install.files import SettingsFile
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings import Settings
@@ -77,16 +77,15 @@ def install(name: str, home: Path, roots: Sequence[Path] = (), path: Path | None
 
 def _parsed(text: str, client: Client) -> Table:
     try:
-        return table_at(client.format.parse(text))
-    except ConfigurationError:
-        raise
+        parsed = client.format.parse(text)
     except (ValueError, RecursionError) as error:
         raise ConfigurationError(f"it is not valid {client.format.name} ({error})") from None
+    return table_at(parsed)
 
 
 def _edited(text: str, client: Client, entry: Table) -> str:
     settings = _parsed(text, client)
-    wanted = merged(settings, client, entry)
+    wanted = settings | {client.section: table_at(settings, client.section) | {NAME: entry}}
     try:
         for keys, value in edits(settings, wanted):
             text = client.format.assign(text, keys, value)

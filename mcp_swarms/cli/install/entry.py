@@ -47,10 +47,6 @@ def table_at(settings: Any, *keys: str) -> Table:
     return settings
 
 
-def merged(settings: Table, client: Client, entry: Table) -> Table:
-    return settings | {client.section: table_at(settings, client.section) | {NAME: entry}}
-
-
 def edits(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[Sequence[str], Any]]:
     """The smallest assignments that bring `new` into `old`, so that comments between them stay."""
     if isinstance(old, dict) and isinstance(new, dict):

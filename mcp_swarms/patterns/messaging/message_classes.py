@@ -37,8 +37,6 @@ class MessageChannel(Protocol):
 
     def wait(self, work: Work[str]) -> str: ...
 
-    async def branch(self, work: Work[str]) -> str: ...
-
 
 current_channel: ContextVar[MessageChannel | None] = ContextVar("current_line", default=None)
 

@@ -25,8 +25,7 @@ from mcp_swarms.errors import InvalidAlgorithmError, RunFailedError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.patterns.blinding import current_labels
 from mcp_swarms.patterns.social.algorithm import roles_of
-from mcp_swarms.patterns.social.builtin import BUILT_IN
-from mcp_swarms.patterns.social.builtin.expected_calls import expected_calls
+from mcp_swarms.patterns.social.builtin import BUILT_IN, expected_calls
 
 
 class SocialAlgorithm(Pattern):

@@ -26,49 +26,14 @@ _CANCEL_SECONDS = 3
 _REMEMBERED_SECONDS = 60
 
 
-class ChangePoller:
-    """Polls with one query for all the calls that are waiting on this replica."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[asyncio.Event, tuple[str, float]] = {}
-        self._watcher: asyncio.Task[None] | None = None
-
-    async def changed(self, store: Store, conversation_id: str, version: float) -> None:
-        event = asyncio.Event()
-        self._waiting[event] = conversation_id, version
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch(store))
-        try:
-            await event.wait()
-        finally:
-            del self._waiting[event]
-
-    def close(self) -> None:
-        if self._watcher:
-            self._watcher.cancel()
-        for changed in self._waiting:
-            changed.set()
-
-    async def _watch(self, store: Store) -> None:
-        while asked := dict(self._waiting):
-            try:
-                versions = await store.versions([waited for waited, _ in asked.values()])
-            except StoreError as error:  # Each waiter is woken, and gets the error itself.
-                logger.warning("%s", error)
-                versions = {}
-            for changed, (conversation_id, version) in asked.items():
-                if versions.get(conversation_id) != version:
-                    changed.set()
-            await asyncio.sleep(POLL_SECONDS)
-
-
 class ClusterExecutor:
     """Dispatches each run through Temporal, for a worker to execute."""
 
     def __init__(self, temporal_address: str) -> None:
         self._address = temporal_address
         self._temporal: Temporal | None = None
-        self._poller = ChangePoller()
+        self._waiting: dict[asyncio.Event, tuple[str, float]] = {}
+        self._watcher: asyncio.Task[None] | None = None
         self._launched: list[RunHandle] = []
         self._overdue: set[asyncio.Task[None]] = set()
 
@@ -99,7 +64,14 @@ class ClusterExecutor:
         task.add_done_callback(self._overdue.discard)
 
     async def changed(self, store: Store, conversation_id: str, version: float) -> None:
-        await self._poller.changed(store, conversation_id, version)
+        event = asyncio.Event()
+        self._waiting[event] = conversation_id, version
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch(store))
+        try:
+            await event.wait()
+        finally:
+            del self._waiting[event]
 
     async def ready(self, store: Store) -> None:
         await (await self._connected(store)).check()
@@ -107,9 +79,23 @@ class ClusterExecutor:
     async def close(self) -> None:
         """Stop polling. The runs continue on their workers."""
         self._launched = []
-        self._poller.close()
-        for task in self._overdue:
+        for task in filter(None, [self._watcher, *self._overdue]):
             task.cancel()
+        for changed in self._waiting:
+            changed.set()
+
+    async def _watch(self, store: Store) -> None:
+        """Poll with one query for all the calls that are waiting on this replica."""
+        while asked := dict(self._waiting):
+            try:
+                versions = await store.versions([waited for waited, _ in asked.values()])
+            except StoreError as error:  # Each waiter is woken, and gets the error itself.
+                logger.warning("%s", error)
+                versions = {}
+            for changed, (conversation_id, version) in asked.items():
+                if versions.get(conversation_id) != version:
+                    changed.set()
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _force_cancel(self, store: Store, handle: RunHandle) -> None:
         await asyncio.sleep(_CANCEL_SECONDS)

@@ -34,7 +34,9 @@ def database_url(settings: Settings) -> str:
     return url[0]
 
 
-def temporal_address(settings: Settings) -> str:
+def checked(settings: Settings) -> str:
+    """Temporal's address, once both of a cluster's settings are valid."""
+    database_url(settings)
     if settings.temporal_address is None:
         raise ConfigurationError(
             "On PostgreSQL, runs reach their workers through Temporal. Set "
@@ -46,12 +48,6 @@ def temporal_address(settings: Settings) -> str:
         )
     _require("temporalio")
     return settings.temporal_address
-
-
-def checked(settings: Settings) -> str:
-    """Temporal's address, once both of a cluster's settings are valid."""
-    database_url(settings)
-    return temporal_address(settings)
 
 
 def _require(module: str) -> None:

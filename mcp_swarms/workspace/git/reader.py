@@ -193,7 +193,7 @@ class _Reader:
     def _add_lines(self, source: Disk, lines: LineRange) -> None:
         name = self._name(lines.path)
         is_whole = name in self.files and not self.files[name].only
-        if not (name in self.files and self.files[name].only):
+        if is_whole or name not in self.files:
             self._add_whole(name, source.read(lines.path), is_named=True)
         if file := self.files.get(name):
             lines.within(name, file.text)
