@@ -28,7 +28,8 @@ from mcp_swarms.results.markdown import (
 )
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.executor import RunHandle
-from mcp_swarms.runs.service import Progress, Runs
+from mcp_swarms.runs.reader import RunProgress
+from mcp_swarms.runs.service import Runs
 from mcp_swarms.text import printable
 
 EXIT_CODES = {"completed": 0, "failed": 1, "stopped": 3, "cancelled": 130, "interrupted": 130}
@@ -104,7 +105,7 @@ async def _tick(runs: Runs, handle: RunHandle, status: Status) -> None:
             await asyncio.sleep(_REFRESH_SECONDS)
 
 
-def _live_view(handle: RunHandle, now: Progress, console: Console) -> Text:
+def _live_view(handle: RunHandle, now: RunProgress, console: Console) -> Text:
     """Each agent's state, then the end of each reply that is not a message yet."""
     is_loading = all(agent.state == "waiting" for agent in now.activity)
     doing = now.notice if is_loading and now.notice else summary(now.activity)

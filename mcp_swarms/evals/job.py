@@ -6,25 +6,22 @@ keeps them out of the user's list.
 """
 
 import asyncio
+import sys
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from pydantic import Field
 
 from mcp_swarms.core.budget import Account, Limits, current_job_budget
 from mcp_swarms.core.journal import Ledger, digest
-from mcp_swarms.errors import (
-    ConversationNotFoundError,
-    InvalidInputError,
-    RunActiveError,
-    SameLimitError,
-)
+from mcp_swarms.errors import InvalidInputError, RunActiveError, SameLimitError
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.runs.estimate import Estimator
 from mcp_swarms.runs.executor import RunHandle
+from mcp_swarms.runs.identity import row_digests
 from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
@@ -88,27 +85,23 @@ class Job:
     async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int) -> None:
         """Check each (place, run) and find what is done already. This spends nothing."""
         seen: Counter[str] = Counter()
-        likely: list[float] = []
+        stored = set(await self.runs.ids_starting("", sys.maxsize))
         for place, start in rows:
             try:
                 draft = await self.runs.preview(start)
             except InvalidInputError as error:
                 raise InvalidInputError(f"{place}: {error}" if place else str(error)) from None
-            asked = draft.plan.model_dump(
-                include={"pattern", "options", "agents", "answer_schema"}, exclude_defaults=True
-            )
-            name = digest([asked, start.task, [astuple(f) for f in draft.opening.message.files]])
-            seen[name] += 1  # The same row twice is asked twice.
-            self._rows.append(
-                _Row(start, digest([name, seen[name]]), self._limits(start, draft.plan.limits))
-            )
-            estimator = await Estimator.of(draft, self.runs.models)
-            likely.append(estimator.likely_cost(reply_tokens))
-            self.progress.unpriced.update(estimator.unpriced)
-        for row, usd in zip(self._rows, likely, strict=True):
-            with suppress(ConversationNotFoundError):
+            seen.update(names := row_digests(start, draft.plan, draft.opening.message.files))
+            ids = [digest([name, seen[name]]) for name in names]  # A repeated row is asked again.
+            earlier = next((found for found in ids if found in stored), None)
+            row = _Row(start, earlier or ids[0], self._limits(start, draft.plan.limits))
+            self._rows.append(row)
+            if earlier:
                 await self._find_earlier(row)
-            self.progress.likely_usd += usd * (row.status != "completed")
+            estimator = await Estimator.of(draft, self.runs.models)
+            self.progress.unpriced.update(estimator.unpriced)
+            if row.status != "completed":
+                self.progress.likely_usd += estimator.likely_cost(reply_tokens)
         self.progress.total, self.progress.reply_tokens = len(self._rows), reply_tokens
         self._on_progress(self.progress)
         for conversation_id in self._to_delete:  # Last, as the observer may raise to stop the job.
