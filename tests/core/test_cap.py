@@ -18,6 +18,9 @@ from tests.support.harness import connect, roles, team, until, write
 from tests.support.standin import Drip, Drop, Refuse, Say, billing
 from tests.support.standin.streams import PIECE
 
+# These tests cancel at random moments. If LiteLLM is then building a request, it drops a coroutine.
+pytestmark = pytest.mark.filterwarnings("ignore:coroutine '.*acompletion.*' was never awaited")
+
 GPT, CLAUDE, GEMINI = MODELS = ["gpt-5.4", "claude-sonnet-5", "gemini/gemini-3.8-flash"]
 LINES = {
     "code": "    total = sum(item.price * item.count for item in order.items)  # before tax\n",
