@@ -1,19 +1,20 @@
-"""The patterns that a caller can name. A new one needs its file, and an entry in `PATTERNS`."""
+"""The patterns that a caller can name. A new one needs its folder, and an entry in `PATTERNS`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from mcp_swarms.catalog.entry import Options, PatternEntry, PromptTemplate
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
-from mcp_swarms.code_review.pattern import CodeReview, review_files
+from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
-from mcp_swarms.core.limits import MAX_CODE_CHARACTERS, MAX_FILES
+from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.errors import AgentNotFoundError, InvalidAlgorithmError, InvalidInputError, suggest
+from mcp_swarms.patterns.aggregate.analysis import ANALYSIS_SECTION
 from mcp_swarms.patterns.aggregate.pattern import Aggregate
 from mcp_swarms.patterns.groupchat.pattern import GroupDiscussion
 from mcp_swarms.patterns.messaging.pattern import Messaging, in_charge
@@ -23,49 +24,6 @@ from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.patterns.social.sandbox import sandboxed
 from mcp_swarms.store.records import History
 from mcp_swarms.validation import Strict
-from mcp_swarms.workspace.attach import AttachedFiles, attach
-from mcp_swarms.workspace.git.reader import read_change
-from mcp_swarms.workspace.roots import Roots
-
-Options = dict[str, Any]
-PATHS = "Narrows diff, as in .gitignore; ! excludes."
-
-
-@dataclass(frozen=True)
-class PatternEntry:
-    name: str
-    title: str
-    description: str
-    options: type[BaseModel]
-    task_name: str = "task"
-    #: The task of a call that gives none. Without this, one is required.
-    default_task: str = ""
-    #: The common arguments that it does not take.
-    without: tuple[str, ...] = ()
-    #: A team to use in place of `default_team`.
-    team: str | None = None
-    #: Tools that every agent gets.
-    tools: tuple[str, ...] = ()
-    #: Whether its pattern calls `Run.post_interjections`.
-    takes_interjections: bool = False
-
-    def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
-        """What goes with the task. This blocks."""
-        return attach(roots, given["files"], given["diff"], given["repository"], given["paths"])
-
-    async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
-        return DEFAULT_TEAM
-
-    def resolve_options(
-        self, options: Options, agents: Sequence[AgentSpec], history: History
-    ) -> Options:
-        """Fill in what depends on the conversation, so that a resume need not compute it again."""
-        return options
-
-    async def build(self, options: Options, plugins: Plugins) -> Pattern:
-        pattern = self.options(**options)
-        assert isinstance(pattern, Pattern)
-        return pattern
 
 
 class AlgorithmOptions(Strict):
@@ -149,68 +107,46 @@ class MessageEntry(PatternEntry):
         )
 
 
-class ReviewOptions(Strict):
-    diff: str | None = Field(
-        None, description="working (the default), staged, one commit, or a range like main...HEAD."
-    )
-    repository: str | None = Field(None, description="Its folder. Default: the first root.")
-    files: list[str] = Field([], max_length=MAX_FILES, description="Files to review whole.")
-    paths: list[str] = Field([], max_length=MAX_FILES, description=PATHS)
-    focus: Prompt = Field("", description="What the change is for, or what to look at.")
-
-
-class ReviewEntry(PatternEntry):
-    def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
-        asked, warnings = self._as_before(given, history), list[str]()
-        earlier = [finding.file for review in history.reviews[-1:] for finding in review.findings]
-        what = asked.diff, asked.repository or ".", asked.files, asked.paths
-        change = read_change(roots, *what, list(dict.fromkeys(earlier)), warnings.append)
-        return AttachedFiles(review_files(change), warnings, revision=change.revision)
-
-    def resolve_options(
-        self, options: Options, agents: Sequence[AgentSpec], history: History
-    ) -> Options:
-        ids = [int(finding.id[1:]) for review in history.reviews for finding in review.findings]
-        last = [finding for review in history.reviews[-1:] for finding in review.findings]
-        return self._as_before(options, history).model_dump() | {
-            "earlier": [finding.model_dump() for finding in last if finding.state != "fixed"],
-            "first_id": max(ids, default=0) + 1,
-        }
-
-    async def build(self, options: Options, plugins: Plugins) -> Pattern:
-        return CodeReview(**{name: options[name] for name in CodeReview.model_fields})
-
-    def _as_before(self, given: Options, history: History) -> ReviewOptions:
-        """A repeated review keeps the arguments of the last one, unless it names other code."""
-        last = next((p.options for p in reversed(history.plans) if p.pattern == self.name), {})
-        if given["diff"] or given["files"]:
-            last = {name: last.get(name) for name in ("repository", "focus")}
-        values = {name: given[name] or last.get(name) for name in ReviewOptions.model_fields}
-        return ReviewOptions(**{name: value for name, value in values.items() if value})
-
-
+_DEBATE = PromptTemplate(
+    "debate",
+    "Debate a decision",
+    "A team debates a question, and ends with a verdict and its dissent.",
+    ("question", "files", "models", "team"),
+    "Then give me the verdict, the argument that decided it, and the strongest dissent.",
+    {"team": "design_debate", "max_loops": 9, "conclude": True},
+)
+_SECOND_OPINION = PromptTemplate(
+    "second_opinion",
+    "Get a second opinion",
+    "Other models answer the same question, without seeing each other's answers.",
+    ("question", "files", "models"),
+    "Leave your own answer out of `task`, so that theirs are independent. Then tell me where "
+    "they differ from you and from each other, and whether you have changed your mind.",
+)
+_RESEARCH = PromptTemplate(
+    "research",
+    "Research a question",
+    "A panel searches the web, and lays out what is agreed and what is disputed.",
+    ("question", "files", "models", "team"),
+    "A search can reveal what an agent has read, so ask me before you add private files. Then "
+    "tell me what is well supported, what is disputed, and what nobody addressed. Link the "
+    "`sources`, and say which claims have none.",
+    {"team": "research_panel", "tools": ["web"], "analysis": True},
+)
 PATTERNS = {
     entry.name: entry
     for entry in (
-        ReviewEntry(
-            "review",
-            "Review code",
-            "Several models review a git change independently. Each finding is verified against "
-            "the code, checked by another model, merged and ranked. With conversation_id, reviews "
-            "again and marks findings new, open or fixed.",
-            ReviewOptions,
-            task_name="focus",
-            default_task="Review this change.",
-            without=("tools", "answer_schema", "output_type"),
-            team="code_review",
-            tools=("files",),
-        ),
+        REVIEW,
         PatternEntry(
             "aggregate",
             "Ask several agents, then synthesise",
             "Several agents answer independently and at once, then one synthesis keeps their "
             "disagreements. Best for second opinions. Costs agents + 1 calls.",
             Aggregate,
+            use="independent answers and a synthesis. The usual choice for a question. For "
+            'research, add `tools: ["web"]` and `analysis`.',
+            sections=(ANALYSIS_SECTION,),
+            prompts=(_SECOND_OPINION, _RESEARCH),
             takes_interjections=True,
         ),
         PatternEntry(
@@ -219,6 +155,8 @@ PATTERNS = {
             "A free discussion between 2 or more agents. Each turn all bid to speak and the best "
             "bid is posted, until nobody has more to add. Costs up to agents × turns calls.",
             GroupDiscussion,
+            use="a free discussion, for contested questions. The most expensive.",
+            prompts=(_DEBATE,),
             takes_interjections=True,
         ),
         PatternEntry(
@@ -227,6 +165,7 @@ PATTERNS = {
             "Agents speak in turn, each building on all before. Best for refining a draft or a "
             "plan. Costs agents × max_loops calls.",
             RoundRobin,
+            use="agents improve on each other in turn.",
             takes_interjections=True,
         ),
         AlgorithmEntry(
@@ -240,6 +179,7 @@ PATTERNS = {
             "An agent has agent_name, run(text, answer_schema=None) and talk_to(other, text), and "
             "knows only what it is told. ask_all asks at once; a failed agent gives None.",
             AlgorithmOptions,
+            use="a fixed procedure, such as a vote or a debate with a judge.",
         ),
         MessageEntry(
             "send_message",
@@ -247,6 +187,8 @@ PATTERNS = {
             "Message one agent, who may consult others in private before replying. With "
             "conversation_id, ask any agent of an earlier run a follow-up question.",
             MessageOptions,
+            use="one agent, who may delegate. Also for follow-ups to one agent of any earlier run "
+            "and, with `interject`, to correct a run that is still going.",
             task_name="message",
         ),
     )

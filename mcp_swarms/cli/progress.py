@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -12,17 +11,15 @@ from rich.status import Status
 from rich.text import Text
 
 from mcp_swarms.cli.ci_logs import log_json, log_text
-from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.core.activity import summary
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
 from mcp_swarms.errors import SwarmError
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.markdown import (
-    analysis_section,
     data_section,
+    listed_sections,
     message_section,
-    sources_section,
     spending,
     state,
 )
@@ -51,14 +48,11 @@ async def watch(runs: Runs, launch: Launch, *, as_json: bool, final: bool = Fals
     elif final and result.answer:
         out.verbatim(result.answer)
     if not (as_json or final):
-        for section in (
-            result.analysis and analysis_section(result.analysis),
-            result.sources and sources_section(result.sources),
-        ):
-            if section:
-                out.verbatim(f"{section}\n")
+        for section in listed_sections(result):
+            out.verbatim(f"{section}\n")
     print_summary(result, "resume")
-    return Gate().judge(result.review)[0] if result.review else EXIT_CODES.get(result.status, 1)
+    codes = (section.exit_code(value) for section, value in result.sections)
+    return max(codes, default=EXIT_CODES.get(result.status, 1))
 
 
 async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
@@ -139,6 +133,6 @@ def print_summary(result: Result, resume_command: str) -> None:
     display.line(f"{result.conversation_id} {state(result)}: {spending(result.usage)}", "bold")
     if result.status != "completed":
         limit = result.stop_reason if result.status == "stopped" else None
-        needed = re.search(r"needs about \$([\d.]+)", result.next_step or "")
-        higher = f" --{limit.replace('_', '-')} {needed[1] if needed else 'MORE'}" if limit else ""
+        needed = f"{result.needs_usd:.2f}" if result.needs_usd else "MORE"
+        higher = f" --{limit.replace('_', '-')} {needed}" if limit else ""
         display.line(f"To go on: mcp-swarms {resume_command} {result.conversation_id}{higher}")

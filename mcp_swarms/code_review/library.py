@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model
+from mcp_swarms.catalog.plugins import Plugins
+from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.code_review.findings import Review
-from mcp_swarms.code_review.pattern import CodeReview, review_files
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.models.base import Usage
+from mcp_swarms.runs.arguments import CommonArguments, StartArguments
+from mcp_swarms.runs.planner import Planner
+from mcp_swarms.store.records import History, Outcome
 from mcp_swarms.threads import in_thread, wait_for
+from mcp_swarms.validation import validate
 from mcp_swarms.workspace.file_tools import FileTools
-from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
 
 logger = logging.getLogger("mcp_swarms")
@@ -58,50 +62,37 @@ async def areview(
     **limits: Any,
 ) -> ReviewResult:
     """The async version of `review`. With `earlier`, findings are marked new, open or fixed."""
-    if agents and (models or team):
-        raise InvalidInputError("Give `agents`, or else `models` and `team`.")
     if any(isinstance(given, str | Path) for given in (files, paths, models)):
         raise InvalidInputError("`files`, `paths` and `models` are lists, even of one item.")
+    who = {"agents": list(agents) or None, "models": list(models) or None, "team": team}
+    what = {"diff": diff, "repository": ".", "files": list(map(str, files)), "paths": list(paths)}
+    task, common = focus or REVIEW.default_task, validate(CommonArguments, who)
+    start = StartArguments(REVIEW, task, common, what | {"focus": focus})
+    history = History(outcomes=[Outcome.model_validate({"review": earlier})])
+    planner = Planner(shared_models(), Plugins(shared_models().settings.home))
     roots = Roots([Path(repository).expanduser()])
-    unfixed = earlier.unfixed if earlier else []
-    what = diff, ".", list(map(str, files)), paths, list(dict.fromkeys(f.file for f in unfixed))
-    change = await in_thread(read_change, roots, *what, logger.warning)
-    tools = FileTools(roots, change.revision).tools
-    replaced = {"files", *(tool.__name__ for tool in tools)}
-    reviewers = [
-        agent.model_copy(
-            update={
-                "tools": [
-                    *(t for t in agent.tools if getattr(t, "__name__", t) not in replaced),
-                    *tools,
-                ]
-            }
-        )
-        for agent in agents or await _reviewers(models, team)
-    ]
-    swarm, first_id = Swarm(agents=reviewers, **limits), earlier.next_id if earlier else 1
-    pattern = CodeReview(focus=focus, earlier=unfixed, first_id=first_id)
-    attached = await in_thread(review_files, change)
-    result = (await swarm._execute(pattern, focus or "Review this change.", files=attached)).result
-    assert result.review
+    attached = await in_thread(REVIEW.read_files, roots, start.options, history)
+    for warning in attached.warnings:
+        logger.warning("%s", warning)
+    plan = await planner.plan(start, history)
+    # `earlier` no longer lists the findings that were fixed before it.
+    plan.options["first_id"] = first_id = earlier.next_id if earlier else 1
+    tools = FileTools(roots, attached.revision)
+    swarm = Swarm(agents=[_with_file_tools(agent, tools) for agent in plan.agents], **limits)
+    result = (await swarm._execute(await planner.pattern(plan), task, files=attached.files)).result
+    found = Review.model_validate(result.sections["review"])
     return ReviewResult(
-        **dict(result.review),
+        **dict(found),
         report=result.answer or "",
         usage=swarm.usage,
         failures=swarm.failures,
-        next_id=max([first_id, *(int(finding.id[1:]) + 1 for finding in result.review.findings)]),
+        next_id=max([first_id, *(int(finding.id[1:]) + 1 for finding in found.findings)]),
     )
 
 
-async def _reviewers(models: Sequence[str], team: str | None) -> list[Agent]:
-    registry = shared_models()
-    if models and not team:
-        specs = one_per_model(models)
-    else:
-        teams, name = await in_thread(Teams.read, registry.settings.home), team or "code_review"
-        specs = (
-            assign_models(teams.named(name).agents, models)
-            if models
-            else await teams.line_up(name, registry)
-        )
-    return [Agent(**dict(spec)) for spec in specs]
+def _with_file_tools(spec: AgentSpec, files: FileTools) -> Agent:
+    """In the library a tool is a function. These read the reviewed revision, unlike its own."""
+    agent = spec if isinstance(spec, Agent) else Agent(**dict(spec))
+    replaced = {"files", *(tool.__name__ for tool in files.tools)}
+    others = [tool for tool in agent.tools if getattr(tool, "__name__", tool) not in replaced]
+    return agent.model_copy(update={"tools": [*others, *files.tools]})

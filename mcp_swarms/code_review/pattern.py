@@ -10,7 +10,7 @@ from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.code_review.reading import Reading, room_in
 from mcp_swarms.code_review.report import report
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
-from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
+from mcp_swarms.core.attachments import EXCERPT, PATTERN_DATA, Attachment
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
@@ -26,15 +26,16 @@ def review_files(change: Change) -> list[Attachment]:
     files = {file.path: NumberedFile(file) for file in change.files}
     parts, _ = excerpts.split(list(files.values()), _FOLLOW_UP_TOKENS)
     shown = [files[path].shown(spans) for part in parts[:1] for path, spans in part.items()]
-    text = "\n\n".join([LEGEND, *shown, *["[The rest is left out.]"] * (len(parts) > 1)])
+    if len(parts) > 1:
+        shown.append("[The rest is left out.]")
     return [
-        Attachment("change", CHANGE, change.model_dump_json()),
-        Attachment("the reviewed code", REVIEWED_CODE, text),
+        Attachment("change", PATTERN_DATA, change.model_dump_json()),
+        Attachment("the reviewed code", EXCERPT, "\n\n".join([LEGEND, *shown])),
     ]
 
 
 def _stored_change(opening: Message) -> str:
-    return next(file.content for file in opening.files if file.media_type == CHANGE)
+    return next(file.content for file in opening.files if file.media_type == PATTERN_DATA)
 
 
 class CodeReview(Pattern):
@@ -66,9 +67,8 @@ class CodeReview(Pattern):
         )
         text = await in_thread(report, review)
         role = unique_name("Report", [agent.agent_name for agent in run.agents])
-        return PatternResult(
-            (await run.post(role, text, "report", result=True)).content, review=review
-        )
+        message = await run.post(role, text, "report", result=True)
+        return PatternResult(message.content, sections={"review": review})
 
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None

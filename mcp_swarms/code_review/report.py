@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.escaping import block, fenced, inline
+from mcp_swarms.text import counted
 
 
 def report(review: Review) -> str:
@@ -53,7 +54,7 @@ def lists(review: Review) -> dict[str, list[str]]:
 
 
 def place(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")
+    return f"{finding.file}:{finding.line}" + (" (removed)" if finding.side == "removed" else "")
 
 
 def support(finding: Finding) -> str:
@@ -73,17 +74,14 @@ def own_findings(results: Sequence[Finding | Dropped]) -> str:
 
 def _finding(finding: Finding, is_final: bool = True) -> str:
     fix = f"\n\n{block(finding.fix)}" if "\n" in finding.fix else f" {inline(finding.fix)}"
+    number, about = (f"{finding.id} · ", f" · {support(finding)}") if is_final else ("", "")
     blocks = [
         # A heading in a model's text ranks lower, so it cannot pass for a finding.
-        f"### {f'{finding.id} · ' * is_final}{finding.severity} · {inline(finding.title)}",
-        inline(place(finding) + f" · {support(finding)}" * is_final),
+        f"### {number}{finding.severity} · {inline(finding.title)}",
+        inline(place(finding) + about),
         fenced(finding.quote),
         block(finding.detail),
         finding.fix and f"**Fix:**{fix}",
         finding.check == "unsure" and f"**The checker says:** {inline(finding.check_reason)}",
     ]
     return "\n\n".join(text for text in blocks if text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,10 +12,11 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model, Turn
 
 TEXT = "text/plain"
-#: A `Change` as JSON, which only the review pattern reads.
-CHANGE = "application/x-change+json"
-#: The start of that change, for follow-ups. It is shortened where a window is small.
-REVIEWED_CODE = "text/x-reviewed-code"
+# These two values are in users' stores, so they cannot be renamed.
+#: What a pattern stores with its task, for itself. It is never sent to a model.
+PATTERN_DATA = "application/x-change+json"
+#: Some of that as text, for follow-ups. It is shortened where a window is small.
+EXCERPT = "text/x-reviewed-code"
 
 
 class Revision(BaseModel):
@@ -48,9 +49,7 @@ class Attachment:
             image = f"data:{self.media_type};base64,{self.content}"
             return Turn("user", (f"[Image: {self.path}]",), "pinned", images=(image,), shared=True)
         text = numbered(self.content) if self.media_type == TEXT else self.content
-        rank: Literal["needed", "pinned"] = (
-            "needed" if self.media_type == REVIEWED_CODE else "pinned"
-        )
+        rank: Literal["needed", "pinned"] = "needed" if self.media_type == EXCERPT else "pinned"
         framed = f"[File: {self.path}]\n{text}\n[End of {self.path}]"
         return Turn("user", (framed,), rank, shared=True)
 

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, cast
 from pydantic import BaseModel
 
 from mcp_swarms.core.agent_spec import USER
-from mcp_swarms.core.attachments import CHANGE, Attachment
+from mcp_swarms.core.attachments import PATTERN_DATA, Attachment
 
 
 class Metadata(TypedDict, total=False):
@@ -113,7 +113,7 @@ def files_in(messages: Iterable[Message]) -> dict[str, Attachment]:
         file.path: file
         for message in messages
         for file in message.files
-        if file.media_type != CHANGE
+        if file.media_type != PATTERN_DATA
     }
 
 

@@ -14,9 +14,9 @@ MAX_GLOB_CHARACTERS = 2_000
 MAX_GLOB_PARTS = 32
 MAX_IGNORE_WILDCARDS = 8
 MAX_PATH_PATTERNS = 100
-#: For a review. Its text in all is within MAX_FILE_BYTES.
-MAX_REVIEWED_FILES = 5_000
-MAX_REVIEWED_FILE_BYTES = 5 * 10**6
+#: For a change. Its text in all is within MAX_FILE_BYTES.
+MAX_CHANGED_FILES = 5_000
+MAX_CHANGED_FILE_BYTES = 5 * 10**6
 #: Both versions of each file, and binary files that only their content gives away.
 MAX_COMPARED_BYTES = 100 * 10**6
 MAX_INTERJECTIONS = 100

@@ -1,13 +1,13 @@
 """The base class of every pattern: validated options, and one coroutine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from mcp_swarms.code_review.findings import Review
+from pydantic import BaseModel
+
 from mcp_swarms.core.agent_spec import USER, AgentSpec
-from mcp_swarms.core.analysis import Analysis
-from mcp_swarms.core.attachments import CHANGE, REVIEWED_CODE, Attachment
+from mcp_swarms.core.attachments import EXCERPT, PATTERN_DATA, Attachment
 from mcp_swarms.core.conversation import Message, Metadata, files_in
 from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.journal import TASK_KEY, Posted
@@ -21,8 +21,8 @@ class PatternResult:
     reason: Literal["done", "lull", "max_loops", "max_cost_usd"] = "done"
     #: An algorithm's return value as it is, or what `answer_schema` asked for.
     value: Any = None
-    review: Review | None = None
-    analysis: Analysis | None = None
+    #: Values for the `sections` of the pattern's entry, by name.
+    sections: dict[str, BaseModel] = field(default_factory=dict)
 
 
 class Pattern(Strict):
@@ -73,7 +73,7 @@ class Pattern(Strict):
     ) -> Posted:
         """The first entry of a run's journal: its task, as the message that follows `earlier`."""
         known = files_in(earlier)
-        paths = [file.path for file in files if file.media_type not in (CHANGE, REVIEWED_CODE)]
+        paths = [file.path for file in files if file.media_type not in (PATTERN_DATA, EXCERPT)]
         message = Message(
             index=len(earlier),
             role=USER,

@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mcp_swarms.catalog.patterns import PatternEntry, pattern_named
+from mcp_swarms.catalog.entry import PatternEntry
+from mcp_swarms.catalog.patterns import pattern_named
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals.job import Job, JobOptions, OnProgress, open_job
 from mcp_swarms.evals.rows import InputRow, read_rows

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from mcp_swarms.core.activity import summary
-from mcp_swarms.core.analysis import Analysis, Claim
 from mcp_swarms.core.conversation import PublicMessage, heading
 from mcp_swarms.core.estimate import Estimate
 from mcp_swarms.core.journal import total
@@ -14,6 +13,7 @@ from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.reading import causes, models_by_message
 from mcp_swarms.results.result import Result, Row
+from mcp_swarms.text import counted
 
 _SAFE_IN_URL = "%/:?#[]@!$&'()*+,;="
 
@@ -70,24 +70,13 @@ def data_section(data: object) -> str:
     return f"## Data\n\n{fenced(json.dumps(data, ensure_ascii=False), 'json')}"
 
 
-def analysis_section(analysis: Analysis) -> str:
-    def held(claim: Claim) -> str:
-        return inline(claim.claim + (f" ({', '.join(claim.agents)})" if claim.agents else ""))
-
-    lists = {
-        "Agreed": list(map(held, analysis.agreed)),
-        "Disputed": [
-            "\n  - ".join([inline(dispute.question), *map(held, dispute.positions)])
-            for dispute in analysis.disputed
-        ],
-        "Found by only one": list(map(held, analysis.unique)),
-        "Not addressed": list(map(inline, analysis.unaddressed)),
-    }
-    parts = ("\n- ".join([f"### {title}\n", *items]) for title, items in lists.items() if items)
-    return "\n\n".join(["## Analysis", *parts])
+def listed_sections(result: Result) -> list[str]:
+    """What a result lists beside its answer: its features' sections, and the sources."""
+    blocks = [section.markdown(value) for section, value in result.sections if section.markdown]
+    return [*blocks, _sources(result.sources)] if result.sources else blocks
 
 
-def sources_section(sources: Sequence[CitedSource]) -> str:
+def _sources(sources: Sequence[CitedSource]) -> str:
     lines = (
         f"- {inline(source.title)} <{quote(source.url, safe=_SAFE_IN_URL)}> "
         f"({inline(', '.join(source.agents))})"
@@ -100,7 +89,7 @@ def spending(usage: Usage) -> str:
     cost = dollars(usage.cost_usd)
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     return (
-        f"{usage.calls} call{'' if usage.calls == 1 else 's'}, {usage.input_tokens:,} tokens in"
+        f"{counted(usage.calls, 'call')}, {usage.input_tokens:,} tokens in"
         f"{cached}, {usage.output_tokens:,} out, {cost}{' (estimated)' if usage.estimated else ''}"
     )
 
@@ -157,10 +146,7 @@ def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(data_section(result.data))
-    if result.analysis:
-        blocks.append(analysis_section(result.analysis))
-    if result.sources:
-        blocks.append(sources_section(result.sources))
+    blocks += listed_sections(result)
     failures = [f"{cause.who}: {cause.message}" for cause in causes(result.failures)]
     for title, items in (("Failures", failures), ("Warnings", result.warnings)):
         if items:

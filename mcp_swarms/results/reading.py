@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from mcp_swarms.core.agent_spec import AGGREGATOR
 from mcp_swarms.core.journal import Attempt, Entry, Retry, total
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.result import Participant, Problem, Result, Row, result_of
@@ -44,6 +45,12 @@ def final_message(result: Result) -> Row | None:
     """The message that is the run's `answer`, if one is."""
     rows = (row for row in reversed(result.messages) if row.is_speech)
     return next((row for row in rows if row.content == result.answer), None)
+
+
+def members(results: Sequence[Result]) -> list[str]:
+    """The names of the runs' own agents, which the viewer gives a colour each."""
+    names = (agent.agent_name for result in results for agent in result.agents)
+    return [name for name in names if name != AGGREGATOR]
 
 
 def total_by_agent(results: Sequence[Result]) -> dict[str, Usage]:

@@ -1,21 +1,22 @@
 """`Result`: a run's status, answer, messages and usage, as tools and commands return them."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
-from mcp_swarms.code_review.findings import Review
+from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.core.activity import AgentActivity, activity_of
-from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.conversation import PublicMessage
 from mcp_swarms.core.estimate import Estimate
 from mcp_swarms.core.journal import Ledger
+from mcp_swarms.core.sections import Section
 from mcp_swarms.core.sources import CitedSource, merged_sources
 from mcp_swarms.models.base import Usage
 from mcp_swarms.store.records import Plan, Snapshot, Status, StopReason
 from mcp_swarms.text import shorten
 
 INDEX_URI = "swarm://conversations"
+SECTIONS = [section for entry in PATTERNS.values() for section in entry.sections]
 
 
 class Participant(BaseModel):
@@ -39,7 +40,7 @@ def _is_none(value: object) -> bool:
     return value is None
 
 
-class Result(BaseModel):
+class _Answer(BaseModel):
     conversation_id: str
     uri: str
     agents: list[Participant]
@@ -47,8 +48,16 @@ class Result(BaseModel):
     stop_reason: StopReason | None
     answer: str | None
     data: Any
-    review: Review | None = Field(None, exclude_if=_is_none)
-    analysis: Analysis | None = Field(None, exclude_if=_is_none)
+
+
+if TYPE_CHECKING:
+    _WithSections = _Answer
+else:
+    _fields = {s.name: (s.model | None, Field(None, exclude_if=_is_none)) for s in SECTIONS}
+    _WithSections = create_model("Sections", __base__=_Answer, **_fields)
+
+
+class Result(_WithSections):
     sources: list[CitedSource] | None = Field(None, exclude_if=_is_none)
     estimate: Estimate | None = Field(None, exclude_if=_is_none)
     activity: list[AgentActivity] | None = Field(None, exclude_if=_is_none)
@@ -59,7 +68,19 @@ class Result(BaseModel):
     answer_truncated: bool = False
     warnings: list[str]
     next_cursor: str | None = None
+    #: For a run that stopped at `max_cost_usd`: about the total with which it could go on.
+    needs_usd: float | None = Field(None, exclude_if=_is_none)
     next_step: str | None
+
+    @property
+    def sections(self) -> list[tuple[Section[Any], Any]]:
+        """Those that it has, each with its value."""
+        return [(section, value) for section in SECTIONS if (value := section.of(self))]
+
+    @property
+    def answer_section(self) -> Section[Any] | None:
+        """The one whose Markdown is the answer."""
+        return next((section for section, _ in self.sections if not section.markdown), None)
 
 
 def uri_of(conversation_id: str) -> str:
@@ -95,8 +116,6 @@ def result_of(snapshot: Snapshot) -> Result:
         stop_reason=outcome.stop_reason,
         answer=outcome.answer,
         data=outcome.data,
-        review=outcome.review,
-        analysis=outcome.analysis,
         sources=sources if sources or may_search else None,
         activity=activity_of(names, snapshot.entries) if is_running else None,
         messages=[Row(**message.row()) for message in snapshot.messages],
@@ -104,7 +123,9 @@ def result_of(snapshot: Snapshot) -> Result:
         usage=ledger.usage,
         usage_by_agent=ledger.usage_by_agent,
         warnings=ledger.warnings,
+        needs_usd=outcome.needs_usd,
         next_step=_next_step(snapshot),
+        **(outcome.model_extra or {}),
     )
 
 

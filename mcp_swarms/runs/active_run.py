@@ -175,8 +175,7 @@ class ActiveRun:
                 stop_reason=result.reason,
                 answer=result.answer,
                 data=data,
-                review=result.review,
-                analysis=result.analysis,
+                **{name: value.model_dump(mode="json") for name, value in result.sections.items()},
             )
         if isinstance(error, RunStopped) and error.limit:
             return Outcome(status="stopped", stop_reason=error.limit, needs_usd=error.needs_usd)

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from mcp_swarms.catalog.patterns import PATHS, PATTERNS, PatternEntry
+from mcp_swarms.catalog.entry import PATHS, PatternEntry
+from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.core.agent_spec import AgentSpec, Task
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.core.limits import MAX_AGENTS, MAX_CALLS, MAX_FILES

@@ -70,10 +70,13 @@ class Estimator:
         for calls in expected or ():
             self._add_low(low, calls, cached)
             self._add_high(high, calls)
-        assumes += [_WITH_TOOLS] * any(map(_has_own_tools, plan.agents))
-        assumes += [_WITH_WEB] * any(WEB in agent.tools for agent in plan.agents)
-        assumes += [_WITH_FLOWS] * bool(plan.options.get("flows"))
-        assumes += [_WITH_QUORUM] * bool(plan.options.get("quorum"))
+        applies = {
+            _WITH_TOOLS: any(map(_has_own_tools, plan.agents)),
+            _WITH_WEB: any(WEB in agent.tools for agent in plan.agents),
+            _WITH_FLOWS: plan.options.get("flows"),
+            _WITH_QUORUM: plan.options.get("quorum"),
+        }
+        assumes += [text for text in applies if applies[text]]
         has_price = any(model.name not in self.unpriced for model in self._models.values())
         material = dict.fromkeys(calls.material for calls in expected or () if calls.material)
         return Estimate(
@@ -104,7 +107,7 @@ class Estimator:
     ) -> None:
         def price(agent: AgentSpec, is_cached: bool) -> float:
             size = int(self._input(calls, agent) * _LOW)
-            return self._price(agent, Tokens(size, SHORTEST_REPLY, size * is_cached))
+            return self._price(agent, Tokens(size, SHORTEST_REPLY, size if is_cached else 0))
 
         agents: Sequence[AgentSpec] = calls.agents if calls.fewest else ()
         if calls.one_of and agents:

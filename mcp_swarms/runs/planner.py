@@ -55,9 +55,9 @@ class Planner:
     async def draft(
         self, start: StartArguments, history: History, attached: AttachedFiles
     ) -> PlannedRun:
-        pattern = await self._pattern(plan := await self._plan(start, history))
-        has_own = start.entry.default_task or start.common.diff or not history.plans
-        plan.revision = attached.revision if has_own else history.plans[-1].revision
+        plan = await self.plan(start, history)
+        plan.revision = attached.revision
+        pattern = await self.pattern(plan)
         opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
         messages = [*history.messages, opening.message]
         if history.plans and opening.message.files:
@@ -65,7 +65,7 @@ class Planner:
         await self._check(pattern, plan, messages)
         return PlannedRun(plan, pattern, opening, messages, len(history.plans) + 1)
 
-    async def _plan(self, start: StartArguments, history: History) -> Plan:
+    async def plan(self, start: StartArguments, history: History) -> Plan:
         common = start.common
         if common.answer_schema is not None:
             try:
@@ -96,7 +96,7 @@ class Planner:
             team_flows=team_flows,
         )
 
-    async def _pattern(self, plan: Plan) -> Pattern:
+    async def pattern(self, plan: Plan) -> Pattern:
         return await PATTERNS[plan.pattern].build(plan.options, self.plugins)
 
     async def _check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
@@ -104,17 +104,12 @@ class Planner:
         await preflight(pattern, plan.agents, messages, self.chargeable, toolbox)
 
     async def load(self, found: Snapshot) -> LoadedRun:
-        await self._check(
-            pattern := await self._pattern(found.run.plan), found.run.plan, found.messages
-        )
+        pattern = await self.pattern(found.run.plan)
+        await self._check(pattern, found.run.plan, found.messages)
         return LoadedRun(found.run, pattern, Conversation(found.messages), found.entries)
 
     async def attached(self, start: StartArguments, history: History) -> AttachedFiles:
         given, roots = start.common.model_dump() | start.options, roots_of(self.models.settings)
-        if not (start.entry.default_task or given["files"] or given["diff"]):
-            if given["paths"]:
-                raise InvalidInputError("`paths` narrows `diff`. Give that too, or use `files`.")
-            return AttachedFiles()
         return await in_thread(start.entry.read_files, roots, given, history)
 
     def limits_on_resume(self, run: StoredRun, resume: ResumeArguments) -> Limits:
@@ -171,7 +166,8 @@ class Planner:
 
     async def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
         # Stored now, so that a resume or a follow-up keeps it if the default changes.
-        agent = await with_model(agent, self.models)
+        if not getattr(agent, "model", None):  # A library's agent may bring its own back end.
+            agent = await with_model(agent, self.models)
         tools = list(dict.fromkeys([*agent.tools, *tools]))
         return agent.model_copy(update={"tools": tools})
 

@@ -2,24 +2,15 @@
 
 from collections.abc import Collection
 
+from mcp_swarms.catalog.patterns import PATTERNS
+
 _PURPOSE = """\
 Runs several language models on one task: code reviews, debates, second opinions, research. A run \
 takes seconds to minutes and is billed to the user's own provider keys. Use it when the user asks \
 for several models, a panel or a second opinion, or when a mistake would cost more than the run: \
 a risky change, a decision that is hard to undo, a bug you have twice failed to fix. Do not use it \
 for look-ups, routine edits, or what you can answer well yourself."""
-_TOOLS = {
-    "review": "for any code review. It needs no arguments, and returns checked findings. After "
-    "fixes, pass its conversation_id to see what is still open.",
-    "aggregate": "independent answers and a synthesis. The usual choice for a question. For "
-    'research, add `tools: ["web"]` and `analysis`.',
-    "run_groupchat": "a free discussion, for contested questions. The most expensive.",
-    "run_roundrobin": "agents improve on each other in turn.",
-    "run_social_algorithm": "a fixed procedure, such as a vote or a debate with a judge.",
-    "send_message": "one agent, who may delegate. Also for follow-ups to one agent of any earlier "
-    "run and, with `interject`, to correct a run that is still going.",
-    "get_catalog": "the models, teams and algorithms that are usable now.",
-}
+_CATALOG = "the models, teams and algorithms that are usable now."
 _USE = """\
 The agents cannot see this chat, so tell them the goal and the constraints. Never paste code or \
 documents that are on disk: name them in `files` (paths, folders or globs), or pass `diff` \
@@ -36,5 +27,6 @@ it, and tell the user where they disagreed."""
 
 
 def instructions_for(tools: Collection[str]) -> str:
-    listed = "\n".join(f"- {name}: {use}" for name, use in _TOOLS.items() if name in tools)
+    uses = {name: entry.use for name, entry in PATTERNS.items()} | {"get_catalog": _CATALOG}
+    listed = "\n".join(f"- {name}: {use}" for name, use in uses.items() if name in tools)
     return "\n\n".join([_PURPOSE, listed, _USE])

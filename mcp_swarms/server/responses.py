@@ -15,9 +15,10 @@ from mcp_swarms.escaping import inline
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import dollars, result_text
 from mcp_swarms.results.result import Result
-from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit_to_limit, json_size
+from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit_to_limit
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.server.viewer.feed import result_meta
+from mcp_swarms.sizes import json_size
 
 
 def error_response(reason: str) -> types.CallToolResult:

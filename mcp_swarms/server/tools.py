@@ -12,8 +12,9 @@ from mcp import MCPError
 from mcp.server import ServerRequestContext
 from pydantic import BaseModel, Field
 
+from mcp_swarms.catalog.entry import PatternEntry
 from mcp_swarms.catalog.listing import Listing, listing
-from mcp_swarms.catalog.patterns import PATTERNS, PatternEntry
+from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.errors import ConfigurationError, SwarmError, suggest
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.result import Result, result_of

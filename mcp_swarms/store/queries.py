@@ -56,8 +56,7 @@ def history(db: sa.Connection, owner: str, conversation_id: str) -> History:
     found = _messages(db, conversation_id, sa.true())
     _add_files(db, conversation_id, found)
     stored = [_run(row, owner) for row in db.execute(query)]
-    reviews = [run.outcome.review for run in stored if run.outcome.review]
-    return History([run.plan for run in stored], found, reviews)
+    return History([run.plan for run in stored], found, [run.outcome for run in stored])
 
 
 def latest(db: sa.Connection, owner: str, conversation_id: str) -> tuple[int, Status]:

@@ -6,8 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from mcp_swarms.code_review.findings import Review
-from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.drafts import Draft
@@ -47,16 +45,16 @@ class History:
 
     plans: Sequence[Plan] = ()
     messages: list[Message] = field(default_factory=list)
-    reviews: Sequence[Review] = ()
+    outcomes: Sequence["Outcome"] = ()
 
 
-class Outcome(BaseModel):
+class Outcome(BaseModel, extra="allow"):
+    """How a run ended. Its extra fields are the sections of its result."""
+
     status: Status = "running"
     stop_reason: StopReason | None = None
     answer: str | None = None
     data: Any = None
-    review: Review | None = None
-    analysis: Analysis | None = None
     #: Why the run failed, where that is not already an agent's failure in the journal.
     error: str | None = None
     #: The failed calls that ended the run, which a resume makes again.

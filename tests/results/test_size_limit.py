@@ -1,7 +1,8 @@
 import pytest
 
 from mcp_swarms.results.markdown import result_text
-from mcp_swarms.results.size_limit import fit_to_limit, json_size, page
+from mcp_swarms.results.size_limit import fit_to_limit, page
+from mcp_swarms.sizes import json_size
 from tests.support.harness import RESULT_CAP, team
 from tests.support.rendering import result_with
 

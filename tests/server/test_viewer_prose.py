@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_swarms.server.viewer.prose import uncached_prose
+from mcp_swarms.markup.prose import uncached_prose
 from tests.support.rendering import Page
 
 TABLE = "| a | b |\n|---|---|\n"

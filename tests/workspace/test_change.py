@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from mcp_swarms.code_review.change_reader import read_change
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.file_tools import FileTools
-from mcp_swarms.workspace.git.reader import read_change
 from mcp_swarms.workspace.roots import Roots
 from tests.support.files import PNG, PRIVATE_KEY
 from tests.support.harness import write
@@ -151,7 +151,7 @@ def test_a_shallow_clone_asks_for_more_history(git, project):
 HOOK = """
 from pathlib import Path
 from mcp_swarms.workspace.attach import attach
-from mcp_swarms.workspace.git.reader import read_change
+from mcp_swarms.code_review.change_reader import read_change
 from mcp_swarms.workspace.file_tools import FileTools
 from mcp_swarms.workspace.roots import Roots
 
@@ -450,7 +450,7 @@ def test_more_files_start_no_more_processes(git, project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "limit", ["versions.MAX_REVIEWED_FILES", "versions.MAX_COMPARED_BYTES", "reader.MAX_FILE_BYTES"]
+    "limit", ["versions.MAX_CHANGED_FILES", "versions.MAX_COMPARED_BYTES", "reader.MAX_FILE_BYTES"]
 )
 def test_a_change_over_a_limit_is_refused(git, project, monkeypatch, limit):
     write(project, dict.fromkeys("abc", "x"))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from mcp_swarms.cli.ci_logs import log_text
+from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.report import headline, scope, support
-from mcp_swarms.code_review.terminal.gate import Gate
+from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.notes import from_top, message, problems
 from mcp_swarms.results.result import Result
 from mcp_swarms.text import printable
@@ -13,7 +14,7 @@ _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "no
 
 
 def annotations(result: Result, gate: Gate) -> Iterator[str]:
-    if review := result.review:
+    if review := REVIEW_SECTION.of(result):
         for finding in review.unfixed:
             yield _command(
                 _LEVELS[finding.severity],

@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import print_estimate, with_runs
 from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
+from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.code_review.findings import Severity
+from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.folder import located
 from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
-from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
@@ -21,8 +22,6 @@ from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
-
-_REVIEW = PATTERNS["review"]
 
 
 def review(
@@ -86,7 +85,7 @@ def review(
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     settings, arguments = located(Settings.load(), arguments)
-    start = StartArguments.read(_REVIEW, arguments)
+    start = StartArguments.read(REVIEW, arguments)
     if start.common.dry_run:
         if resume or output in ("sarif", "github"):
             other = "--resume" if resume else f"--format {output}"
@@ -102,9 +101,9 @@ def review(
         result = await follow(runs, launch, None)
         print_review(result, gate, output)
         print_summary(result, f"review{gate.flags} --resume")
-        if not result.review:
+        if not (review := REVIEW_SECTION.of(result)):
             return EXIT_CODES.get(result.status) or 1
-        code, reason = gate.judge(result.review)
+        code, reason = gate.judge(review)
         Display(stderr=True).line(reason, "bold red" if code else "bold green")
         return code
 
@@ -126,7 +125,7 @@ async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -
     """Of the arguments, only limits count, so the stopped command can be repeated with --resume."""
     latest = await runs.latest(conversation_id)
     run = (await runs.snapshot(latest, most=0)).run
-    if run.plan.pattern != _REVIEW.name:
+    if run.plan.pattern != REVIEW.name:
         raise InvalidInputError(
             f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
         )

@@ -7,8 +7,9 @@ from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json
 from mcp_swarms.code_review import report
 from mcp_swarms.code_review.findings import Finding, Review
+from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.annotations import annotations
-from mcp_swarms.code_review.terminal.gate import Gate
 from mcp_swarms.code_review.terminal.notes import explanation, problems
 from mcp_swarms.code_review.terminal.sarif import sarif
 from mcp_swarms.escaping import inline
@@ -20,7 +21,7 @@ OutputFormat = Literal["text", "markdown", "json", "sarif", "github"]
 
 
 def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
-    display = Display()
+    display, review = Display(), REVIEW_SECTION.of(result)
     if output == "json":
         print_json(result)
     elif output == "sarif":
@@ -30,9 +31,9 @@ def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
             display.verbatim(line)
     elif output == "markdown":
         failed = "\n\n".join(inline(problem.text) for problem in problems(result, gate))
-        display.verbatim(log_text(result.answer if result.review and result.answer else failed))
-    elif result.review:
-        for text, style in _text(result.review):
+        display.verbatim(log_text(result.answer if review and result.answer else failed))
+    elif review:
+        for text, style in _text(review):
             display.line(log_text(text), style)
 
 

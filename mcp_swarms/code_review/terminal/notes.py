@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mcp_swarms.code_review.findings import Finding, Review
-from mcp_swarms.code_review.terminal.gate import Gate
+from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.results.markdown import state
 from mcp_swarms.results.result import Result
 
@@ -18,7 +19,7 @@ class Gap(NamedTuple):
 
 def problems(result: Result, gate: Gate) -> Iterator[Gap]:
     """Why the change does not count as read. There is none if it does."""
-    if not (review := result.review):
+    if not (review := REVIEW_SECTION.of(result)):
         yield Gap(f"The change was not reviewed. The run is {state(result)}.")
         yield from (Gap(str(failure)) for failure in result.failures)
         return

@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from mcp_swarms.code_review.findings import Review
-from mcp_swarms.code_review.terminal.gate import Gate
+from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.notes import from_top, message, problems
 from mcp_swarms.core.journal import digest
 from mcp_swarms.results.result import Result
@@ -41,8 +42,8 @@ def sarif(result: Result, gate: Gate) -> Json:
         ],
         "properties": {"conversation_id": result.conversation_id},
     }
-    if result.review:  # An empty list would say that nothing was found.
-        run["results"] = list(_results(result.review))
+    if review := REVIEW_SECTION.of(result):  # An empty list would say that nothing was found.
+        run["results"] = list(_results(review))
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return {"$schema": schema, "version": "2.1.0", "runs": [run]}
 

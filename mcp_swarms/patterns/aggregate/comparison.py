@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mcp_swarms.core.analysis import Analysis, Claim, Dispute
 from mcp_swarms.core.calls.structured_output import OutputSpec
 from mcp_swarms.models.base import ToolSpec
+from mcp_swarms.patterns.aggregate.analysis import Analysis, Claim, Dispute
 from mcp_swarms.patterns.blinding import Labels
 from mcp_swarms.patterns.social.helpers import STRING, object_of
 from mcp_swarms.text import clean_json

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from mcp_swarms.core.agent_spec import AgentSpec
-from mcp_swarms.core.analysis import Analysis
 from mcp_swarms.core.calls.history import instruction, labelled
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Message
@@ -15,6 +14,7 @@ from mcp_swarms.core.run import Run
 from mcp_swarms.errors import AgentError, InvalidInputError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.patterns.aggregate import comparison
+from mcp_swarms.patterns.aggregate.analysis import Analysis
 from mcp_swarms.patterns.aggregate.first_round import independent_answers
 from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
 from mcp_swarms.patterns.synthesis import aggregator, healthy_agents, synthesise
@@ -57,12 +57,14 @@ class Aggregate(Pattern):
         return agents
 
     def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
-        return [aggregator(agents, self.aggregator_model_name)] * (1 + self.analysis)
+        writer = aggregator(agents, self.aggregator_model_name)
+        return [writer, writer] if self.analysis else [writer]
 
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None
     ) -> Sequence[ExpectedCalls]:
-        read, longest = len(agents) + self.analysis, max(2 * self.synthesis_words, LONGEST_REPLY)
+        read = len(agents) + (1 if self.analysis else 0)
+        longest = max(2 * self.synthesis_words, LONGEST_REPLY)
         last = ExpectedCalls(self.last_steps(agents), replies_read=read, longest_reply=longest)
         return [ExpectedCalls(agents), last]
 
@@ -86,9 +88,10 @@ class Aggregate(Pattern):
             MISSING.format(agents=", ".join(missing)) if missing else "",
         )
         synthesis = await synthesise(run, writer, labels, turns, *closing)
-        return PatternResult(
-            synthesis.content, analysis=found and comparison.with_names(found, labels, answered)
-        )
+        result = PatternResult(synthesis.content)
+        if found:
+            result.sections["analysis"] = comparison.with_names(found, labels, answered)
+        return result
 
 
 async def _compare(run: Run, writer: AgentSpec, turns: Sequence[Turn]) -> Analysis | None:
@@ -108,7 +111,7 @@ async def _interjections(run: Run, last: bool) -> tuple[Turn, ...]:
 
 
 def _as_turn(answer: Message, labels: Labels) -> Turn:
-    text = labels.hide(answer.content) + CUT_OFF * answer.meta.get("cut_off", False)
+    text = labels.hide(answer.content) + (CUT_OFF if answer.meta.get("cut_off") else "")
     return Turn("user", (labelled(labels.label(answer.role), text),), "needed")
 
 

@@ -13,11 +13,12 @@ from string import Template
 
 from markupsafe import Markup
 
-from mcp_swarms.results.result import Result
+from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.tags import bullets, join, tag
+from mcp_swarms.results.reading import members
+from mcp_swarms.results.result import SECTIONS, Result
 from mcp_swarms.server.viewer import header
-from mcp_swarms.server.viewer.markup import bullets, join, tag
 from mcp_swarms.server.viewer.messages import Messages
-from mcp_swarms.server.viewer.names import Names
 from mcp_swarms.server.viewer.outcome import footer, outcome
 
 # If escaping ever fails, this policy still stops injected markup from running or loading anything.
@@ -28,7 +29,7 @@ _SCRIPTS = ("host.js", "scroll.js", "interject.js", "estimate.js", "app.js")
 def standalone_page(title: str, result: Result, *later: Result) -> str:
     """A conversation's runs, oldest first, as one HTML file. It runs and loads nothing."""
     runs = [result, *later]
-    names = Names(runs)
+    names = Names(members(runs))
     top = tag("header", tag("h1", title, dir="auto"), _summary(runs, names))
     if later:
         parts = [_contents(runs), *(_run(run, n, names) for n, run in enumerate(runs, 1))]
@@ -81,7 +82,9 @@ def _body(run: Result, names: Names) -> Markup:
 
 
 def _page(**slots: str) -> str:
-    return Template(_source("page.html")).substitute(slots, style=_source("page.css"))
+    styles = [section.style.read_text(encoding="utf-8") for section in SECTIONS if section.style]
+    style = "\n".join([_source("page.css"), *styles])
+    return Template(_source("page.html")).substitute(slots, style=style)
 
 
 def _source(name: str) -> str:

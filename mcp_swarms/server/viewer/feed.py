@@ -15,15 +15,15 @@ import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
 
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.results.reading import result_for_reader
+from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.tags import join
+from mcp_swarms.results.reading import members, result_for_reader
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.interjections import why_not
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer import app_page, header
 from mcp_swarms.server.viewer.live import pending
-from mcp_swarms.server.viewer.markup import join
 from mcp_swarms.server.viewer.messages import Messages
-from mcp_swarms.server.viewer.names import Names
 from mcp_swarms.server.viewer.outcome import footer, outcome
 from mcp_swarms.store.records import Snapshot
 from mcp_swarms.threads import in_thread
@@ -97,7 +97,7 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
     # Interjections that still wait are shown in their place, and not as warnings.
     unposted = [] if run.outcome.status == "running" else snapshot.unposted
     result = result_for_reader(replace(snapshot, unposted=unposted))
-    names = Names([result])
+    names = Names(members([result]))
     messages = Messages(result, names)
     return {
         "uri": _uri(_handle(snapshot)),

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from mcp_swarms.core.journal import total
+from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.tags import join, more, tag
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.markdown import spending
 from mcp_swarms.results.reading import causes, final_message, total_by_agent
 from mcp_swarms.results.result import Result
-from mcp_swarms.server.viewer.markup import count, join, more, tag
 from mcp_swarms.server.viewer.messages import final_label
-from mcp_swarms.server.viewer.names import Names
-from mcp_swarms.text import shorten
+from mcp_swarms.text import counted, shorten
 
 _MAX_AGENTS = 12
 _MAX_TITLE_LENGTH = 160
@@ -31,8 +31,8 @@ def facts(runs: Sequence[Result]) -> Markup:
     usage, last = total(run.usage for run in runs), runs[-1]
     so_far = " so far" if last.status == "running" else ""
     several = f" · {len(runs):,} runs" if len(runs) > 1 else ""
-    calls = f"{so_far}{several} · {count(usage.calls, 'call')}"
-    tokens = tag("span.tokens", " · ", count(usage.input_tokens + usage.output_tokens, "token"))
+    calls = f"{so_far}{several} · {counted(usage.calls, 'call')}"
+    tokens = tag("span.tokens", " · ", counted(usage.input_tokens + usage.output_tokens, "token"))
     parts = [tag("span", tag("b", cost(usage)), calls, tokens, title=spending(usage))]
     for noun, counts in (
         ("failure", [len(causes(run.failures)) for run in runs]),
@@ -40,7 +40,7 @@ def facts(runs: Sequence[Result]) -> Markup:
     ):
         if first := next((run for run, n in zip(runs, counts, strict=True) if n), None):
             target = f"#{anchor(f'{noun}s', first)}"
-            parts.append(tag(f"a.{noun}s", count(sum(counts), noun), href=target))
+            parts.append(tag(f"a.{noun}s", counted(sum(counts), noun), href=target))
     return join([*parts, answer_link(last)])
 
 

@@ -5,11 +5,12 @@ from markupsafe import Markup
 from mcp_swarms.core.agent_spec import USER
 from mcp_swarms.core.drafts import Draft
 from mcp_swarms.core.journal import Attempt
+from mcp_swarms.markup.names import Names, avatar, model_label
+from mcp_swarms.markup.prose import prose, uncached_prose
+from mcp_swarms.markup.tags import mark, tag
 from mcp_swarms.results.result import Result
-from mcp_swarms.server.viewer.markup import count, mark, tag
-from mcp_swarms.server.viewer.names import Names, avatar, model_label
-from mcp_swarms.server.viewer.prose import prose, uncached_prose
 from mcp_swarms.store.records import Snapshot
+from mcp_swarms.text import counted
 
 _MAX_DRAFTS, _MAX_NAMES = 12, 4
 # Text that is being written is parsed again at every read, so a long one is shown plain.
@@ -28,7 +29,7 @@ def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
     items = [_interjection(text, names) for text in snapshot.unposted]
     items += (_draft(draft, models.get(draft.agent_name), names) for draft in shown)
     if rest > 0:
-        items.append(tag("li.aside", f"and {count(rest, 'more draft')}"))
+        items.append(tag("li.aside", f"and {counted(rest, 'more draft')}"))
     writing = {draft.agent_name for draft in drafts if not draft.is_finished}
     for state in ("working", "retrying"):
         agents = (agent.agent_name for agent in run.activity or () if agent.state == state)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from mcp_swarms.core.agent_spec import SYSTEM, USER
+from mcp_swarms.markup.names import Names, avatar, model_label
+from mcp_swarms.markup.prose import prose, verbatim
+from mcp_swarms.markup.tags import bullets, folded, join, mark, more, tag
 from mcp_swarms.results.reading import final_message, models_by_message
 from mcp_swarms.results.result import Result, Row
-from mcp_swarms.server.viewer import research
-from mcp_swarms.server.viewer.findings import review_report
-from mcp_swarms.server.viewer.markup import bullets, count, folded, join, mark, more, tag
-from mcp_swarms.server.viewer.names import Names, avatar, model_label
-from mcp_swarms.server.viewer.prose import prose, verbatim
-from mcp_swarms.text import shorten
+from mcp_swarms.server.viewer import sources
+from mcp_swarms.text import counted, shorten
 
 _MAX_BIDS, _MAX_FILES = 8, 6
 _MAX_EXPANDED_TASK_LENGTH, _MAX_EXPANDED_TOOL_LENGTH = 700, 200
@@ -24,7 +23,7 @@ def final_label(run: Result, row: Row | None) -> str:
     """What to call the run's `answer`. Without a verdict, a discussion only ends."""
     if row and row.metadata.keys() & {"score", "loop"}:
         return "Last turn"
-    return "Report" if run.review else "Answer"
+    return "Report" if run.answer_section else "Answer"
 
 
 class Messages:
@@ -70,14 +69,15 @@ class Messages:
         )
 
     def _body(self, row: Row) -> Markup | None:
-        review, text = self._run.review, row.content
-        if review and row is self._final:
-            return with_source_text(text, review_report(review, self._names))
+        report, text = self._run.answer_section, row.content
+        if report and row is self._final:
+            return with_source_text(text, join([report.html(report.of(self._run), self._names)]))
         body = with_source_text(text, prose(text))
         if row.role == USER:
             is_long = len(text) > _MAX_EXPANDED_TASK_LENGTH
             return folded(shorten(text, 160), body) if is_long else body
-        return folded("Its own findings, before they were checked", body) if review else body
+        label = next((s.fold_messages_as for s, _ in self._run.sections if s.fold_messages_as), "")
+        return folded(label, body) if label else body
 
     def _tool_use(self, row: Row) -> Markup | None:
         line = shorten(row.content, _MAX_EXPANDED_TOOL_LENGTH)
@@ -104,7 +104,9 @@ class Messages:
         rest, width = more(len(bids) - len(best)), f"--bidders:{len(best)}"
         chart = tag("ul.bids", *bars, rest, aria_label="Bids", style=width)
         label = tag("span", "Bids", title=_BIDS_LEGEND, aria_hidden="true")
-        notes = [_BIDS_LEGEND] * (row is self._first_bid) + [_OUTBID] * (max(bids.values()) > won)
+        notes = [_BIDS_LEGEND] if row is self._first_bid else []
+        if max(bids.values()) > won:
+            notes.append(_OUTBID)
         note = tag("p.note", " ".join(notes)) if notes else None
         return join([tag("div.bidding", label, chart), note])
 
@@ -125,11 +127,13 @@ def _extras(row: Row) -> Markup:
             and tag("p.instructions", tag("b", "Also told: "), tag("bdi", instructions)),
             _files(about.get("files", ()), "attached"),
             _files(about.get("message_files", ()), "passed on"),
-            research.cited(about.get("sources", ())),
+            sources.of_message(about.get("sources", ())),
         ]
     )
 
 
 def _files(paths: Sequence[str], how: str) -> Markup | None:
     files = bullets("ul.files", paths, aria_label=f"Files {how}")
-    return folded(f"{count(len(paths), 'file')} {how}", files) if len(paths) > _MAX_FILES else files
+    return (
+        folded(f"{counted(len(paths), 'file')} {how}", files) if len(paths) > _MAX_FILES else files
+    )

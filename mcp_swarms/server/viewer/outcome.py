@@ -7,14 +7,14 @@ from markupsafe import Markup
 
 from mcp_swarms.core.agent_spec import SYSTEM
 from mcp_swarms.core.budget import Limits
+from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.prose import prose, verbatim
+from mcp_swarms.markup.tags import bullets, join, section, tag
 from mcp_swarms.results.reading import causes, final_message
 from mcp_swarms.results.result import Result
-from mcp_swarms.server.viewer import research
+from mcp_swarms.server.viewer import sources
 from mcp_swarms.server.viewer.header import anchor
-from mcp_swarms.server.viewer.markup import bullets, join, section, tag
 from mcp_swarms.server.viewer.messages import with_source_text
-from mcp_swarms.server.viewer.names import Names
-from mcp_swarms.server.viewer.prose import prose, verbatim
 
 _MAX_PAIRS = 12
 _ENDINGS = {
@@ -43,8 +43,8 @@ def outcome(run: Result, names: Names) -> Markup:
     failures = (join([tag("b", cause.who), f": {cause.message}"]) for cause in causes(run.failures))
     advice = tag("p.note", _AFTER_FAILURES) if run.failures and run.status == "completed" else None
     blocks += [
-        research.analysis(run.analysis, names) if run.analysis else None,
-        research.sources(run.sources or (), names),
+        *(own.html(value, names) for own, value in run.sections if own.markdown),
+        sources.of_run(run.sources or (), names),
         section("traffic", "Who messaged whom", bullets("ul", _traffic(run, names))),
         section(
             "failures", "Failures", bullets("ul", failures, id=anchor("failures", run)), advice

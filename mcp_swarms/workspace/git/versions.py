@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mcp_swarms.core.limits import MAX_COMPARED_BYTES, MAX_REVIEWED_FILE_BYTES, MAX_REVIEWED_FILES
+from mcp_swarms.core.limits import MAX_CHANGED_FILE_BYTES, MAX_CHANGED_FILES, MAX_COMPARED_BYTES
 from mcp_swarms.decoding import decode, guess_warning
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.text import clean, redaction_warnings
@@ -17,7 +17,7 @@ from mcp_swarms.workspace.roots import SECRET, Roots, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key
 
 SAME_LINES = "changed only in its mode, encoding or line ends"
-_TOO_LARGE = f"is over the limit of {MAX_REVIEWED_FILE_BYTES // 10**6} MB"
+_TOO_LARGE = f"is over the limit of {MAX_CHANGED_FILE_BYTES // 10**6} MB"
 _NOT_TEXT = "cannot be decoded as text"
 _NOT_FETCHED = "is missing from this partial clone"
 _SUBMODULE = "is a submodule or another checkout"
@@ -77,7 +77,7 @@ class DiffReader:
                     sides.append((self._git.folder / entry.path).lstat().st_size)
             if not entry.blobs <= sizes.keys():
                 self._skip_unread(entry, _NOT_FETCHED)
-            elif max(sides, default=0) > MAX_REVIEWED_FILE_BYTES:
+            elif max(sides, default=0) > MAX_CHANGED_FILE_BYTES:
                 self._skip_unread(entry, _TOO_LARGE)
             else:
                 kept.append(entry)
@@ -115,7 +115,7 @@ class DiffReader:
 
 def text_of(name: str, data: bytes, warn: Callable[[str], None]) -> str:
     """Decoded, with Unix line ends and no credentials. Raises UnreadableError."""
-    if len(data) > MAX_REVIEWED_FILE_BYTES:
+    if len(data) > MAX_CHANGED_FILE_BYTES:
         raise UnreadableError(name, _TOO_LARGE)
     if b"\n" in data and b"\0" not in data:  # For git, a lone CR does not end a line.
         data = re.sub(rb"\r(?!\n)", b"<CR>", data)
@@ -147,8 +147,8 @@ def shown(name: str) -> str:
 
 
 def check_count(files: int) -> None:
-    if files > MAX_REVIEWED_FILES:
-        raise over_limit(f"{MAX_REVIEWED_FILES:,} files: it has {files:,}")
+    if files > MAX_CHANGED_FILES:
+        raise over_limit(f"{MAX_CHANGED_FILES:,} files: it has {files:,}")
 
 
 def over_limit(limit: str) -> InvalidInputError:

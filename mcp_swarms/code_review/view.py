@@ -5,10 +5,12 @@ from textwrap import dedent
 
 from markupsafe import Markup
 
+from mcp_swarms.code_review import report
 from mcp_swarms.code_review.findings import SEVERITIES, Finding, Review
-from mcp_swarms.server.viewer.markup import bullets, count, folded, join, mark, tag
-from mcp_swarms.server.viewer.names import Names
-from mcp_swarms.server.viewer.prose import uncached_prose
+from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.prose import uncached_prose
+from mcp_swarms.markup.tags import bullets, folded, join, mark, tag
+from mcp_swarms.text import counted
 
 _CHECKS = {
     "confirmed": ("good", "A checker tried to refute it, and confirmed it."),
@@ -19,8 +21,7 @@ _STATES = {"new": ("new", "plain"), "open": ("still open", "wary"), "fixed": ("f
 
 
 def review_report(review: Review, names: Names) -> Markup:
-    coverage = review.coverage
-    unfixed = [finding for finding in review.findings if finding.state != "fixed"]
+    coverage, unfixed = review.coverage, review.unfixed
     fixed = [finding for finding in review.findings if finding.state == "fixed"]
     dropped = bullets(
         "ul.reasons",
@@ -35,9 +36,9 @@ def review_report(review: Review, names: Names) -> Markup:
     lists = [
         folded(f"{len(fixed):,} fixed", _cards(fixed, names)),
         folded(f"{len(review.dropped):,} dropped", dropped),
-        folded(f"{count(len(coverage.skipped), 'file')} skipped", skipped, coverage.unread > 0),
+        folded(f"{counted(len(coverage.skipped), 'file')} skipped", skipped, coverage.unread > 0),
         folded(
-            f"{count(len(coverage.reviewed), 'file')} reviewed",
+            f"{counted(len(coverage.reviewed), 'file')} reviewed",
             bullets("ul.files", coverage.reviewed),
         ),
     ]
@@ -47,23 +48,19 @@ def review_report(review: Review, names: Names) -> Markup:
 def _verdict(review: Review, unfixed: list[Finding]) -> Markup:
     coverage, counts = review.coverage, Counter(finding.severity for finding in unfixed)
     headline = {
-        "findings": count(len(unfixed), "finding"),
+        "findings": counted(len(unfixed), "finding"),
         "clean": "No findings" if coverage.reviewed else "There is nothing to review",
         "incomplete": "Incomplete: no findings in what was read",
     }[review.verdict]
     totals = (mark(f"{counts[name]} {name}", name) for name in SEVERITIES if counts[name])
-    answered = f"{coverage.reviewers_answered} of {count(coverage.reviewers_asked, 'reviewer')}"
-    read = f"{count(len(coverage.reviewed), 'file')} · {answered}"
+    answered = f"{coverage.reviewers_answered} of {counted(coverage.reviewers_asked, 'reviewer')}"
+    read = f"{counted(len(coverage.reviewed), 'file')} · {answered}"
     about = tag("span.read", read) if coverage.reviewers_asked else None
-    gaps = [
-        f"Only {answered} answered in full."
-        * (coverage.reviewers_answered < coverage.reviewers_asked),
-        f"{count(coverage.unread, 'file')} went unread." * (coverage.unread > 0),
-    ]
+    gaps = " ".join(report.gaps(review))
     return join(
         [
             tag(f"p.verdict.{review.verdict}", tag("b", headline), *totals, about),
-            tag("p.gaps", " ".join(gaps)) if any(gaps) else None,
+            tag("p.gaps", gaps) if gaps else None,
         ]
     )
 
@@ -74,7 +71,6 @@ def _cards(findings: list[Finding], names: Names) -> Markup | None:
 
 def _card(finding: Finding, names: Names) -> Markup:
     tone, meaning = _CHECKS[finding.check]
-    place = f"{finding.file}:{finding.line}" + " (removed)" * (finding.side == "removed")
     lines = (
         tag("span", f"{line}\n", data_line=str(number))
         for number, line in enumerate(dedent(finding.quote).split("\n"), finding.line)
@@ -83,7 +79,7 @@ def _card(finding: Finding, names: Names) -> Markup:
     return tag(
         f"li.finding.{finding.severity}",
         tag("h3", mark(finding.severity, finding.severity), " ", tag("bdi", finding.title)),
-        tag(f"figure.{finding.side}", tag("figcaption", place), code),
+        tag(f"figure.{finding.side}", tag("figcaption", report.place(finding)), code),
         uncached_prose(finding.detail) if finding.detail else None,
         _remark("Fix", finding.fix),
         _remark("Checker", finding.check_reason),

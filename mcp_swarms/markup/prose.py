@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from mcp_swarms.escaping import MAX_PARSED_CHARACTERS, fenced
-from mcp_swarms.server.viewer.markup import is_linkable, join, link, link_attributes, tag
+from mcp_swarms.markup.tags import is_linkable, join, link, link_attributes, tag
 from mcp_swarms.text import printable
 
 if TYPE_CHECKING:

@@ -1,22 +1,18 @@
 """Agents' names, each in a colour that stays the same through a page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from mcp_swarms.core.agent_spec import AGGREGATOR
-from mcp_swarms.results.result import Result
-from mcp_swarms.server.viewer.markup import join, tag
+from mcp_swarms.markup.tags import join, tag
 
 # Far apart, and starting with those that stay distinct for colour-blind readers.
 _HUES = (255, 55, 165, 325, 205, 20, 125, 290)
 
 
 class Names:
-    def __init__(self, runs: Sequence[Result]) -> None:
-        agents = (agent.agent_name for run in runs for agent in run.agents)
-        names = dict.fromkeys(name for name in agents if name != AGGREGATOR)
-        self._places = {name: place for place, name in enumerate(names)}
+    def __init__(self, names: Iterable[str]) -> None:
+        self._places = {name: place for place, name in enumerate(dict.fromkeys(names))}
 
     def colour(self, name: str) -> str:
         """As a `style`. Whoever is not an agent is grey."""

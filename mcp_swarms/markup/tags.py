@@ -57,7 +57,3 @@ def folded(summary: str, body: str | None, is_open: bool = False) -> Markup | No
 
 def more(number: int) -> Markup | None:
     return tag("li.more", f"and {number} more") if number > 0 else None
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

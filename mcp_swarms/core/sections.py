@@ -1,0 +1,36 @@
+"""`Section`: a field that one feature adds to a result, and each way in which it is shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from markupsafe import Markup
+from pydantic import BaseModel
+
+from mcp_swarms.markup.names import Names
+
+T = TypeVar("T", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Section(Generic[T]):
+    #: Its field in a result, and in the store.
+    name: str
+    model: type[T]
+    #: None if the run's answer is its Markdown. The viewer then shows `html` in the answer's place.
+    markdown: Callable[[T], str] | None
+    html: Callable[[T, Names], Markup | None]
+    #: The most important part of a value that is larger than this many bytes of JSON.
+    shortened: Callable[[T, float], T]
+    #: A CSS file for `html`.
+    style: Path | None = None
+    #: If set, the viewer folds the agents' own messages under these words.
+    fold_messages_as: str = ""
+    #: Of `mcp-swarms run` and `resume`, for a run that completed.
+    exit_code: Callable[[T], int] = lambda value: 0
+
+    def of(self, result: BaseModel) -> T | None:
+        """Its value in a result, or in a stored outcome."""
+        value = getattr(result, self.name, None)
+        return None if value is None else self.model.model_validate(value)
