@@ -33,7 +33,9 @@ def flat_schema(model: type[BaseModel], *, nullable: bool = False) -> dict[str, 
         flat = {_INCLUSIVE.get(key, key): flatten(value) for key, value in keywords.items()}
         if "properties" in node:
             flat["properties"] = {name: flatten(p) for name, p in node["properties"].items()}
-        return _without(flat, "default") if flat.get("default") in (None, "", [], {}) else flat
+        default = flat.get("default")
+        is_empty = default is False or default in (None, "", [], {})
+        return _without(flat, "default") if is_empty else flat
 
     flat: dict[str, Any] = flatten(_without(schema, "description"))
     return flat

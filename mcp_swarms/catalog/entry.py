@@ -17,7 +17,7 @@ from mcp_swarms.workspace.attach import AttachedFiles, attach
 from mcp_swarms.workspace.roots import Roots
 
 Options = dict[str, Any]
-PATHS = "Narrows diff, as in .gitignore; ! excludes."
+PATHS = "Narrows diff, like .gitignore."
 
 
 @dataclass(frozen=True)

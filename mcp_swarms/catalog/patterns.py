@@ -70,9 +70,7 @@ class MessageOptions(Strict):
         "background) or handoff (the recipient takes over).",
     )
     additional_instructions: Prompt = Field("", description="For this message only.")
-    interject: bool = Field(
-        False, description="Speak into conversation_id's active run. Default false."
-    )
+    interject: bool = Field(False, description="Speak into conversation_id's active run.")
 
 
 class MessageEntry(PatternEntry):

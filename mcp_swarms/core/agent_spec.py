@@ -47,16 +47,14 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 class AgentSpec(Strict):
     """An agent's name, role and model. No pattern changes it, so many runs can share one."""
 
-    agent_name: str = Field("", max_length=MAX_NAME_LENGTH, description="Unique.")
-    system_prompt: Prompt = Field("", description="Its role.")
-    model_name: str | None = Field(None, description="Default: the server's.")
-    description: Prompt = Field("", description="Shown to the other agents.")
+    agent_name: str = Field("", max_length=MAX_NAME_LENGTH)
+    system_prompt: Prompt = ""
+    model_name: str | None = None
+    description: Prompt = Field("", description="Shown to others.")
     temperature: float | None = Field(None, ge=0, le=2, description="0-2.")
-    max_tokens: int | None = Field(None, ge=1, description="Per reply. Default 16000.")
+    max_tokens: int | None = Field(None, ge=1, description="Default 16000.")
     reasoning_effort: Effort | None = None
-    tools: list[str] = Field(
-        [], max_length=64, description='"files" (read, list, search), "web", or from get_catalog.'
-    )
+    tools: list[str] = Field([], max_length=64, description="files, web, or see get_catalog.")
 
     @field_validator("agent_name")
     @classmethod

@@ -27,13 +27,9 @@ PlannedCall = tuple[Model, Request]
 
 
 class Limits(Strict):
-    max_cost_usd: float = Field(5.0, gt=0, description="Cost limit in USD. Default 5.")
-    max_calls: int = Field(
-        500, ge=1, le=MAX_CALLS, description="Limit on model calls, 1-10000. Default 500."
-    )
-    max_execution_time: float = Field(
-        1800, gt=0, description="Running time limit in seconds. Default 1800."
-    )
+    max_cost_usd: float = Field(5.0, gt=0, description="Default 5.")
+    max_calls: int = Field(500, ge=1, le=MAX_CALLS, description="1-10000. Default 500.")
+    max_execution_time: float = Field(1800, gt=0, description="Seconds. Default 1800.")
 
 
 @dataclass(eq=False)

@@ -31,38 +31,26 @@ class CommonArguments(Limits):
     """What all pattern tools take."""
 
     agents: list[AgentSpec] | None = Field(
-        None,
-        max_length=MAX_AGENTS,
-        description="Who takes part, up to 256. Default: the conversation's, else a small team.",
+        None, max_length=MAX_AGENTS, description="Default: the conversation's, or a small team."
     )
     models: list[str] | None = Field(
-        None, max_length=MAX_AGENTS, description="Instead of agents: one agent per model name."
+        None, max_length=MAX_AGENTS, description="Or one agent per model."
     )
     team: str | None = Field(
-        None,
-        description="Instead of agents: code_review, design_debate, research_panel, red_team or "
-        "a saved team. `models` then fills its roles.",
+        None, description="Or a team from get_catalog. `models` fills its roles."
     )
-    files: list[str] = Field(
-        [],
-        max_length=MAX_FILES,
-        description="Files, folders or globs to attach.",
-    )
-    diff: str | None = Field(
-        None, description="Attach a git diff: working, staged or a range like main...HEAD."
-    )
-    repository: str = Field(".", description="The folder for diff. Default: the first root.")
+    files: list[str] = Field([], max_length=MAX_FILES, description="Files, folders or globs.")
+    diff: str | None = Field(None, description="working, staged or a range like main...HEAD.")
+    repository: str = Field(".", description="For diff. Default: the first root.")
     paths: list[str] = Field([], max_length=MAX_FILES, description=PATHS)
-    tools: list[str] = Field([], max_length=64, description='For every agent, like ["files"].')
-    answer_schema: dict[str, Any] | None = Field(
-        None, description="A JSON Schema; `data` then holds a value that fits it."
-    )
-    conversation_id: str | None = Field(None, description="Continue this conversation.")
+    tools: list[str] = Field([], max_length=64, description="For every agent.")
+    answer_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for `data`.")
+    conversation_id: str | None = Field(None, description="To continue one.")
     request_id: str | None = Field(
-        None, max_length=200, description="Any key; repeating the call with it joins its run."
+        None, max_length=200, description="Repeating it joins the same run."
     )
     wait_seconds: float | None = WAIT_SECONDS
-    dry_run: bool = Field(False, description="Only estimate the cost. Default false.")
+    dry_run: bool = Field(False, description="Only estimate the cost.")
     output_type: Literal["list", "final"] = Field(
         "list", description="Default list; final omits messages."
     )
@@ -132,7 +120,7 @@ def arguments_of(pattern: str) -> type[BaseModel]:
     own, left_out = entry.options.model_fields, {*entry.without, *entry.options.model_fields}
     common = {n: info for n, info in CommonArguments.model_fields.items() if n not in left_out}
     budget = {name: common.pop(name) for name in Limits.model_fields}
-    fields: dict[str, Any] = {entry.task_name: (Task, Field(description="What to work on."))}
+    fields: dict[str, Any] = {entry.task_name: (Task, ...)}
     for name, info in (own | common | budget).items():
         fields[name] = (info.annotation, info)
     return create_model(pattern, __base__=Strict, **fields)

@@ -28,7 +28,7 @@ async def completions(swarm, argument, typed):
 async def test_every_prompt_works_without_arguments(mode):
     async with connect(mode) as swarm:
         prompts = (await swarm.client.list_prompts()).prompts
-        assert [p.name for p in prompts] == ["review", "debate", "second_opinion", "research"]
+        assert [p.name for p in prompts] == ["review", "second_opinion", "research", "debate"]
         tools = {tool.name for tool in (await swarm.client.list_tools()).tools}
         for listed in prompts:
             text, tool, call = await prompt(swarm, listed.name)

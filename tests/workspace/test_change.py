@@ -450,11 +450,16 @@ def test_more_files_start_no_more_processes(git, project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "limit", ["versions.MAX_CHANGED_FILES", "versions.MAX_COMPARED_BYTES", "reader.MAX_FILE_BYTES"]
+    "limit",
+    [
+        "workspace.git.versions.MAX_CHANGED_FILES",
+        "workspace.git.versions.MAX_COMPARED_BYTES",
+        "code_review.change_reader.MAX_FILE_BYTES",
+    ],
 )
 def test_a_change_over_a_limit_is_refused(git, project, monkeypatch, limit):
     write(project, dict.fromkeys("abc", "x"))
-    monkeypatch.setattr(f"mcp_swarms.workspace.git.{limit}", 2)
+    monkeypatch.setattr(f"mcp_swarms.{limit}", 2)
     with pytest.raises(InvalidInputError, match=r"over the limit.*`paths`"):
         read(project)
     assert len(read(project, paths=["!c"]).files) == 2

@@ -34,12 +34,8 @@ class Aggregate(Pattern):
     aggregator_model_name: str | None = Field(
         None, description="Writes the synthesis. Default: the first working agent's model."
     )
-    synthesis_words: int = Field(
-        600, ge=1, le=20_000, description="Rough length of the synthesis, 1-20000. Default 600."
-    )
-    analysis: bool = Field(
-        False, description="First list what is agreed, disputed or missed. Default false."
-    )
+    synthesis_words: int = Field(600, ge=1, le=20_000, description="Roughly, 1-20000. Default 600.")
+    analysis: bool = Field(False, description="First list what is agreed, disputed or missed.")
     quorum: int | None = Field(
         None, ge=1, description="Leave out the slowest once this many answered. Default: all."
     )

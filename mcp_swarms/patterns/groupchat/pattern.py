@@ -41,10 +41,8 @@ class GroupDiscussion(Pattern):
     recency_penalty: float = Field(
         0.3, ge=0, le=1, description="Taken off recent speakers' bids, 0-1. Default 0.3."
     )
-    recency_window: int = Field(
-        1, ge=0, description="How many of the latest turns count as recent. Default 1."
-    )
-    conclude: bool = Field(False, description="End with a verdict and its dissent. Default false.")
+    recency_window: int = Field(1, ge=0, description="Turns that count as recent. Default 1.")
+    conclude: bool = Field(False, description="End with a verdict and its dissent.")
     bidding: Bidding = Field(
         "auto",
         description="race stops losing bids early; score_first asks for scores alone. Default "
