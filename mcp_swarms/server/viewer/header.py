@@ -93,5 +93,6 @@ def _states(run: Result) -> dict[str, str]:
     states |= {agent.agent_name: agent.state for agent in run.activity or ()}
     for failure in run.failures:
         if (name := failure.agent_name) and states.get(name, "") in ("", "failed"):
+            # Stored journals tell an agent that a quorum left out only by these words.
             states[name] = "left out" if failure.message.startswith("Left out") else "failed"
     return states
