@@ -12,6 +12,7 @@ from rich.text import Text
 
 from mcp_swarms.cli.ci_logs import log_json, log_text
 from mcp_swarms.core.activity import summary
+from mcp_swarms.core.agent_spec import AGGREGATOR
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
 from mcp_swarms.errors import SwarmError
@@ -23,7 +24,7 @@ from mcp_swarms.results.markdown import (
     spending,
     state,
 )
-from mcp_swarms.results.result import Result, result_of
+from mcp_swarms.results.result import Problem, Result, result_of
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.reader import RunProgress
 from mcp_swarms.runs.service import Runs
@@ -64,6 +65,15 @@ async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
             runs.watch(handle)
         ticker = asyncio.create_task(_tick(runs, handle, status))
         shown: set[int] = set()
+        reported: list[Problem] = []
+
+        async def report_failures() -> Result:
+            result = result_of(await runs.snapshot(handle))
+            for failure in result.failures:
+                if failure not in reported:
+                    reported.append(failure)
+                    err.line(log_text(str(failure)), "red")
+            return result
 
         async def relay() -> None:
             async for event in runs.follow(handle, None):
@@ -73,6 +83,8 @@ async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
                 elif out and event.message.index not in shown:
                     shown.add(event.message.index)
                     status.stop()  # It shares the terminal with another stream.
+                    if event.message.role == AGGREGATOR or "result" in event.message.meta:
+                        await report_failures()  # Before the answer.
                     _show(event.message, out)
                     status.start()
 
@@ -83,7 +95,7 @@ async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
             await relay()  # Replies that were waiting behind a slower one.
         finally:
             ticker.cancel()
-    return result_of(await runs.snapshot(handle))
+    return await report_failures()
 
 
 def print_json(value: object) -> None:
@@ -126,8 +138,6 @@ def _show(message: Message, display: Display) -> None:
 
 def print_summary(result: Result, resume_command: str) -> None:
     display = Display(stderr=True)
-    for failure in result.failures:
-        display.line(log_text(str(failure)), "red")
     for warning in result.warnings:
         display.line(log_text(warning), "yellow")
     display.line(f"{result.conversation_id} {state(result)}: {spending(result.usage)}", "bold")

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import AgentNotFoundError, InvalidInputError, RunFailedError, suggest
 from mcp_swarms.library.outputs import OutputType, formatted
 from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.models.vendors import provider_of
 from mcp_swarms.patterns.aggregate.pattern import Aggregate
+from mcp_swarms.patterns.synthesis import aggregators
 from mcp_swarms.threads import wait_for
 
 AgentLike = TypeVar("AgentLike")
@@ -20,6 +22,11 @@ PREFERRED_AGGREGATOR = "claude-sonnet-5"
 class _Aggregation(Swarm, Aggregate):
     type: OutputType
     synthesis_words: int = 3000
+    _is_model_named: bool = True
+
+    def writers(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        chosen = super().writers(agents)
+        return chosen if self._is_model_named else aggregators([*chosen, *agents])
 
 
 def aggregate(
@@ -53,6 +60,7 @@ async def aaggregate(
         raise InvalidInputError("`workers` must be a list of Agent objects.")
     swarm = _Aggregation(agents=workers, type=type, **options)
     swarm.aggregator_model_name = aggregator_model_name or _default_aggregator(workers[0])
+    swarm._is_model_named = bool(aggregator_model_name)
     return formatted((await swarm._execute(swarm, task or "")).messages[1:], type)
 
 

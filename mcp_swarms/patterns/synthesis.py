@@ -10,10 +10,12 @@ from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.estimate import ExpectedCalls
+from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.sources import merged_sources
 from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.errors import AgentError
 from mcp_swarms.models.base import Turn
 from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
 
@@ -24,6 +26,7 @@ AGGREGATOR_PROMPT = (
 )
 CITE = "Link a claim to its source where one is listed above. Give no other address."
 MOST_SOURCES = 100
+_MOST_WRITERS = 3
 FILL_IN = (
     "Report the outcome of the latest task in the structure that is asked for. Use what was said "
     "above, and add no judgement of your own where it reached one."
@@ -40,16 +43,46 @@ def healthy_agents(run: Run) -> Sequence[AgentSpec]:
     return [agent for agent in run.agents if agent.agent_name not in failed] or run.agents
 
 
+def aggregators(agents: Sequence[AgentSpec]) -> list[AgentSpec]:
+    """An aggregator on the first agent's model, then some on other agents' models."""
+    by_model = {agent.model_name: agent for agent in reversed(agents)}
+    names = list(dict.fromkeys(agent.model_name for agent in agents))[:_MOST_WRITERS]
+    return [aggregator([by_model[name]]) for name in names]
+
+
+async def _ask_in_turn(
+    run: Run, question: Question, others: Sequence[AgentSpec], key: str | None = None
+) -> Answer:
+    """If the question's agent fails, one of `others` answers, so that paid replies are not lost."""
+    try:
+        return await ask_with_tools(run, question, key=key)
+    except AgentError:
+        if not others:
+            raise
+        # Inside the handler, so that if all fail, a resume finds each of the calls as a cause.
+        writer, *rest = others
+        answer = await _ask_in_turn(run, replace(question, agent=writer), rest, key and f"{key}+")
+        failed, used = [(await a.backend(run.models)).name for a in (question.agent, writer)]
+        used = answer.fallback or used
+        run.warn(f"{failed} failed as the {AGGREGATOR}, so {used} was used in its place.")
+        return answer.model_copy(update={"fallback": used})
+
+
 async def synthesise(
-    run: Run, writer: AgentSpec, labels: Labels, turns: Sequence[Turn], *instructions: str
+    run: Run,
+    writers: Sequence[AgentSpec],
+    labels: Labels,
+    turns: Sequence[Turn],
+    *instructions: str,
 ) -> Message:
-    """Post what `writer` makes of labelled `turns`, with the names and the sources put back."""
+    """Post what a writer makes of labelled `turns`, with the names and the sources put back."""
+    writer, *others = writers
     cited = merged_sources(run.transcript[run.opening.index :])[:MOST_SOURCES]
     lines = (f"{s.title} <{s.url}> ({', '.join(map(labels.label, s.agents))})" for s in cited)
     listed = [Turn("user", (labelled("Sources", "\n".join(lines)),), "needed")] if cited else []
     closing = instruction(*instructions, CITE if cited else "", HOW_TO_WRITE)
     question = Question(writer, (*turns, *listed, closing), as_draft=labels.restore)
-    answer = labels.restored(await ask_with_tools(run, question))
+    answer = labels.restored(await _ask_in_turn(run, question, others))
     if not cited:
         return await run.post_answer(writer, answer)
     sources = [{"url": source.url, "title": source.title} for source in cited]
@@ -87,10 +120,12 @@ class WithAnswerSchema(Pattern):
 
     async def execute(self, run: Run) -> PatternResult:
         result = await self.pattern.execute(run)
-        writer = self.last_steps(healthy_agents(run))[-1]
+        # Each healthy agent in first place gives another writer, unless the caller named a model.
+        each = (self.last_steps([agent])[-1] for agent in healthy_agents(run))
+        writer, *others = aggregators([self.last_steps(healthy_agents(run))[-1], *each])
         turns = (*run.view(AGGREGATOR), instruction(FILL_IN))
         question = Question(writer, turns, output=output_spec_of(self.answer_schema))
-        return replace(result, value=(await ask_with_tools(run, question, key="verdict")).data)
+        return replace(result, value=(await _ask_in_turn(run, question, others, "verdict")).data)
 
 
 def with_answer_schema(pattern: Pattern, schema: dict[str, Any] | None) -> Pattern:

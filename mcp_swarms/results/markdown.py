@@ -23,6 +23,7 @@ def result_text(result: Result) -> str:
     blocks = [_status(result)]
     if result.next_step:
         blocks.append(f"**Next:** {result.next_step}")
+    blocks += _failures(result)
     if result.answer is not None:
         mark = " (shortened)" if result.answer_truncated else ""
         blocks.append(f"## Answer{mark}\n\n{block(result.answer)}")
@@ -48,7 +49,7 @@ def transcript(title: str, *runs: Result) -> str:
             blocks.append(f"# Run {number} of {len(runs)}")
         # One name may stand for several models, so the list of agents is then not enough.
         models = models_by_message(run) if has_several else {}
-        blocks.append(_status(run))
+        blocks += [_status(run), *_failures(run)]
         blocks += (message_section(row, models.get(row.index)) for row in run.messages)
         blocks += _extra_sections(run)
     return "\n\n".join(blocks) + "\n"
@@ -146,12 +147,17 @@ def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(data_section(result.data))
-    blocks += listed_sections(result)
-    failures = [f"{cause.who}: {cause.message}" for cause in causes(result.failures)]
-    for title, items in (("Failures", failures), ("Warnings", result.warnings)):
-        if items:
-            blocks.append(f"## {title}\n\n" + "\n".join(f"- {inline(item)}" for item in items))
-    return blocks
+    return [*blocks, *listed_sections(result), *_list("Warnings", result.warnings)]
+
+
+def _failures(result: Result) -> list[str]:
+    """They come before the answer, which is worth less if some agents had no part in it."""
+    return _list("Failures", [f"{cause.who}: {cause.message}" for cause in causes(result.failures)])
+
+
+def _list(title: str, items: Sequence[str]) -> list[str]:
+    lines = "\n".join(f"- {inline(item)}" for item in items)
+    return [f"## {title}\n\n{lines}"] if items else []
 
 
 def _repeats(row: Row, answer: str) -> bool:

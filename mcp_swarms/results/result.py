@@ -46,6 +46,7 @@ class _Answer(BaseModel):
     agents: list[Participant]
     status: Status | Literal["estimated"]
     stop_reason: StopReason | None
+    failures: list[Problem]
     answer: str | None
     data: Any
 
@@ -62,7 +63,6 @@ class Result(_WithSections):
     estimate: Estimate | None = Field(None, exclude_if=_is_none)
     activity: list[AgentActivity] | None = Field(None, exclude_if=_is_none)
     messages: list[Row]
-    failures: list[Problem]
     usage: Usage
     usage_by_agent: dict[str, Usage]
     answer_truncated: bool = False

@@ -147,6 +147,8 @@ def _coerced(value: Any, schema: dict[str, Any]) -> Any:
         except ValueError:
             is_one_name = schema.get("items") == {"type": "string"} and value[:1] != "["
             return [value] if is_one_name else value
+    if value in (["null"], [None]):
+        return None
     if isinstance(value, list) and "items" in schema:
         return [_coerced(item, schema["items"]) for item in value]
     if isinstance(value, dict) and (known := schema.get("properties")):

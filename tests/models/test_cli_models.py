@@ -117,6 +117,7 @@ async def test_codex_is_told_of_a_login_in_the_keyring(clis, swarm, tmp_path):
         ("claude", "Not logged in · Please run /login", "run `claude auth login`", 1),
         ("codex", "You've hit your usage limit", "has reached a limit", 2),
         ("gemini", '{"code": 404}', "use plain cli/gemini", 1),
+        ("gemini", "No longer supported for Gemini Code Assist for individuals", "Enterprise", 1),
         ("codex", "Something new", "Check that `codex` works", 1),
     ],
 )
@@ -126,6 +127,12 @@ async def test_an_error_gets_a_remedy(name, error, remedy, tries, clis, swarm):
     assert error in result["failures"][0]["message"]
     assert remedy in result["failures"][0]["message"]
     assert len(clis[name].calls) == tries
+
+
+async def test_gemini_on_a_personal_account_is_told_who_can_use_it(clis, swarm):
+    clis["gemini"].prints(stderr="Error: IneligibleTierError\n" + "    at step\n" * 99, code=1)
+    result = await swarm.failed("send_message", **hello("cli/gemini"))
+    assert "set GEMINI_API_KEY" in result["failures"][0]["message"]
 
 
 async def test_a_program_that_crashes_changes_or_vanishes_affects_no_other(clis, swarm):

@@ -217,3 +217,55 @@ async def test_the_answer_comes_first_and_paging_has_every_source_and_claim(swar
         page = await swarm.again("get_conversation", result, cursor=cursor)
         cursor, text = page["next_cursor"], text + page["messages"][0]["content"]
     assert (text.count(".example/"), text.count("So. " * 29)) == (96, 50)
+
+
+def aggregator_fails_on(*models):
+    def script(call):
+        if call.system.startswith("You merge") and call.model in models:
+            return Refuse(401)
+        return {"winner": call.model} if "winner" in call.fields else None
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"), [("aggregate", {}), ("run_groupchat", {"max_loops": 2, "conclude": True})]
+)
+async def test_another_members_model_writes_if_the_first_is_down(swarm, provider, tool, options):
+    provider.script = aggregator_fails_on("gpt-5.4")
+    schema = {"type": "object", "properties": {"winner": {"type": "string"}}}
+    result = await swarm.call(tool, task="Go", models=MODELS, answer_schema=schema, **options)
+    assert result["messages"][-1]["metadata"]["model"] == "claude-sonnet-5"
+    assert result["data"] == {"winner": "claude-sonnet-5"}
+    assert "gpt-5.4 failed as the Aggregator, so claude-sonnet-5 was" in result["warnings"][0]
+
+
+async def test_a_named_aggregator_is_not_replaced(swarm, provider):
+    provider.script = aggregator_fails_on("gpt-5.4")
+    await swarm.failed("aggregate", task="Go", models=MODELS, aggregator_model_name="gpt-5.4")
+    assert len(provider.calls) == 4
+
+
+async def test_after_every_writer_failed_a_resume_starts_with_the_first(swarm, provider):
+    provider.script = aggregator_fails_on(*MODELS[:2])
+    failed = await swarm.failed("aggregate", task="Go", models=MODELS[:2])
+    provider.reset()
+    result = await swarm.again("resume_run", failed)
+    assert [call.model for call in provider.calls] == ["gpt-5.4"]
+    assert (result["status"], result["failures"]) == ("completed", [])
+
+
+async def test_the_judges_model_writes_a_debates_verdict(swarm, provider):
+    debate = {"team": "design_debate", "models": MODELS, "max_loops": 2, "conclude": True}
+    await swarm.call("run_groupchat", task="Go", **debate)
+    assert (is_judging(provider.calls[-1]), provider.calls[-1].model) == (True, "gemini-2.5-flash")
+
+
+async def test_failed_agents_are_named_before_the_answer(swarm, provider):
+    provider.script = lambda call: Refuse(401) if call.agent in ("B", "C") else None
+    result = await swarm.raw("aggregate", task="Go", agents=team(*"ABCD"))
+    text, fields = result.content[0].text, list(result.structured_content)
+    assert text.index("## Failures\n\n- ") < text.index("## Answer")
+    assert fields.index("failures") < fields.index("answer")
+    transcript = await swarm.read(result.structured_content["uri"])
+    assert transcript.index("## Failures") < transcript.index("## Aggregator")

@@ -115,3 +115,9 @@ async def test_every_empty_value_means_unset(swarm, empty):
 async def test_an_empty_list_of_flows_keeps_its_meaning(swarm, provider, flows, may_send):
     await swarm.call("send_message", message="Go", agents=team("A", "B"), flows=flows)
     assert bool(provider.calls[0].body.get("tools")) == may_send
+
+
+@pytest.mark.parametrize("empty", [["null"], [None], '["null"]'])
+async def test_a_list_of_only_null_means_unset(swarm, empty):
+    lists = dict.fromkeys(("files", "paths", "models", "tools", "flows"), empty)
+    assert (await swarm.call("send_message", message="Go", **lists))["status"] == "completed"

@@ -29,7 +29,11 @@ _NOT_LOGGED_IN = 41
 class Gemini(Program):
     name = "gemini"
     package = "@google/gemini-cli"
-    how_to_log_in = "run `gemini` and sign in with Google"
+    how_to_log_in = (
+        "run `gemini` and sign in to an account with a Gemini Code Assist Standard or Enterprise "
+        "licence. Google no longer serves personal accounts here: with one of those, set "
+        "GEMINI_API_KEY and use a gemini/ model instead"
+    )
     window = 1_000_000
     inherits = (
         "GEMINI_CLI_HOME",

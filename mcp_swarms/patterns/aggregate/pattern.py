@@ -17,7 +17,7 @@ from mcp_swarms.patterns.aggregate import comparison
 from mcp_swarms.patterns.aggregate.analysis import Analysis
 from mcp_swarms.patterns.aggregate.first_round import independent_answers
 from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
-from mcp_swarms.patterns.synthesis import aggregator, healthy_agents, synthesise
+from mcp_swarms.patterns.synthesis import aggregator, aggregators, healthy_agents, synthesise
 
 SYNTHESISE = (
     "Write the combined answer in about {words:,} words, or fewer if that covers it. Lead with "
@@ -56,6 +56,12 @@ class Aggregate(Pattern):
         writer = aggregator(agents, self.aggregator_model_name)
         return [writer, writer] if self.analysis else [writer]
 
+    def writers(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        """Who is asked for the synthesis, in turn. Nobody replaces a model that was named."""
+        if self.aggregator_model_name:
+            return [aggregator(agents, self.aggregator_model_name)]
+        return aggregators(agents)
+
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None
     ) -> Sequence[ExpectedCalls]:
@@ -66,14 +72,14 @@ class Aggregate(Pattern):
 
     async def execute(self, run: Run) -> PatternResult:
         answers = await independent_answers(run, self.quorum)
-        writer = aggregator(healthy_agents(run), self.aggregator_model_name)
+        writers = self.writers(healthy_agents(run))
         labels = Labels.of([agent.agent_name for agent in run.agents], run.transcript)
         answered = {message.role for message in answers}
         turns = (
             *labels.history([*run.history, run.opening]),
             *(_as_turn(message, labels) for message in answers),
         )
-        found = await _compare(run, writer, turns) if self.analysis else None
+        found = await _compare(run, writers[0], turns) if self.analysis else None
         if found:
             turns += (Turn("user", (labelled("Analysis", found.model_dump_json()),), "needed"),)
         turns += await _interjections(run, last=True)
@@ -83,7 +89,7 @@ class Aggregate(Pattern):
             comparison.FROM_ANALYSIS if found else "",
             MISSING.format(agents=", ".join(missing)) if missing else "",
         )
-        synthesis = await synthesise(run, writer, labels, turns, *closing)
+        synthesis = await synthesise(run, writers, labels, turns, *closing)
         result = PatternResult(synthesis.content)
         if found:
             result.sections["analysis"] = comparison.with_names(found, labels, answered)

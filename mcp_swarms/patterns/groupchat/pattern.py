@@ -14,7 +14,7 @@ from mcp_swarms.core.run import Run
 from mcp_swarms.errors import InvalidInputError, LeftOutError
 from mcp_swarms.patterns.blinding import Labels
 from mcp_swarms.patterns.groupchat.bidding import Bidding, BiddingRound
-from mcp_swarms.patterns.synthesis import aggregator, healthy_agents, synthesise
+from mcp_swarms.patterns.synthesis import aggregators, healthy_agents, synthesise
 
 GROUP_CHAT_BRIEFING = (
     "This is a group discussion between {agents}. On each turn everyone offers a message with a "
@@ -66,7 +66,7 @@ class GroupDiscussion(Pattern):
         return agents
 
     def last_steps(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
-        return [aggregator(agents)] if self.conclude else []
+        return _verdict_writers(agents)[:1] if self.conclude else []
 
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None
@@ -138,7 +138,12 @@ class GroupDiscussion(Pattern):
         )
 
 
+def _verdict_writers(agents: Sequence[AgentSpec]) -> list[AgentSpec]:
+    """A judge's model comes first, as the others have argued for a side."""
+    return aggregators(sorted(agents, key=lambda agent: agent.agent_name.casefold() != "judge"))
+
+
 async def _verdict(run: Run) -> str:
     labels = Labels.of([agent.agent_name for agent in run.agents], run.transcript)
-    writer, turns = aggregator(healthy_agents(run)), labels.history(run.transcript)
-    return (await synthesise(run, writer, labels, turns, CONCLUDE)).content
+    writers, turns = _verdict_writers(healthy_agents(run)), labels.history(run.transcript)
+    return (await synthesise(run, writers, labels, turns, CONCLUDE)).content

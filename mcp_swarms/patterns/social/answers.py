@@ -17,6 +17,7 @@ _WRAPPERS = re.compile(
     re.DOTALL,
 )
 _QUOTED = re.compile(r"'(.*)'|\"(.*)\"|“(.*)”|‘(.*)’", re.DOTALL)
+_MARKDOWN_ESCAPE = re.compile(r"\\([*_`~#|<>\[\]])")
 _QUANTITY = re.compile(
     r"(?P<sign>[-+]?)\\?(?P<currency>[$€£¥₹])? ?(?P<inner_sign>-?)"
     r"(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+|/[1-9]\d*)?|\.\d+)"
@@ -83,6 +84,9 @@ def _read(answer: str) -> _Reading:
         elif literal is None:  # Else it is a tuple such as 'a', 'b'.
             bare = quoted = next(part for part in found.groups() if part is not None)
         spellings.add(quoted or "")
+    elif _literal(bare) is None:  # In quotes, a backslash is part of the answer.
+        bare = _MARKDOWN_ESCAPE.sub(r"\1", bare)
+        spellings.add(bare)
     return _Reading(frozenset(spellings), quoted, *_value(bare))
 
 
