@@ -2,17 +2,16 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import PurePath
 from threading import Lock
 
 from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.decoding import decode, guess_warning
-from mcp_swarms.text import clean, redaction_warnings, scrub, shorten
-from mcp_swarms.workspace.documents import notebook
-from mcp_swarms.workspace.documents.markdown import LOCKED, SAVE_AS, RefusedError
+from mcp_swarms.text import clean, redaction_warnings
+from mcp_swarms.workspace.documents import notebook, office
+from mcp_swarms.workspace.documents.refusals import damaged, reading
 from mcp_swarms.workspace.roots import SECRET, UnreadableError
 from mcp_swarms.workspace.secrets import holds_private_key
 
@@ -26,24 +25,15 @@ _IMAGES = {
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
 _MARKDOWN = "text/markdown"
-_NEVER_EMPTY = (".pdf", ".docx", ".xlsx", ".pptx")
+_NEVER_EMPTY = (".pdf", ".docx", ".xlsx", ".xlsb", ".ods", ".pptx")
 _DOCUMENT = re.compile(r"\.(pdf|(doc|xls|ppt)[xmb]?|od[tsp]|pages|numbers|ipynb)$", re.IGNORECASE)
-# Old Office files and encrypted new ones are the same container, with different streams in it.
-_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_STREAMS = {
-    "EncryptedPackage": LOCKED,
-    **dict.fromkeys(
-        ("WordDocument", "Workbook", "PowerPoint Document"),
-        ("is in an old Office format", SAVE_AS),
-    ),
-}
 
 
 def attachment(name: str, data: bytes, warn: Callable[[str], None]) -> Attachment:
     if kind := image_type(data):
         from mcp_swarms.workspace.documents import images
 
-        with _reading(name, "an image"):
+        with reading(name, "an image"):
             data, kind, warnings = images.fit(data, kind)
         content = base64.b64encode(data).decode()
     else:
@@ -78,33 +68,27 @@ def _text(name: str, data: bytes, warn: Callable[[str], None]) -> tuple[str, str
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         from mcp_swarms.workspace.documents import pdf
 
-        with _reading(name, "a PDF"):
+        with reading(name, "a PDF"):
             return "application/pdf", *_convert(pdf.read, data)
-    if data.startswith(b"PK\x03\x04"):
-        from mcp_swarms.workspace.documents import office
-
-        with _reading(name, "an Office or zip file"):
-            return _MARKDOWN, *_convert(office.read, data)
-    if data.startswith(_CONTAINER):
-        for stream, refusal in _STREAMS.items():
-            if stream.encode("utf-16-le") in data:
-                raise UnreadableError(name, *refusal)
+    if office.is_office(data):
+        with reading(name, "an Office or zip file"):
+            return _MARKDOWN, *_convert(office.read, data, suffix)
     text = decode(data, lambda encoding: warn(guess_warning(name, encoding)))
     if not text and suffix in _NEVER_EMPTY:
-        raise _damaged(name, f"a {suffix} file", "it does not start as one")
+        raise damaged(name, f"a {suffix} file", "it does not start as one")
     if text is None:
-        remedy = "Attach text, PDF, .docx, .xlsx, .pptx, .ipynb, PNG, JPEG, GIF or WebP."
+        remedy = "Attach text, PDF, .docx, .pptx, a workbook, .ipynb, PNG, JPEG, GIF or WebP."
         raise UnreadableError(name, "is binary", remedy)
     if suffix == ".ipynb":
-        with _reading(name, "a notebook"):
+        with reading(name, "a notebook"):
             return _MARKDOWN, *notebook.read(text)
     return TEXT, text, []
 
 
-def _convert(read: Callable[[bytes], _Converted], data: bytes) -> _Converted:
+def _convert(read: Callable[..., _Converted], data: bytes, *more: str) -> _Converted:
     """Several agents read a long document at once and in pieces. They share one conversion."""
     with _lock(hash(data)):
-        return _remembered(read, data)
+        return _remembered(read, data, *more)
 
 
 @lru_cache(maxsize=256)
@@ -113,22 +97,5 @@ def _lock(key: int) -> Lock:
 
 
 @lru_cache(maxsize=4)
-def _remembered(read: Callable[[bytes], _Converted], data: bytes) -> _Converted:
-    return read(data)
-
-
-@contextmanager
-def _reading(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except RefusedError as error:
-        raise UnreadableError(name, *error.args) from None
-    except ImportError:  # The installation is at fault, not the file.
-        raise
-    except Exception as error:  # A damaged file can raise any kind of exception.
-        raise _damaged(name, kind, str(error)) from None
-
-
-def _damaged(name: str, kind: str, cause: str) -> UnreadableError:
-    remedy = f"It may be damaged ({shorten(scrub(cause), 100)}). Open it and save a new copy."
-    return UnreadableError(name, f"is {kind} that cannot be read", remedy)
+def _remembered(read: Callable[..., _Converted], data: bytes, *more: str) -> _Converted:
+    return read(data, *more)

@@ -1,18 +1,15 @@
 import base64
-import datetime as dt
 import io
 import json
 import random
 import struct
 import subprocess
 import sys
-import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import docx
-import openpyxl
 import pptx
 import pytest
 from docx.enum.style import WD_STYLE_TYPE
@@ -26,52 +23,20 @@ from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
-from xlfmt import format_value
 
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.attach import attach
-from mcp_swarms.workspace.documents import images, markdown, office, sheets
+from mcp_swarms.workspace.documents import grid as sheet_grid
+from mcp_swarms.workspace.documents import images, markdown, office
 from mcp_swarms.workspace.file_types import attachment
-from mcp_swarms.workspace.roots import Roots, UnreadableError
+from mcp_swarms.workspace.roots import Roots
+from tests.support.documents import SHEET, edited, read, refusal, saved, workbook, zipped
 from tests.support.files import PNG, PRIVATE_KEY, ask, pdf
 from tests.support.harness import team, write
 from tests.support.standin import Say
 
 BOX = (0, 0, 10**6, 10**6)
-SHEET = "xl/worksheets/sheet1.xml"
 OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504)
-
-
-def read(data, name="a"):
-    warnings = []
-    return attachment(name, data, warnings.append).content, warnings
-
-
-def refusal(data, name="a"):
-    with pytest.raises(UnreadableError) as caught:
-        read(data, name)
-    return str(caught.value)
-
-
-def saved(document, *arguments, **options):
-    document.save(file := io.BytesIO(), *arguments, **options)
-    return file.getvalue()
-
-
-def zipped(parts):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in parts.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def edited(data, name, old, new):
-    """An Office file with a change to one part, which is added if it is missing."""
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    parts = {part: archive.read(part) for part in archive.namelist()}
-    text = parts.get(name, b"").decode()
-    assert old in text
-    return zipped(parts | {name: text.replace(old, new, 1)})
 
 
 def with_part(data, owner, kind, path, xml):
@@ -94,13 +59,6 @@ def word(*paragraphs):
 
 def run(text, style=""):
     return f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
-
-
-def workbook(*rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    return book
 
 
 def report():
@@ -302,94 +260,6 @@ def test_a_workbook_keeps_its_sheets_and_what_is_around_the_cells():
     ]
 
 
-DAY = dt.datetime(2024, 3, 5, 14, 30)
-SHOWN = [
-    (0.256, "0.0%", "25.6%"),
-    (1234.5, '"$"#,##0.00', "$1,234.50"),
-    (1234.5, r"#,##0.00\ [$€-407]", "1,234.50 €"),
-    (1234.5, "[$-409]#,##0.00", "1,234.50"),
-    (-1234, "#,##0;[Red](#,##0)", "(1,234)"),
-    (-1234.5, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)', "$(1,234.50)"),
-    (2.675, "0.00", "2.68"),
-    (42, "00000", "00042"),
-    ("007", "General", "007"),
-    (0.1 + 0.2, "General", "0.3"),
-    (4006381333931, "General", "4006381333931"),
-    (5, ";;;", "5"),
-    (DAY, "mm-dd-yy", "2024-03-05"),
-    (DAY, "DD.MM.YYYY", "05.03.2024"),
-    (DAY, "[$-409]mmm d, yyyy h:mm AM/PM", "Mar 5, 2024 2:30 PM"),
-    (DAY, '[$-411]ggge"年"m"月"', "2024年3月"),
-    (dt.time(9, 5, 1, 500_000), "hh:mm:ss.0", "09:05:01.5"),
-    (dt.datetime(2024, 3, 5, 23, 59, 45), "d/m/yy h:mm", "5/3/24 23:59"),
-    (dt.time(9, 45), "h AM/PM", "9 AM"),
-    ("a_x000D_b", "General", "a<br>b"),
-    (dt.timedelta(hours=36), "[h]:mm", "36:00"),
-    (-0.25, "[h]:mm", "-6:00"),
-    (-359, "dd.mm.yyyy", "1899-01-05"),
-    (1e20, "yyyy", "1e+20"),
-]
-
-
-def formatted(cases):
-    book = workbook(*([value] for value, *_ in cases))
-    for row, (_, code, *_) in enumerate(cases, 1):
-        book.active.cell(row, 1).number_format = code
-    return book
-
-
-def column(data):
-    return [line[:-2].split(" | ")[1] for line in read(data)[0].split("\n")[4:]]
-
-
-def test_numbers_and_dates_read_as_the_sheet_shows_them():
-    assert column(saved(formatted(SHOWN))) == [shown for *_, shown in SHOWN]
-    from_a_mac = formatted([(DAY, "yyyy-mm-dd")])
-    from_a_mac.epoch = dt.datetime(1904, 1, 1)
-    assert column(saved(from_a_mac)) == ["2024-03-05"]
-
-
-@pytest.mark.parametrize(
-    "code", ["0", "0.0%", '"$"#,##0.00', r"#,##0.00\ [$€-407]", "#,##0_);(#,##0)", r"0.0\%"]
-)
-def test_the_fast_way_to_show_amounts_agrees_with_xlfmt(code):
-    values = [7, 0, 0.004, 0.5, 2.5, 1.005, 999.995, 1234567.891, -1234.5, 1e13, 1e-9]
-    shown = column(saved(formatted([(value, code) for value in values])))
-    assert shown == [format_value(value, code).strip() for value in values]
-
-
-def test_a_line_break_that_libreoffice_stores_stays_in_its_cell():
-    assert column(edited(saved(workbook(["ab"])), SHEET, ">ab<", ">a&#13;b<")) == ["a<br>b"]
-
-
-def test_a_formula_is_shown_only_if_it_has_no_stored_value():
-    cells = [
-        '<c><f t="shared" si="0" ref="A1:A2">B1+1</f><v>3</v></c>',
-        '<c r="A2"><f t="shared" si="0"/></c>',
-        '<c><f t="array" ref="A3">SUM(B:B)</f><v/></c>',
-        "<c><f>1-1</f><v>0</v></c>",
-        '<c t="str"><f>""</f><v/></c>',
-    ]
-    rows = "".join(f"<row>{cell}</row>" for cell in cells).replace("<c>", '<c r="A1">', 1)
-    data = edited(saved(workbook()), SHEET, "</sheetData>", f"{rows}</sheetData>")
-    assert column(data) == ["3", "=B2+1", "=SUM(B:B)", "=1-1"]
-    calculated = edited(data, "xl/workbook.xml", 'fullCalcOnLoad="1"', "")
-    assert column(calculated) == ["3", "=B2+1", "=SUM(B:B)", "0"]
-
-
-def test_a_picture_in_a_cell_is_not_read_as_an_error():
-    data = edited(saved(workbook(["#VALUE!"])), SHEET, 't="e"', 't="e" vm="1"')
-    assert column(data) == ["[In-cell object left out]"]
-
-
-def test_a_stray_cell_adds_one_row_and_one_column():
-    book = workbook(["a"])
-    book.active["XFD1048576"] = "z"
-    merged = '</sheetData><mergeCells><mergeCell ref="A2:XFD1048575"/></mergeCells>'
-    data = edited(saved(book), SHEET, "</sheetData>", merged)
-    assert "| Row | A | XFD |\n|---|---|---|\n| 1 | a |  |\n| 1048576 |  | z |" in read(data)[0]
-
-
 def test_a_presentation_keeps_its_slides_and_notes():
     comments = '<cmLst><cm authorId="0"><text>Too bold</text></cm></cmLst>'
     data = with_part(deck(), "ppt/slides/slide1.xml", "comments", "ppt/c.xml", comments)
@@ -457,10 +327,10 @@ def test_what_cannot_be_read_is_refused_with_a_remedy():
     cases = [
         ("a.pdf", pdf("").encode(), "Run OCR"),
         ("a.pdf", locked_pdf.getvalue(), "without the password"),
-        ("a.xlsx", OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "without the password"),
-        ("a.doc", OLD_OFFICE + "WordDocument".encode("utf-16-le"), "Save it as .docx"),
-        ("a.xls", OLD_OFFICE + "Workbook".encode("utf-16-le"), "old Office format"),
-        ("a.ppt", OLD_OFFICE + "PowerPoint Document".encode("utf-16-le"), "old Office format"),
+        ("a.xlsx", OLD_OFFICE + "EncryptedPackage\0".encode("utf-16-le"), "without the password"),
+        ("a.doc", OLD_OFFICE + "WordDocument\0".encode("utf-16-le"), "Save it as .docx"),
+        ("a.xls", OLD_OFFICE + "Workbook\0".encode("utf-16-le"), "save a new copy"),
+        ("a.ppt", OLD_OFFICE + "PowerPoint Document\0".encode("utf-16-le"), "old Office format"),
         ("a.odt", zipped({"mimetype": "", "content.xml": ""}), "OpenDocument file. Save it as"),
         ("b/~$a.xlsx", " Ann".encode("utf-16-le"), "a document is open"),
         ("a.zip", zipped({"a.txt": ""}), "Unpack it"),
@@ -487,7 +357,7 @@ def test_each_limit_refuses(monkeypatch):
     for module, limit, size, cause in (
         (office, "MAX_UNPACKED_BYTES", 1000, "unpacks to over"),
         (office, "MAX_PARTS", 3, "unpacks to over"),
-        (sheets, "MAX_CELLS", 8, "It has 9."),
+        (sheet_grid, "MAX_CELLS", 8, "It has 9."),
         (markdown, "MAX_FILE_BYTES", 8000, "MB of text"),
     ):
         with monkeypatch.context() as patch:
@@ -613,4 +483,5 @@ def test_start_up_imports_no_document_library():
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"{code}print(*sys.modules)"], text=True
     )
-    assert not {"PIL", "docx", "lxml", "openpyxl", "pptx", "pypdf", "xlfmt"} & set(loaded.split())
+    libraries = {"PIL", "docx", "lxml", "openpyxl", "pptx", "pypdf", "python_calamine"}
+    assert not libraries & set(loaded.split())

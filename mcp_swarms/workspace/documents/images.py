@@ -4,7 +4,7 @@ import io
 
 from PIL import ExifTags, Image, ImageOps
 
-from mcp_swarms.workspace.documents.markdown import RefusedError
+from mcp_swarms.workspace.documents.refusals import RefusedError
 
 # Anthropic's limits: 5 MB in Base64, and this side in a request with over 20 images.
 MAX_BYTES = 3_750_000

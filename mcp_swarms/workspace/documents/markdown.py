@@ -5,14 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.text import counted, shorten
+from mcp_swarms.workspace.documents.refusals import RefusedError
 
-LOCKED = "is encrypted", "Open it, save a copy without the password, and attach that."
-SAVE_AS = "Save it as .docx, .xlsx, .pptx or PDF."
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-
-
-class RefusedError(Exception):
-    """A reader's refusal, as the reason and the remedy of an UnreadableError."""
 
 
 class Notes:
@@ -21,6 +16,7 @@ class Notes:
     def __init__(self) -> None:
         self._left_out: Counter[str] = Counter()
         self._included: dict[str, None] = {}
+        self._others: list[str] = []
 
     def leave_out(self, kind: str, description: str | None = None) -> str:
         """Count something that is not sent, and return the mark that takes its place."""
@@ -32,6 +28,9 @@ class Notes:
         """Record something that is sent although the user may not see it in the document."""
         self._included[what] = None
 
+    def warn(self, warning: str) -> None:
+        self._others.append(warning)
+
     @property
     def warnings(self) -> list[str]:
         """Each one follows the file's name."""
@@ -39,7 +38,7 @@ class Notes:
         warnings = [f"was read without {', '.join(counts)}."] if counts else []
         if self._included:
             warnings.append(f"has {', '.join(self._included)}, which the models can read.")
-        return warnings
+        return warnings + self._others
 
 
 def joined(parts: Iterable[str], separator: str = "\n\n") -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined
+from mcp_swarms.workspace.documents.markdown import Notes, joined
+from mcp_swarms.workspace.documents.refusals import RefusedError
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INLINE_DATA = re.compile(r"data:(\w+)/[\w.+-]+;base64,[A-Za-z0-9+/=]{100,}")

@@ -1,10 +1,15 @@
-"""Opening an Office file, which is a zip archive of XML parts, within a limit on its size."""
+"""Opening an Office file, which is usually a zip archive, within a limit on its size."""
 
 import io
 import re
+from typing import Literal
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
-from mcp_swarms.workspace.documents.markdown import SAVE_AS, Notes, RefusedError, joined
+from mcp_swarms.workspace.documents import other_workbooks
+from mcp_swarms.workspace.documents.markdown import Notes, joined
+from mcp_swarms.workspace.documents.refusals import LOCKED, SAVE_AS, RefusedError
+
+Kind = Literal["docx", "pptx", "xlsx", "xls", "xlsb", "ods"]
 
 MAX_UNPACKED_BYTES = 50 * 10**6
 MAX_PARTS = 20_000
@@ -17,63 +22,119 @@ _MAIN_TYPES = {
     _SLIDES: rb"application/vnd\.[\w.-]{0,40}(ms-powerpoint|presentationml)[\w.]{0,40}main\+xml",
 }
 _WORKBOOK = re.compile(rb"(ms-excel|spreadsheetml)[\w.]{0,40}main\+xml")
+_BINARY_CELLS = re.compile(r"xl/(workbook|styles|sharedstrings|\w+sheets/[^/]+)\.bin")
+# Old Office files and encrypted new ones are the same container, with different streams in it.
+# That of a workbook is Workbook, or Book in the oldest files.
+_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_STREAMS = ("encryptedpackage", "worddocument", "powerpoint document", "book")
 
 
-def read(data: bytes) -> tuple[str, list[str]]:
+def is_office(data: bytes) -> bool:
+    """Whether it starts as an Office file does. So does any zip archive."""
+    return data.startswith(b"PK\x03\x04") or bool(_streams(data))
+
+
+def read(data: bytes, name: str) -> tuple[str, list[str]]:
     """The file as Markdown, and the warnings about it."""
-    with ZipFile(io.BytesIO(data)) as archive:
-        _check_kind(archive)
-        file, types = _text_parts(archive)
+    kind, file = unpacked(data, name)
     notes = Notes()
-    if _STANDARD % _WORD in types:
+    if kind == "docx":
         from mcp_swarms.workspace.documents.word import blocks
-    elif _STANDARD % _SLIDES in types:
+    elif kind == "pptx":
         from mcp_swarms.workspace.documents.slides import blocks
-    elif _WORKBOOK.search(types):
-        from mcp_swarms.workspace.documents.sheets import blocks
+    elif kind == "xlsx":
+        from mcp_swarms.workspace.documents.xlsx import blocks
     else:
-        raise RefusedError("is an Office file of a kind that is not read", SAVE_AS)
+        sheets = other_workbooks.sheets(file, kind, notes)
+        return joined(block for sheet in sheets for block in sheet.blocks(notes)), notes.warnings
     return joined(blocks(file, notes)), notes.warnings
 
 
-def _check_kind(archive: ZipFile) -> None:
-    names = set(archive.namelist())
-    if _TYPES in names:
+def unpacked(data: bytes, name: str) -> tuple[Kind, io.BytesIO]:
+    """The kind of file, and a copy in which only the parts with text or cells have content.
+
+    The libraries unpack whatever they are given, so they get only this copy.
+    """
+    if streams := _streams(data):
+        _check_old(name, streams)
+        return "xls", io.BytesIO(data)
+    with ZipFile(io.BytesIO(data)) as archive:
+        # Some programs on Windows write the names with backslashes.
+        parts = {part.filename.replace("\\", "/"): part for part in archive.infolist()}
+        _check_kind(set(parts))
+        needed = {path: part for path, part in parts.items() if _is_needed(path)}
+        size = sum(part.file_size for part in needed.values())
+        if size > MAX_UNPACKED_BYTES or len(parts) > MAX_PARTS:
+            raise RefusedError(
+                f"unpacks to over the limit of {MAX_UNPACKED_BYTES // 10**6} MB and {MAX_PARTS:,} "
+                "parts",
+                "Save the pages, sheets or slides that matter as a file of their own.",
+            )
+        file, types = io.BytesIO(), b""
+        with ZipFile(file, "w") as copy:
+            for path, part in parts.items():
+                content = _unpack(archive, part) if path in needed else b""
+                if path in (_TYPES, "mimetype"):
+                    content = types = _standard(content)
+                if path == "_rels/.rels" and b"purl.oclc.org/ooxml" in content:
+                    remedy = "Save it in the ordinary format."
+                    raise RefusedError("is in the Strict Open XML format", remedy)
+                copy.writestr(path, content)
+    file.seek(0)
+    return _kind(types), file
+
+
+def _streams(data: bytes) -> list[str]:
+    if not data.startswith(_CONTAINER):
+        return []
+    lower = data.lower()
+    return [stream for stream in _STREAMS if f"{stream}\0".encode("utf-16-le") in lower]
+
+
+def _check_old(name: str, streams: list[str]) -> None:
+    if "encryptedpackage" in streams:
+        raise RefusedError(*LOCKED)
+    # A document can hold a workbook, and a workbook a document. Then the name decides.
+    if streams[0] != "book" and not name.lower().endswith(".xls"):
+        raise RefusedError("is in an old Office format", SAVE_AS)
+
+
+def _check_kind(names: set[str]) -> None:
+    if _TYPES in names or {"mimetype", "content.xml"} <= names:
         return
-    if {"mimetype", "content.xml"} <= names:
-        raise RefusedError("is an OpenDocument file", SAVE_AS)
+    if {"mimetype", "encrypted-package"} <= names:
+        raise RefusedError(*LOCKED)
     if "Index/Document.iwa" in names:
         raise RefusedError("is a Pages, Numbers or Keynote file", SAVE_AS)
     raise RefusedError("is a zip archive", "Unpack it, and attach the files in it.")
 
 
-def _text_parts(archive: ZipFile) -> tuple[io.BytesIO, bytes]:
-    """A copy in which only the XML parts have content, and its list of content types.
-
-    The libraries unpack whatever they are given, so they get only this copy.
-    """
-    parts = {part.filename: part for part in archive.infolist()}
-    size = sum(part.file_size for part in parts.values() if _is_text(part))
-    if size > MAX_UNPACKED_BYTES or len(parts) > MAX_PARTS:
-        raise RefusedError(
-            f"unpacks to over the limit of {MAX_UNPACKED_BYTES // 10**6} MB and {MAX_PARTS:,} "
-            "parts",
-            "Save the pages, sheets or slides that matter as a file of their own.",
-        )
-    types = _unpack(archive, parts.pop(_TYPES))
+def _standard(types: bytes) -> bytes:
     for standard, variants in _MAIN_TYPES.items():
         types = re.sub(variants, _STANDARD % standard, types)
-    file = io.BytesIO()
-    with ZipFile(file, "w") as copy:
-        copy.writestr(_TYPES, types)
-        for name, part in parts.items():
-            copy.writestr(name, _unpack(archive, part) if _is_text(part) else b"")
-    return file, types
+    return types
 
 
-def _is_text(part: ZipInfo) -> bool:
-    name = part.filename.lower()
-    return name.endswith((".xml", ".rels")) and not name.startswith("xl/pivotcache/")
+def _kind(types: bytes) -> Kind:
+    if _STANDARD % _WORD in types:
+        return "docx"
+    if _STANDARD % _SLIDES in types:
+        return "pptx"
+    if _WORKBOOK.search(types):
+        return "xlsx"
+    if b"ms-excel.sheet.binary" in types:
+        return "xlsb"
+    if b"opendocument.spreadsheet" in types:
+        return "ods"
+    if b"opendocument" in types or not types:
+        raise RefusedError("is an OpenDocument file", SAVE_AS)
+    raise RefusedError("is an Office file of a kind that is not read", SAVE_AS)
+
+
+def _is_needed(path: str) -> bool:
+    path = path.lower()
+    is_xml = path.endswith((".xml", ".rels")) and not path.startswith("xl/pivotcache/")
+    return is_xml or path == "mimetype" or bool(_BINARY_CELLS.fullmatch(path))
 
 
 def _unpack(archive: ZipFile, part: ZipInfo) -> bytes:
@@ -84,6 +145,4 @@ def _unpack(archive: ZipFile, part: ZipInfo) -> bytes:
         xml = file.read(part.file_size)  # The stated size may be false.
     if b"<!ENTITY" in xml.replace(b"\0", b""):  # Also in UTF-16. Entities can expand the text.
         raise ValueError("it defines XML entities")
-    if part.filename == "_rels/.rels" and b"purl.oclc.org/ooxml" in xml:
-        raise RefusedError("is in the Strict Open XML format", "Save it in the ordinary format.")
     return xml

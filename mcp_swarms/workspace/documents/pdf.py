@@ -6,7 +6,8 @@ import logging
 from pypdf import PdfReader
 from pypdf.errors import FileNotDecryptedError
 
-from mcp_swarms.workspace.documents.markdown import LOCKED, RefusedError, check_size
+from mcp_swarms.workspace.documents.markdown import check_size
+from mcp_swarms.workspace.documents.refusals import LOCKED, RefusedError
 from mcp_swarms.workspace.roots import listed
 
 

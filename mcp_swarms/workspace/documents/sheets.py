@@ -1,185 +1,34 @@
-"""An Excel workbook as Markdown."""
+"""Any workbook's sheets as rows of text."""
 
-import re
-import warnings
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
-from typing import IO, Any
-from zipfile import ZipFile
+import io
+from collections.abc import Callable
 
-from openpyxl.packaging.relationship import get_dependents, get_rels_path
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.stylesheet import apply_stylesheet
-from openpyxl.utils import get_column_letter
-from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
-
-from mcp_swarms.workspace.documents.drawings import (
-    RELATION,
-    TRUE,
-    Element,
-    chart_titles,
-    parse,
-    plain_text,
-    tag,
-)
-from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined, table
-from mcp_swarms.workspace.documents.number_formats import formatter, general
-
-MAX_CELLS = 600_000
-_CELL_END = re.compile(rb"</(?:\w{1,20}:)?c>")
+from mcp_swarms.workspace.documents import office, other_workbooks
+from mcp_swarms.workspace.documents.grid import Sheet
+from mcp_swarms.workspace.documents.markdown import Notes, check_size
+from mcp_swarms.workspace.documents.refusals import RefusedError, reading
 
 
-def blocks(file: IO[bytes], notes: Notes) -> Iterator[str]:
-    # They are about styles and extensions that it could not save again.
-    warnings.filterwarnings("ignore", module="openpyxl")
-    book = _Workbook(file, notes)
-    for sheet, relation in book.sheets:
-        is_hidden = sheet.state in ("hidden", "veryHidden")
-        if is_hidden:
-            notes.include("hidden sheets")
-        yield f"# Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}"
-        yield from book.sheet(relation.target)
-    names = (name for name in book.names if not name.hidden and not name.name.startswith("_xl"))
-    yield _section("# Named ranges\n", [f"{name.name}: {name.value}" for name in names])
+def read_sheets(name: str, data: bytes, warn: Callable[[str], None]) -> list[Sheet]:
+    """The sheets of an .xlsx, .xls, .xlsb or .ods file, in order, hidden and empty ones too.
+
+    `Sheet.rows()` gives the text. Raises UnreadableError, with `name`, for any other file.
+    """
+    notes = Notes()
+    with reading(name, "a workbook"):
+        kind, file = office.unpacked(data, name)
+        sheets = _sheets(kind, file, notes)
+        check_size(sum(sheet.size() for sheet in sheets))
+    for warning in notes.warnings:
+        warn(f"{name} {warning}")
+    return sheets
 
 
-class _Workbook:
-    """`load_workbook` fills in every empty cell of a range, so its steps are taken one by one."""
+def _sheets(kind: office.Kind, file: io.BytesIO, notes: Notes) -> list[Sheet]:
+    if kind in ("xls", "xlsb", "ods"):
+        return other_workbooks.sheets(file, kind, notes)
+    if kind != "xlsx":
+        raise RefusedError("is not a workbook", "Put its rows in a workbook, or in a CSV file.")
+    from mcp_swarms.workspace.documents import xlsx  # openpyxl is slow to import.
 
-    def __init__(self, file: IO[bytes], notes: Notes) -> None:
-        self._notes = notes
-        self._reader = reader = ExcelReader(file, read_only=True, keep_links=False)
-        self._archive: ZipFile = reader.archive
-        reader.read_manifest()
-        reader.read_workbook()
-        self.sheets = list({r.target: (s, r) for s, r in reader.parser.find_sheets()}.values())
-        self.names = getattr(reader.parser.defined_names, "definedName", ())
-        cells = sum(len(_CELL_END.findall(self._archive.read(r.target))) for _, r in self.sheets)
-        if cells > MAX_CELLS:
-            remedy = f"It has {cells:,}. Save the rows that matter as a new workbook, or as CSV."
-            raise RefusedError(f"is over the limit of {MAX_CELLS:,} filled cells", remedy)
-        reader.read_strings()
-        apply_stylesheet(self._archive, reader.wb)
-        show = cache(partial(formatter, reader.wb))
-        self._formats = {n: show(style.numFmtId) for n, style in enumerate(reader.wb._cell_styles)}
-        settings = self._xml(reader.parser.workbook_part_name).find("{*}calcPr")
-        self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in TRUE
-
-    def sheet(self, path: str) -> Iterator[str]:
-        with self._archive.open(path) as source:
-            parser = _Parser(
-                source, self._reader.shared_strings, self._is_uncalculated, self._notes
-            )
-            rows = [(n, row) for n, cells in parser.parse() if (row := self._row(cells))]
-        yield table(self._grid(rows, parser)) if rows else "[No filled cells]"
-        if parser.merged_cells:
-            yield f"Merged cells: {', '.join(cell.ref for cell in parser.merged_cells.mergeCell)}"
-        yield from _margins(getattr(parser, "HeaderFooter", None))
-        relations = self._relations(path)
-        targets = {relation.id: relation.target for relation in relations}
-        links = parser.hyperlinks.hyperlink
-        addresses = (joined([targets.get(link.id, ""), link.location], "#") for link in links)
-        yield _section("Links:", (f"{a.ref}: {b}" for a, b in zip(links, addresses, strict=True)))
-        for kind, target in dict.fromkeys((r.Type.split("/")[-1], r.target) for r in relations):
-            if kind == "comments":
-                self._notes.include("comments")
-                yield _section("Comments:", map(_comment, self._xml(target).iter("{*}comment")))
-            elif kind == "drawing":
-                yield from self._drawings(target)
-            elif kind in ("oleObject", "package"):
-                yield self._notes.leave_out("embedded object")
-
-    def _xml(self, path: str) -> Element:
-        return parse(self._archive.read(path))
-
-    def _relations(self, path: str) -> Any:
-        has_any = get_rels_path(path) in self._reader.valid_files
-        return get_dependents(self._archive, get_rels_path(path)) if has_any else []
-
-    def _row(self, cells: list[dict[str, Any]]) -> dict[int, str]:
-        row = {}
-        for cell in cells:
-            if (value := cell["value"]) is None or value == "":
-                continue
-            if isinstance(value, str):
-                row[cell["column"]] = re.sub(r"\r\n?", "\n", unescape(value))
-            elif isinstance(value, bool):
-                row[cell["column"]] = str(value).upper()
-            else:
-                row[cell["column"]] = self._formats.get(cell["style_id"], general)(value)
-        return row
-
-    def _grid(self, rows: list[tuple[int, dict[int, str]]], parser: Any) -> Iterator[list[str]]:
-        """Only the rows and columns that hold something, under their own numbers and letters."""
-        columns = sorted({column for _, row in rows for column in row})
-        spans = [span for span in parser.column_dimensions.values() if span.get("hidden") in TRUE]
-        hidden = [range(int(span["min"]), int(span["max"]) + 1) for span in spans]
-        letters = [(get_column_letter(n), any(n in span for span in hidden)) for n in columns]
-        yield ["Row", *(self._label(*letter) for letter in letters)]
-        for number, row in rows:
-            is_hidden = parser.row_dimensions.get(str(number), {}).get("hidden") in TRUE
-            yield [self._label(str(number), is_hidden), *[row.get(n, "") for n in columns]]
-
-    def _label(self, label: str, is_hidden: bool) -> str:
-        if is_hidden:
-            self._notes.include("hidden rows or columns")
-        return f"{label} (hidden)" if is_hidden else label
-
-    def _drawings(self, path: str) -> Iterator[str]:
-        targets = {relation.id: relation.target for relation in self._relations(path)}
-        titles = cache(lambda key: chart_titles(self._xml(targets[key])))
-        for shape in self._xml(path).iter("{*}sp", "{*}pic", "{*}graphicFrame"):
-            if tag(shape) == "sp":
-                if text := plain_text(shape):
-                    yield f"[Text box: {text}]"
-            elif tag(shape) == "pic":
-                yield self._notes.leave_out("picture", shape.find(".//{*}cNvPr").get("descr"))
-            elif (chart := shape.find(".//{*}chart")) is not None:  # Its values are in the cells.
-                yield self._notes.leave_out("chart", titles(chart.get(f"{RELATION}id")))
-            else:
-                yield self._notes.leave_out("drawing")
-
-
-class _Parser(WorkSheetParser):  # type: ignore[misc]
-    """Gives a formula's stored value, or the formula if it has none."""
-
-    def __init__(
-        self, source: IO[bytes], strings: list[str], is_uncalculated: bool, notes: Notes
-    ) -> None:
-        super().__init__(source, strings, data_only=True)
-        self._is_uncalculated, self._notes = is_uncalculated, notes
-
-    def parse_cell(self, element: Element) -> Any:
-        cell = super().parse_cell(element)
-        if cell["value"] == "#VALUE!" and element.get("vm"):  # What older programs are to show.
-            cell["value"] = self._notes.leave_out("in-cell object")
-        if (formula := element.find(FORMULA_TAG)) is None:
-            return cell
-        stored = element.findtext(VALUE_TAG)
-        is_missing = stored is None or (stored == "" and element.get("t") != "str")
-        # Some libraries store 0, and ask Excel to calculate when it opens the file.
-        is_missing = is_missing or (stored == "0" and self._is_uncalculated)
-        if is_missing or (formula.text and formula.get("t") == "shared"):  # Later cells copy it.
-            written = self.parse_formula(element)
-            if is_missing:
-                is_text = isinstance(written, str)
-                cell["value"] = written if is_text else getattr(written, "text", "=TABLE()")
-        return cell
-
-
-def _margins(printed: Any) -> Iterator[str]:
-    for kind in ("Header", "Footer") if printed else ():
-        item = getattr(printed, f"odd{kind}")
-        text = joined((side.text for side in (item.left, item.center, item.right)), " ")
-        if text := re.sub(r"&(&)|&[A-Z]", r"\1", text).strip():  # Codes such as a page number.
-            yield f"[Page {kind.lower()}: {text}]"
-
-
-def _comment(comment: Element) -> str:
-    return f"{comment.get('ref')}: {''.join(text.text or '' for text in comment.iter('{*}t'))}"
-
-
-def _section(title: str, items: Iterable[str]) -> str:
-    text = joined((f"- {item}" for item in items), "\n")
-    return f"{title}\n{text}" if text else ""
+    return xlsx.sheets(file, notes)

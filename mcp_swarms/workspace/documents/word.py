@@ -21,7 +21,8 @@ from mcp_swarms.workspace.documents.drawings import (
     tag,
 )
 from mcp_swarms.workspace.documents.equations import equation
-from mcp_swarms.workspace.documents.markdown import Notes, RefusedError, joined, table
+from mcp_swarms.workspace.documents.markdown import Notes, joined, table
+from mcp_swarms.workspace.documents.refusals import RefusedError
 from mcp_swarms.workspace.documents.word_styles import Styles, W, value
 
 _MAX_COLUMNS = 64  # Word's own limit is 63.
