@@ -25,13 +25,14 @@ texts = st.lists(st.sampled_from(PIECES), max_size=20).map("".join)
 @settings(max_examples=400)
 @given(texts, texts, texts)
 def test_no_text_changes_the_document_around_it(first, second, label):
-    result, ending = result_with(first, second, label), ["Data", "Failures", "Warnings"]
+    result, ending = result_with(first, second, label), ["Data", "Warnings"]
     whole = transcript(label, result)
     for parser in PARSERS:
         for form in {whole, printable(whole)}:
-            assert sections(form, parser)[2:] == ["B", "C", *ending]
+            found = sections(form, parser)
+            assert [found[1], *found[3:]] == ["Failures", "B", "C", *ending]
         found = sections(result_text(result), parser)
-        assert found[:5] + found[6:] == ["Answer", *ending, "Messages", "1. B", "2. C"]
+        assert found[:5] + found[6:] == ["Failures", "Answer", *ending, "Messages", "1. B", "2. C"]
 
 
 @settings(max_examples=400)

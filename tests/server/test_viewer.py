@@ -224,7 +224,7 @@ async def test_exports_are_true_for_every_run(swarm, provider):
 
     text = await swarm.read(first["uri"])
     assert sections(text) == [
-        *("Why?", "Run 1 of 2", "User", "A · gpt-5.4", "Aggregator · claude-sonnet-5", "Failures"),
+        *("Why?", "Run 1 of 2", "Failures", "User", "A · gpt-5.4", "Aggregator · claude-sonnet-5"),
         *("Run 2 of 2", "User → A", "A · claude-sonnet-5"),
     ]
     assert spent in text.partition("# Run 1")[0]
