@@ -76,6 +76,10 @@ class LeftOutError(AgentError):
     """An agent was not asked, to keep the rest of the budget for the run's last step."""
 
 
+class TooLongError(AgentError):
+    """What cannot be left out of an agent's request does not fit its model's window."""
+
+
 class NoRoomError(Exception):
     """The budget's refusal of an optional request. Its agent then gets a `LeftOutError`."""
 
@@ -100,6 +104,7 @@ class ProviderError(SwarmError):
         delivered: bool = True,
         kind: Literal["out_of_credit", "bad_generation"] | None = None,
         excess_tokens: int | None = None,
+        window: int | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
@@ -110,6 +115,8 @@ class ProviderError(SwarmError):
         self.kind = kind
         #: By how much the input plus `max_tokens` is over the account's limit for one request.
         self.excess_tokens = excess_tokens
+        #: The model's window, if the server gave it in refusing a request that did not fit.
+        self.window = window
 
     @property
     def retryable(self) -> bool:

@@ -2,24 +2,24 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_swarms.code_review import prompts
-from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, joined
+from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, background, joined
 from mcp_swarms.code_review.findings import Finding
+from mcp_swarms.code_review.smaller_parts import answer_or_less_room
 from mcp_swarms.code_review.triage import Check
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.journal import digest
 from mcp_swarms.core.run import Run
-from mcp_swarms.core.tool_loop import ask_with_tools
-from mcp_swarms.errors import AgentError
 from mcp_swarms.models.base import Turn, estimate_tokens
 from mcp_swarms.models.vendors import vendor_of
 from mcp_swarms.text import shorten
+from mcp_swarms.workspace.git.change import Change
 
 _MOST_IN_ONE_CALL = 40
 _WHOLE_FILE_TOKENS = 12_000
@@ -29,6 +29,8 @@ _LINE_ENDS = {ord(end): json.dumps(end)[1:-1] for end in "\x85\u2028\u2029"}
 # Whose model a subscription or a cloud serves, as in cli/codex or bedrock/anthropic.claude-….
 _FAMILIES = {"claude": "anthropic", "codex": "openai", "gpt": "openai", "gemini": "google"}
 _VERDICTS = ("confirmed", "refuted", "unsure", "fixed")
+#: One check as it was given, the ids that its checker had to judge, and those that it was shown.
+_Checked = tuple[Mapping[str, Any], set[str], set[str]]
 
 
 @dataclass
@@ -68,7 +70,7 @@ async def check(
     findings: Sequence[Finding],
     reviewers: Sequence[AgentSpec],
     files: Mapping[str, NumberedFile],
-    background: str,
+    change: Change,
     room: int,
 ) -> Checks:
     """Only the models of `reviewers` are used, so the code goes nowhere new."""
@@ -81,21 +83,35 @@ async def check(
     for finding in findings:
         own = {vendors.get(name) for name in finding.found_by}
         assigned[finding.id] = next((vendor for vendor in order if vendor not in own), order[0])
+
+    async def ask_all(vendor: str, some: Sequence[Finding], room: int) -> list[_Checked]:
+        batches = _batches(some, files, room)
+        return await _joined(run, (ask(vendor, batch, room) for batch in batches))
+
+    async def ask(vendor: str, batch: _Batch, room: int) -> list[_Checked]:
+        if not (own_ids := {f.id for f in batch.findings if assigned[f.id] == vendor}):
+            return []
+        checker = checker_like(by_vendor[vendor], run.agents)
+        question = _question(checker, batch, background(change, room // 5), own_ids)
+        answer = await answer_or_less_room(run, question, room)
+        if isinstance(answer, int):
+            return await ask_all(vendor, batch.findings, answer)
+        return [(given, own_ids, {f.id for f in batch.findings}) for given in answer.data]
+
     calls = []
     for vendor in order:
         # It also sees the others in the same files, as one of them may be the same fault.
         paths = {finding.file for finding in findings if assigned[finding.id] == vendor}
-        for batch in _batches([f for f in findings if f.file in paths], files, room):
-            if own_ids := {f.id for f in batch.findings if assigned[f.id] == vendor}:
-                checker = checker_like(by_vendor[vendor], run.agents)
-                calls.append((_question(checker, batch, background, own_ids), batch, own_ids))
+        calls.append(ask_all(vendor, [f for f in findings if f.file in paths], room))
     checks = Checks()
-    answers = await run.gather(ask_with_tools(run, question) for question, _, _ in calls)
-    for (_, batch, own_ids), answer in zip(calls, answers, strict=True):
-        if not isinstance(answer, AgentError):
-            for given in answer.data:
-                checks.add(given, own_ids, shown={finding.id for finding in batch.findings})
+    for checked in await _joined(run, calls):
+        checks.add(*checked)
     return checks
+
+
+async def _joined(run: Run, calls: Iterable[Coroutine[Any, Any, list[_Checked]]]) -> list[_Checked]:
+    """The checks of the calls that worked. The others are among the run's failures."""
+    return [checked for own in await run.gather(calls) if isinstance(own, list) for checked in own]
 
 
 async def _vendor(agent: AgentSpec, run: Run) -> str:

@@ -1,6 +1,6 @@
 """A change as numbered lines, split into parts that fit a model's window."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -124,10 +124,30 @@ def split(files: Sequence[NumberedFile], room: int) -> tuple[list[Part], list[st
         if spans[path] and extras[path] <= spare:  # One that was only renamed has nothing to read.
             spare -= extras[path]
             spans[path] = by_path[path].whole
+    return _packed(by_path, spans, room)
+
+
+def split_again(
+    files: Mapping[str, NumberedFile], part: Part, room: int
+) -> tuple[list[Part], list[str]]:
+    """Like `split`, for the changed code in one part."""
+    spans = {path: _in_both(own, files[path].changed_spans()) for path, own in part.items()}
+    return _packed(files, spans, room)
+
+
+def _in_both(some: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    overlaps = ((max(a, c), min(b, d)) for a, b in some for c, d in others)
+    return [(start, end) for start, end in overlaps if start < end]
+
+
+def _packed(
+    files: Mapping[str, NumberedFile], spans: Part, room: int
+) -> tuple[list[Part], list[str]]:
     parts: list[Part] = []
     too_long, left = [], 0
-    for path, file in by_path.items():
-        pieces = list(_pieces(file, spans[path], room))
+    for path, own in spans.items():
+        file = files[path]
+        pieces = list(_pieces(file, own, room))
         if any(file.size(piece) > room for piece in pieces):
             too_long.append(path)
             continue

@@ -7,8 +7,9 @@ from mcp_swarms.code_review import checking, excerpts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
 from mcp_swarms.code_review.findings import Dropped, Finding, Review
 from mcp_swarms.code_review.locations import CodeIndex
-from mcp_swarms.code_review.reading import Reading, room_in
+from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.report import report
+from mcp_swarms.code_review.smaller_parts import room_in
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.attachments import EXCERPT, PATTERN_DATA, Attachment
 from mcp_swarms.core.conversation import Message
@@ -115,7 +116,7 @@ class CodeReview(Pattern):
         run.begin_last_step()
         checkers = reading.answered or reading.reviewers
         checks = await checking.check(
-            run, readable, checkers, code.files, reading.background, reading.room
+            run, readable, checkers, code.files, reading.change, reading.room
         )
         targets = triage.merged(findings, checks.duplicates)
         for id, target in targets.items():

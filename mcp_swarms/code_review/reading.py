@@ -10,26 +10,18 @@ from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, Part
 from mcp_swarms.code_review.findings import Coverage, Dropped, Finding, SkippedFile
 from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.code_review.report import own_findings
+from mcp_swarms.code_review.smaller_parts import answer_or_less_room, room_in
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Metadata
+from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.run import Run, marks_of
-from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import AgentError, RunFailedError, RunStopped
 from mcp_swarms.models.base import Turn
 from mcp_swarms.text import counted
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.git.change import Change, Skipped
-
-# Larger parts are read less closely, and some vendors charge more for them.
-_LARGEST_PART = 100_000
-_UNKNOWN_WINDOW = 128_000
-
-
-def room_in(window: int | None) -> int:
-    """The tokens of code in one call. The rest is for the background, tools and the reply."""
-    return min(_LARGEST_PART, (window or _UNKNOWN_WINDOW) // 2)
 
 
 class Reading:
@@ -40,11 +32,12 @@ class Reading:
         #: Those who gave a whole report on every part.
         self.answered: list[AgentSpec] = []
         self.results: list[Finding | Dropped] = []
-        #: The tokens of code in one call, and what goes with them.
-        self.room, self.background = 0, ""
+        #: The tokens of code in one call, as first planned.
+        self.room = 0
         self._code = CodeIndex(self.files)
         self._parts: list[Part] = []
-        self._read_parts: set[int] = set()
+        #: Each file of a part that some reviewer has read to its end, with the part's number.
+        self._read: set[tuple[int, str]] = set()
         self._unread: dict[str, str] = {}
 
     async def ask_reviewers(self) -> None:
@@ -52,22 +45,20 @@ class Reading:
         await self._split()
         if not self._parts:
             return
-        materials = await in_thread(lambda: list(map(self._material, self._parts)))
-        questions = [
-            [self._question(agent, turn, number) for number, turn in enumerate(materials)]
-            for agent in self.reviewers
-        ]
+        materials = await in_thread(self._materials, self._parts, self.room)
+        questions = [self._questions(agent, materials, "part") for agent in self.reviewers]
         await self._plan([question for own in questions for question in own])
         reports = await asyncio.gather(*(run.spawn(self._review(own)) for own in questions))
         for agent, own in zip(self.reviewers, reports, strict=True):
             self.results += own.results
             if own.is_whole:
                 self.answered.append(agent)
-        if not any(own.has_report for own in reports):
-            failures = [failure for own in reports for failure in own.failures]
+        failures = [failure for own in reports for failure in own.failures]
+        if failures and not any(own.has_report for own in reports):
             raise RunFailedError(f"Every reviewer failed. {failures[0]}", failures)
-        for number in set(range(len(self._parts))) - self._read_parts:
-            self._unread |= dict.fromkeys(self._parts[number], "no reviewer finished reading it")
+        for number, part in enumerate(self._parts):
+            unread = (path for path in part if (number, path) not in self._read)
+            self._unread |= dict.fromkeys(unread, "no reviewer finished reading it")
 
     def coverage(self) -> Coverage:
         unread = (Skipped(path=path, reason=why, unread=True) for path, why in self._unread.items())
@@ -95,23 +86,29 @@ class Reading:
         self.room, self._parts, too_long = await self.run.remember(
             "parts", lambda: in_thread(split)
         )
-        self.background = excerpts.background(self.change, self.room // 5)
         self._unread = dict.fromkeys(too_long, "has a line too long for the reviewers' windows")
 
-    def _material(self, part: Part) -> Turn:
-        code = "\n\n".join(self.files[path].shown(spans) for path, spans in part.items())
+    def _materials(self, parts: Sequence[Part], room: int) -> list[Turn]:
+        background, turns = excerpts.background(self.change, room // 5), []
         heading = f"[Under review: {self.change.description}]\n{LEGEND}"
-        return Turn("user", (self.background, heading, code), "pinned", shared=True)
+        for part in parts:
+            code = "\n\n".join(self.files[path].shown(spans) for path, spans in part.items())
+            turns.append(Turn("user", (background, heading, code), "pinned", shared=True))
+        return turns
 
-    def _question(self, agent: AgentSpec, material: Turn, number: int) -> Question:
-        count = len(self._parts)
-        closing = instruction(
-            prompts.PART.format(number=number + 1, count=count) if count > 1 else "",
-            prompts.FOCUS.format(focus=self._focus) if self._focus else "",
-            prompts.REVIEW,
-        )
-        turns, step = (material, closing), f"part{number}"
-        return Question(agent, turns, step, output=prompts.FINDINGS, optional=True, one_off=True)
+    def _questions(self, agent: AgentSpec, materials: Sequence[Turn], step: str) -> list[Question]:
+        questions, count = [], len(materials)
+        for number, material in enumerate(materials):
+            closing = instruction(
+                prompts.PART.format(number=number + 1, count=count) if count > 1 else "",
+                prompts.FOCUS.format(focus=self._focus) if self._focus else "",
+                prompts.REVIEW,
+            )
+            turns, name = (material, closing), f"{step}{number}"
+            questions.append(
+                Question(agent, turns, name, output=prompts.FINDINGS, optional=True, one_off=True)
+            )
+        return questions
 
     async def _plan(self, questions: Sequence[Question]) -> None:
         run = self.run
@@ -130,20 +127,55 @@ class Reading:
 
     async def _review(self, questions: Sequence[Question]) -> "_Report":
         run, name, own = self.run, questions[0].agent.agent_name, _Report()
-        answers = await run.gather(ask_with_tools(run, question) for question in questions)
         marks = Metadata()
-        for number, answer in enumerate(answers):
-            if isinstance(answer, AgentError):
-                own.failures.append(answer)
-                continue
-            own.has_report, marks = True, marks | marks_of(answer)
-            own.results += [triage.verified(name, given, self._code) for given in answer.data]
-            if not answer.reply.cut_off:
-                self._read_parts.add(number)
-        own.is_whole = not own.failures and not marks.get("cut_off")
+        for number, read in enumerate(await self._read_all(questions, self._parts, self.room)):
+            own.failures += read.failures
+            for answer in read.answers:
+                own.has_report, marks = True, marks | marks_of(answer)
+                own.results += [triage.verified(name, given, self._code) for given in answer.data]
+            self._read |= {(number, path) for path in self._parts[number].keys() - read.unread}
+        own.is_whole = own.has_report and not own.failures and not marks.get("cut_off")
         if own.has_report:
             await run.post(name, own_findings(own.results), f"findings:{name}", **marks)
         return own
+
+    async def _read_all(
+        self, questions: Sequence[Question], parts: Sequence[Part], room: int
+    ) -> list["_PartRead"]:
+        pairs = zip(questions, parts, strict=True)
+        done = await self.run.gather(self._read_one(asked, part, room) for asked, part in pairs)
+        return [
+            _PartRead([], [read], set(part)) if isinstance(read, AgentError) else read
+            for read, part in zip(done, parts, strict=True)
+        ]
+
+    async def _read_one(self, question: Question, part: Part, room: int) -> "_PartRead":
+        """One reviewer reads one part, in smaller pieces if its model turns out to need that."""
+        answer = await answer_or_less_room(self.run, question, room)
+        if isinstance(answer, Answer):
+            return _PartRead([answer], [], set(part) if answer.reply.cut_off else set())
+        agent, room = question.agent, answer
+        pieces, too_long = await self.run.remember(
+            f"{question.step} pieces:{agent.agent_name}",
+            lambda: in_thread(excerpts.split_again, self.files, part, room),
+        )
+        materials = await in_thread(self._materials, pieces, room)
+        questions = self._questions(agent, materials, f"{question.step}.")
+        whole = _PartRead([], [], set(too_long))
+        for read in await self._read_all(questions, pieces, room):
+            whole.answers += read.answers
+            whole.failures += read.failures
+            whole.unread |= read.unread
+        return whole
+
+
+@dataclass
+class _PartRead:
+    """One reviewer's answers on one part, and the files in it that were not read to their end."""
+
+    answers: list[Answer]
+    failures: list[AgentError]
+    unread: set[str]
 
 
 @dataclass

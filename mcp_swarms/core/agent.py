@@ -85,7 +85,8 @@ class Agent(LibraryModel, AgentSpec):
         self, task: str, output: OutputSpec | None, sender: "Agent | None" = None
     ) -> Any:
         """`arun`, for built-in algorithms that read a structured reply in their own way."""
-        task = checked_task(task)
+        checked = checked_task(task)
+        task = task if checked == task else checked  # A `Prompt` stays one.
         if scope := self._scope or (sender and sender._scope) or current_scope.get():
             return await scope.branch(partial(scope.ask, self, task, output, sender))
         if sender:

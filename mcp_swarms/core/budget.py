@@ -228,6 +228,8 @@ class Budget:
         # In the first round, an agent that has already answered needs no share.
         begun = self._reservations if self._reservations < len(self._first) else len(self._own.held)
         share = (self._free - self._kept()) / max(len(self._first) - begun, 1)
+        if request.kept_limit:  # Fewer would end its turn, so it waits for the others instead.
+            share = self._left - self._kept()
         for searches in range(request.searches, 1, -1):
             if (highest_price(model, size.most, request.max_tokens, searches) or 0) <= share:
                 return searches

@@ -71,6 +71,10 @@ class Failure(_Entry):
     no_room: bool = False
     #: The model used all of `max_tokens` before it wrote any text.
     out_of_tokens: bool = False
+    #: The request could not be made to fit the model's window.
+    too_long: bool = False
+    #: The pattern has asked for the same work in another way, so this is not reported.
+    replaced: bool = False
 
 
 class Value(_Entry):
@@ -222,7 +226,9 @@ class Ledger:
         current = by_key(entries).values()
         self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}
         self.usage = total(self.usage_by_agent.values())
-        self.failures = [entry for entry in current if isinstance(entry, Failure)]
+        self.failures = [
+            entry for entry in current if isinstance(entry, Failure) and not entry.replaced
+        ]
         self.warnings = [entry.text for entry in current if isinstance(entry, Warned)]
 
 

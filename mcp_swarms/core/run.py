@@ -30,7 +30,7 @@ from mcp_swarms.core.events import MessagePosted, Observer, ignore
 from mcp_swarms.core.journal import Answer, Attempt, Failure, Ledger, Posted, Value, by_key, digest
 from mcp_swarms.core.replay import PromptKeys, ReplayOrder
 from mcp_swarms.core.tools import Toolbox
-from mcp_swarms.errors import AgentError, LeftOutError, Limit
+from mcp_swarms.errors import AgentError, LeftOutError, Limit, TooLongError
 from mcp_swarms.models.base import Reply, Turn
 from mcp_swarms.text import clean
 
@@ -146,6 +146,8 @@ class Run:
         if isinstance(entry, Failure):
             if entry.over_budget:
                 raise self._budget.stop("max_cost_usd")
+            if entry.too_long:
+                raise TooLongError(question.agent.agent_name, entry.message, key)
             kind = LeftOutError if entry.no_room else AgentError
             raise kind(question.agent.agent_name, entry.message, key)
         assert isinstance(entry, Answer)
@@ -209,6 +211,16 @@ class Run:
     def record_failure(self, key: str, agent: AgentSpec, reason: str) -> None:
         """Report an agent that the pattern gave up on among the result's failures."""
         self._journal.add(Failure(key=key, agent_name=agent.agent_name, message=reason))
+
+    def forget(self, failure: AgentError) -> None:
+        """Leave a failure out of the result, as the pattern asks for that work in another way."""
+        if isinstance(entry := self._journal.get(failure.key), Failure):
+            self._journal.add(entry.model_copy(update={"replaced": True}))
+
+    async def window_of(self, agent: AgentSpec) -> int | None:
+        """The window of the agent's model, with what this run has learned of it."""
+        model = await agent.backend(self.models)
+        return self._calls.windows.get(model.name, model.traits.window)
 
     def failed_agents(self) -> set[str | None]:
         """The names of those with a call that failed. One that had no room was never made."""

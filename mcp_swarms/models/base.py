@@ -76,6 +76,8 @@ class Reply:
     search_errors: tuple[str, ...] = ()
     #: The provider stopped midway. It goes on if this reply is the last turn of a request.
     paused: bool = False
+    #: If it has signed thinking: the `search_limit` of its request, which that is bound to.
+    search_limit: int | None = None
 
     @property
     def written(self) -> str:
@@ -142,6 +144,18 @@ class Request:
     on_output: Callable[[], None] | None = None
     #: The most web searches that the provider may make.
     searches: int = 0
+    #: The limit that the search tool had earlier in this turn, if its definition may not change.
+    kept_limit: int = 0
+
+    @property
+    def search_limit(self) -> int:
+        """The limit in the search tool's definition. 0 leaves the tool out."""
+        return self.kept_limit or self.searches
+
+    @property
+    def must_answer(self) -> bool:
+        """Whether every tool is forbidden, as the only way left to allow fewer searches."""
+        return self.searches < self.kept_limit
 
     @property
     def forces_tool(self) -> bool:
@@ -191,6 +205,8 @@ class Capabilities:
     vision: bool = False
     streams: bool = False
     system_role: bool = True
+    #: Whether it accepts the signed thinking of this turn's earlier replies.
+    earlier_thinking: bool = True
     #: Whether a tool's arguments arrive while they are written, and not all at the end.
     streams_tool_arguments: bool = True
     #: Whether the provider stops writing, and billing, when a stream is closed.

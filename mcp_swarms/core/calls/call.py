@@ -12,8 +12,15 @@ from typing import Any
 from mcp_swarms.core.calls.attempt import CallContext, Sender
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.calls.rejections import Adjustment, after_rejection, next_output_mode
+from mcp_swarms.core.calls.rejections import (
+    Adjustment,
+    after_rejection,
+    filled_window,
+    is_too_long,
+    next_output_mode,
+)
 from mcp_swarms.core.calls.request import build_request
+from mcp_swarms.core.calls.signed_thinking import with_search_limit
 from mcp_swarms.core.journal import Answer, Failure
 from mcp_swarms.errors import NoRoomError, ProviderError
 from mcp_swarms.models.base import Model, Reply, Request, Turn
@@ -23,6 +30,7 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
 _LONGEST_RETRY_AFTER = 300
 # With another model at hand, a provider gets less of the user's time.
 _RETRIES_BEFORE_FALLBACK, _WAIT_BEFORE_FALLBACK = 1, 10
+_NO_MORE_TOOLS = "You cannot look anything else up. Give your answer now, with what you have."
 
 
 async def call_with_fallbacks(context: CallContext, question: Question) -> Answer | Failure:
@@ -83,6 +91,7 @@ class Call:
                 notes += self._search_notes(reply, request, sender.request)
                 for note in notes + self._reasons:
                     self._warn(note)
+                reply = reply and with_search_limit(reply, sender.request)
                 result = self._evaluate(reply, request, sender.request.max_tokens)
         if isinstance(result, Answer):  # Only now: a rejection may have had another cause.
             self._remember()
@@ -97,7 +106,12 @@ class Call:
             f"A web search of {self._name} failed ({shorten(scrub(reason), 100)})."
             for reason in (reply.search_errors if reply else ())
         ]
-        if sent.searches < built.searches:
+        if sent.must_answer and built.searches:
+            notes.append(
+                f"{self._name} had to answer without more web searches or tool calls. Raise "
+                "max_cost_usd for more."
+            )
+        elif sent.searches < built.searches:
             allowed = f"{sent.searches} of {built.searches} web searches"
             notes.append(f"{self._name} was allowed {allowed}. Raise max_cost_usd for more.")
         return notes
@@ -120,11 +134,21 @@ class Call:
     ) -> Failure | None:
         if adjustment := after_rejection(error, asked, sent, self._traits):
             traits = replace(self._traits, **adjustment.changes)
-            if build_request(asked, traits, lambda note: None) != built:
+            is_new = build_request(asked, traits, lambda note: None) != built
+            if "window" in adjustment.changes and adjustment.lasting:
+                self._context.windows[self.model.name] = adjustment.changes["window"]
+            if is_new:
+                if error.kind == "out_of_credit":
+                    self._reasons.append(
+                        f"The account for {self.model.name} is almost out of credit, so replies "
+                        "were limited to what it can pay for."
+                    )
                 if adjustment.changes.keys() & {"vision", "tools", "reasoning_effort", "search"}:
                     self._reasons.append(scrub(f"The reason: {error}"))
                 self._adjust(adjustment)
                 return None
+        if is_too_long(error):
+            return self._too_long(built, str(error))
         wait, retries, longest = error.retry_after or 0, self.question.retries, _LONGEST_RETRY_AFTER
         self.is_down = error.kind != "bad_generation" and (
             error.retryable or bool(error.kind) or error.status in (401, 403, 404)
@@ -154,8 +178,19 @@ class Call:
             return self._failure(f"{self.model.name} refused: {reply.refusal}{so_far}")
         if reply.paused:
             return Answer(reply=reply)
+        has_called = bool(reply.tool_calls)
         if not question.output and not (request.tools and question.may_call):
-            reply = replace(reply, tool_calls=(), echo={})
+            # Some servers ignore a ban on tools. A call that gives the answer still counts.
+            final = tuple(call for call in reply.tool_calls if call.name == question.final_tool)
+            reply = replace(reply, tool_calls=final, echo={})
+        if window := filled_window(reply, limit, self.model.traits.window):
+            self._context.windows[self.model.name] = min(window, self._traits.window or window)
+            self._traits = replace(self._traits, window=self._context.windows[self.model.name])
+            if build_request(question, self._traits, lambda note: None).size < request.size:
+                return None  # With less history there is room for a whole reply.
+            is_unusable = question.output or not reply.written.strip()
+            if is_unusable and reply.tokens and reply.tokens.output < window // 4:
+                return self._too_long(request, "The window had no room for the whole reply.")
         if reply.cut_off:
             if failure := self._cut_off(reply, request, limit):
                 return failure
@@ -164,6 +199,9 @@ class Call:
             if self._was_empty or not question.retries:
                 return self._failure(f"{self.model.name} sent an empty reply.")
             self._was_empty = True
+            if has_called:
+                turns = (*question.turns, instruction(_NO_MORE_TOOLS))
+                self.question = replace(question, turns=turns)
             return None
         if not question.output:
             return Answer(reply=reply)
@@ -196,6 +234,12 @@ class Call:
                 "reasoning_effort."
             )
             return Failure(agent_name=self._name, message=scrub(message), out_of_tokens=True)
+        if (window := self._traits.window) and request.size + limit >= window and not by_budget:
+            self._warn(
+                f"A reply of {self._name} was cut off, as it filled the window of "
+                f"{self.model.name} ({window:,} tokens). Send less, or use a larger window."
+            )
+            return None
         self._warn(
             f"A reply of {self._name} was cut off at its limit of {limit:,} output tokens. Raise "
             f"{'max_cost_usd' if by_budget else 'its max_tokens'} for longer replies."
@@ -212,6 +256,17 @@ class Call:
         turns = (*self.question.turns, Turn("assistant", (said,)), again)
         self.question = replace(self.question, turns=turns)
         return None
+
+    def _too_long(self, request: Request, reason: str) -> Failure:
+        window = self._context.windows.get(self.model.name, self.model.traits.window)
+        message = reason
+        if window and request.size > window // 2:  # If not, something else was too large.
+            message = (
+                f"The request is too large for the window of {self.model.name} ({window:,} "
+                "tokens), even with its history left out. Send less, let the agents look things "
+                f'up with tools: ["files"], or use a larger window. {reason}'
+            )
+        return Failure(agent_name=self._name, message=scrub(message), too_long=True)
 
     def _left_out(self) -> Failure:
         message = "Left out, to keep the rest of max_cost_usd for the last step."

@@ -13,6 +13,19 @@ _SHORTEST = 100
 _WHOLE = ("pinned", "closing")
 
 
+class Prompt(str):
+    """An instruction that quotes long texts, which are shortened if there is no other way."""
+
+    start, end = "", ""
+    quoted: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, start: str, quoted: Sequence[str], end: str) -> "Prompt":
+        prompt = cls("\n\n".join(filter(None, [start, *quoted, end])))
+        prompt.start, prompt.quoted, prompt.end = start, quoted, end
+        return prompt
+
+
 def fit(turns: Sequence[Turn], room: int) -> list[Turn]:
     """Leave out the oldest history, then shorten what is needed. Pinned turns stay whole."""
     excess = sum(turn.size for turn in turns) - room
@@ -21,7 +34,9 @@ def fit(turns: Sequence[Turn], room: int) -> list[Turn]:
     # A large step keeps the start of the request, and so the provider's cache, for many turns.
     step = max(room // 4, 1)
     kept = _leave_out(turns, math.ceil((excess + _GAP.size) / step) * step)
-    return _shorten(kept, room)
+    kept = _shorten(kept, room)
+    excess = sum(turn.size for turn in kept) - room
+    return [_shorten_prompt(turn, excess) for turn in kept] if excess > 0 else kept
 
 
 def alternate(turns: Sequence[Turn]) -> tuple[Turn, ...]:
@@ -53,6 +68,15 @@ def _leave_out(turns: Sequence[Turn], tokens: int) -> list[Turn]:
         tokens -= sum(turn.size for turn in groups[at])
         groups[at] = [_GAP] if at == history[0] else []
     return [turn for group in groups for turn in group]
+
+
+def _shorten_prompt(turn: Turn, excess: int) -> Turn:
+    match turn.parts:
+        case (Prompt() as prompt,) if turn.rank == "closing":
+            quoted = [Turn("user", (text,)) for text in prompt.quoted]
+            quoted = _shorten(quoted, sum(own.size for own in quoted) - excess - 4 * len(quoted))
+            return replace(turn, parts=(prompt.start, *(own.text for own in quoted), prompt.end))
+    return turn
 
 
 def _shorten(turns: list[Turn], room: int) -> list[Turn]:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp_swarms.core.budget import LEAST_OUTPUT_TOKENS
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.errors import NoStreamError, ProviderError
-from mcp_swarms.models.base import Capabilities, OutputMode, Request
+from mcp_swarms.models.base import Capabilities, OutputMode, Reply, Request
 
 _NEXT_MODE: dict[OutputMode, OutputMode] = {"tool": "schema", "schema": "prompt"}
 # LiteLLM's own test for a full window misses several providers' wordings.
@@ -16,7 +16,11 @@ _TOO_LONG = re.compile(
     r"|(input|prompt).{0,40}exceed|reduce the length"
 )
 _OUTPUT_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens")
-_STATED_WINDOW = re.compile(r"context.?(?:length|window|size)\D{0,12}(\d{4,8})")
+_STATED_WINDOW = re.compile(
+    r"(?:context.?(?:length|window|size)|max(?:imum)?.model.len(?:gth)?(?:=max_total_tokens)?"
+    r"|\+ `max_new_tokens` must be)\D{0,12}(\d{4,8})"
+)
+_STALE_THINKING = re.compile(r"bound to a different conversation|invalid .signature. in .thinking")
 _STATED_OUTPUT = re.compile(r"supports at most (\d+) completion|> (\d+), which is the maximum")
 _NO_VISION = re.compile(
     r"(image|vision|multi.?modal).{0,60}(support|allowed)"
@@ -31,6 +35,8 @@ _NO_MODE = re.compile(r"tool.?choice|(tools|response_format)\W+(is|are) not supp
 _ABOUT_SEARCH = re.compile(r"(?<!re)search|grounding|max_tool_calls")
 _ABOUT_A_VALUE = re.compile(r"values?\b|levels?\b|range|between")
 _SMALLEST_WINDOW = _SMALLEST_REPLY = 256
+# llama.cpp rounds a window up to a multiple of this.
+_WINDOW_STEP = 256
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ _NO_SEARCH = Adjustment({"search": None})
 def after_rejection(
     error: ProviderError, question: Question, request: Request, traits: Capabilities
 ) -> Adjustment | None:
+    if _STALE_THINKING.search(str(error).lower()):  # Earlier turns were left out, for instance.
+        return Adjustment({"earlier_thinking": False})
     # A gateway answers 404 or 405 if it lacks the API that has the search.
     if not request.searches or error.kind or error.status not in (400, 403, 404, 405, 422, 501):
         return _adjustment(error, question, request, traits)
@@ -91,10 +99,12 @@ def _adjustment(
         )
     if stated := _STATED_OUTPUT.search(said):
         return Adjustment({"max_output": int(stated[1] or stated[2])}, lasting=True)
+    if (window := _stated_window(error)) and window < (traits.window or 10**9):
+        return Adjustment({"window": window}, lasting=True)
     if not clashes and _OUTPUT_LIMIT.search(said) and request.max_tokens > LEAST_OUTPUT_TOKENS:
         return _less_output(request)
-    if error.status == 413 or _TOO_LONG.search(said):
-        return _less_room(said, request, traits)
+    if is_too_long(error):
+        return _less_room(request, traits)
     if clashes and not mentions_tools:
         return Adjustment({"reasoning_effort": False})
     if question.output:
@@ -103,6 +113,26 @@ def _adjustment(
     if request.tools and mentions_tools and not any(turn.call for turn in request.turns):
         return Adjustment({"tools": False})  # It may be these tools that it cannot take.
     return None
+
+
+def is_too_long(error: ProviderError) -> bool:
+    """Whether the request was rejected for not fitting the model's window."""
+    if error.kind or error.excess_tokens or error.status not in (400, 413, 422):
+        return False
+    says_so = _stated_window(error) or _TOO_LONG.search(str(error).lower())
+    return error.status == 413 or bool(says_so)
+
+
+def filled_window(reply: Reply, limit: int, known: int | None) -> int | None:
+    """The window, if that is what cut the reply off. A local server gives no error for this."""
+    if not (reply.cut_off and reply.tokens) or reply.tokens.output >= limit:
+        return None
+    total = reply.tokens.input + reply.tokens.output
+    window = round(total / _WINDOW_STEP) * _WINDOW_STEP
+    # A reply of a round length met the server's own limit on output.
+    is_round = reply.tokens.output % _WINDOW_STEP == 0 or reply.tokens.output % 500 == 0
+    is_full = window and abs(total - window) <= 1 and known in (None, window)
+    return window if is_full and not is_round else None
 
 
 def next_output_mode(traits: Capabilities, lasting: bool) -> Adjustment | None:
@@ -114,10 +144,12 @@ def _less_output(request: Request) -> Adjustment:
     return Adjustment({"max_output": max(request.max_tokens // 2, LEAST_OUTPUT_TOKENS)})
 
 
-def _less_room(said: str, request: Request, traits: Capabilities) -> Adjustment:
-    stated = _STATED_WINDOW.search(said)
-    if stated and int(stated[1]) < (traits.window or 10**9):
-        return Adjustment({"window": int(stated[1])}, lasting=True)
+def _stated_window(error: ProviderError) -> int | None:
+    stated = _STATED_WINDOW.search(str(error).lower())
+    return error.window or (int(stated[1]) if stated else None)
+
+
+def _less_room(request: Request, traits: Capabilities) -> Adjustment:
     if request.max_tokens > max(4 * request.size, LEAST_OUTPUT_TOKENS):
         return _less_output(request)  # It is the output that fills a shared window.
     smaller = min(request.size * 9 // 10, traits.window or 10**9)

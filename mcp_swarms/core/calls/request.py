@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import dropwhile
 
 from mcp_swarms.core.budget import DEFAULT_OUTPUT_TOKENS
-from mcp_swarms.core.calls import context_window
+from mcp_swarms.core.calls import context_window, signed_thinking
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.models.base import Capabilities, Request, Turn
@@ -39,13 +39,17 @@ def build_request(question: Question, traits: Capabilities, warn: Callable[[str]
         )
     elif question.searches:
         request = replace(request, searches=question.searches)
+    request = signed_thinking.with_same_search_tool(request, turns, traits)
+    if not traits.earlier_thinking:
+        turns = list(map(signed_thinking.without_thinking, turns))
     if question.output:
         spec = question.output.spec
         if traits.form == "tool":
             request = replace(request, tools=(spec,), tool_choice=spec.name)
-        elif traits.form == "schema":
-            request = replace(request, response_schema=spec)
         else:
+            if traits.form == "schema":
+                request = replace(request, response_schema=spec)
+            # Also with a response format: a local server makes only a grammar of that.
             schema = json.dumps(spec.parameters, ensure_ascii=False)
             turns.append(instruction(f"Reply with only a JSON object of this schema: {schema}"))
     if not traits.vision and any(turn.images for turn in turns):

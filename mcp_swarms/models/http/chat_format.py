@@ -18,7 +18,8 @@ _OUTPUT_FIELDS = {"content", "tool_calls", "reasoning", "reasoning_content"}
 
 def parameters(request: Request, profile: Profile) -> dict[str, Any]:
     rows = messages(request, mark_cache=profile.mark_cache)
-    restore_blocks(rows, profile.search == "anthropic", bool(request.searches))
+    may_search = bool(request.searches) and not request.must_answer
+    restore_blocks(rows, profile.search == "anthropic", may_search)
     if request.tools and profile.reasoning_in_every_turn:
         for row in rows:
             if row["role"] == "assistant":  # Earlier answers are stored without their reasoning.

@@ -160,7 +160,7 @@ class LiteLLMModel(ApiModel):
 
     async def complete(self, request: Request) -> Reply:
         arguments = self._arguments(request)
-        if request.searches and self.traits.search:
+        if request.search_limit and self.traits.search:
             search = SEARCHES[self.profile.search](request)
             search.turn_on(arguments)
             return search.added_to(await self._send(request, arguments, search))

@@ -24,6 +24,12 @@ _DISCONNECTED = re.compile(
 )
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|h|m|s|)")
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+# OpenRouter's two 402s for an account that still has credit.
+_CREDIT_RESERVED = re.compile(r"in_flight_budget_exhausted|current in-flight requests")
+_AFFORDABLE = re.compile(r"requested up to (\d{1,9}) tokens, but can only afford (\d{1,9})")
+# llama.cpp's field, which servers that are built on it also quote in their text.
+_N_CTX = re.compile(r"\bn_ctx\W{1,5}(\d{3,8})")
+_OVERFLOW = re.compile(r"exceed_context_size|n_keep")
 _SHORTEST_SECRET = 4  # Hiding a value such as "1" would garble the message.
 _MOST_CHARACTERS = 20_000
 
@@ -87,10 +93,20 @@ class ErrorReader:
         # Before the others, as this body quotes what the model wrote.
         if _search(profile.bad_generation_pattern, body):
             return ProviderError(message, status, kind="bad_generation")
+        waits = [_wait_in_headers(error), _wait_in_body(profile, body)]
+        wait = max((wait for wait in waits if wait is not None), default=None)
+        if status == 402 and _CREDIT_RESERVED.search(body):
+            return ProviderError(message, 429, retry_after=wait)  # It passes, like a rate limit.
+        if _OVERFLOW.search(body) and (stated := _N_CTX.search(body)):
+            return ProviderError(message, 400, window=int(stated[1]))  # Some send it as a 500.
         if status == 402 or _search(profile.out_of_credit_pattern, body):
             remedy = f"The account is out of credit. Add credit or raise its spending limit{page}"
+            tokens = _AFFORDABLE.search(body)
             return ProviderError(
-                f"{message} {remedy}, or use another model.", status, kind="out_of_credit"
+                f"{message} {remedy}, or use another model.",
+                status,
+                kind="out_of_credit",
+                excess_tokens=int(tokens[1]) - int(tokens[2]) if tokens else None,
             )
         if status in (413, 429) and (excess := _excess(profile, body)):
             remedy = (
@@ -102,8 +118,6 @@ class ErrorReader:
             message += f" Check {self.key_name}."
         elif status == 404:
             message += f" The model may be misspelt or retired. {usable_models(but=self.name)}"
-        waits = [_wait_in_headers(error), _wait_in_body(profile, body)]
-        wait = max((wait for wait in waits if wait is not None), default=None)
         return ProviderError(message, status, retry_after=wait)
 
 

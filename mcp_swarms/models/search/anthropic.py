@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from mcp_swarms.models.base import Reply, Request
-from mcp_swarms.models.search.search import Search, add_tool
+from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.sources import objects_in, sources_in
 
 #: The field of `Reply.echo` that holds a reply's content blocks, in their order.
@@ -27,7 +27,7 @@ class AnthropicSearch(Search):
     def turn_on(self, arguments: dict[str, Any]) -> None:
         # Later versions of the tool also run code, and fewer models take them.
         tool = {"type": "web_search_20250305", "name": "web_search"}
-        add_tool(arguments, tool | {"max_uses": self.request.searches})
+        self.add_tool(arguments, tool | {"max_uses": self.request.search_limit})
 
     def read(self, body: dict[str, Any]) -> None:
         match body:
@@ -92,7 +92,8 @@ def continued(paused: Reply, reply: Reply) -> Reply:
     if not (reply.paused or reply.tool_calls):
         return replace(reply, text=text)
     blocks = [*paused.echo.get(BLOCKS, ()), *reply.echo.get(BLOCKS, ())]
-    return replace(reply, text=text, echo=reply.echo | {BLOCKS: blocks})
+    limit = reply.search_limit or paused.search_limit
+    return replace(reply, text=text, echo=reply.echo | {BLOCKS: blocks}, search_limit=limit)
 
 
 def restore_blocks(rows: list[dict[str, Any]], to_anthropic: bool, may_search: bool) -> None:

@@ -22,6 +22,11 @@ class Search(ABC):
     def turn_on(self, arguments: dict[str, Any]) -> None:
         """Add the search to LiteLLM's arguments."""
 
+    def add_tool(self, arguments: dict[str, Any], tool: dict[str, Any]) -> None:
+        arguments.setdefault("tools", []).append(tool)
+        if self.request.must_answer:
+            arguments["tool_choice"] = "none"
+
     @abstractmethod
     def read(self, body: dict[str, Any]) -> None:
         """Take in a whole response, or one event of a stream."""
@@ -36,7 +41,3 @@ class Search(ABC):
             searches=self.searches,
             search_errors=tuple(dict.fromkeys(self.errors)),
         )
-
-
-def add_tool(arguments: dict[str, Any], tool: dict[str, Any]) -> None:
-    arguments.setdefault("tools", []).append(tool)

@@ -6,7 +6,7 @@ from typing import Any
 from mcp_swarms.models.base import Reply, Request
 from mcp_swarms.models.http.responses_format import ITEMS, without_nulls
 from mcp_swarms.models.search.anthropic import AnthropicSearch
-from mcp_swarms.models.search.search import Search, add_tool
+from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.sources import objects_in, sources_in
 
 _FOUND_PAGES = "web_search_call.action.sources"
@@ -22,9 +22,9 @@ class OpenAISearch(Search):
         # Only the Responses API has the tool.
         model = arguments["model"].removeprefix("openai/").removeprefix("responses/")
         arguments["model"] = f"openai/responses/{model}"
-        add_tool(arguments, {"type": "web_search"})
+        self.add_tool(arguments, {"type": "web_search"})
         body = arguments.setdefault("extra_body", {})
-        body["max_tool_calls"] = self.request.searches
+        body["max_tool_calls"] = self.request.search_limit
         body["include"] = list(dict.fromkeys([*body.get("include", ()), _FOUND_PAGES]))
 
     def read(self, body: dict[str, Any]) -> None:
@@ -54,7 +54,7 @@ class GeminiSearch(Search):
         self._queries: set[str] = set()
 
     def turn_on(self, arguments: dict[str, Any]) -> None:
-        add_tool(arguments, {"googleSearch": {}})
+        self.add_tool(arguments, {"googleSearch": {}})
         if self.request.tools:  # Or LiteLLM may drop the search.
             arguments["include_server_side_tool_invocations"] = True
 
@@ -78,12 +78,12 @@ class OpenRouterSearch(Search):
     def turn_on(self, arguments: dict[str, Any]) -> None:
         limits = {
             "engine": "exa",  # A model's native search would ignore these limits.
-            "max_uses": self.request.searches,
+            "max_uses": self.request.search_limit,
             "max_results": _RESULTS_PER_SEARCH,
-            "max_total_results": _RESULTS_PER_SEARCH * self.request.searches,
+            "max_total_results": _RESULTS_PER_SEARCH * self.request.search_limit,
             "max_characters": _CHARACTERS_PER_RESULT,
         }
-        add_tool(arguments, {"type": "openrouter:web_search", "parameters": limits})
+        self.add_tool(arguments, {"type": "openrouter:web_search", "parameters": limits})
 
     def read(self, body: dict[str, Any]) -> None:
         for choice in objects_in(body.get("choices"))[:1]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.calls.context_window import Prompt
 from mcp_swarms.core.calls.history import labelled
 from mcp_swarms.errors import AgentError, InvalidInputError, RunFailedError
 from mcp_swarms.patterns.blinding import HOW_TO_WRITE, Labels
@@ -75,8 +76,8 @@ STRING = {"type": "string"}
 
 def prompt(task: str, material: Mapping[str, str], instruction: str) -> str:
     """The instruction comes last, where a model does not overlook it."""
-    parts = [labelled(label, text) for label, text in {"Task": task, **material}.items()]
-    return "\n\n".join([*parts, instruction])
+    start, *quoted = (labelled(label, text) for label, text in {"Task": task, **material}.items())
+    return Prompt.of(start, quoted, instruction)
 
 
 async def blind_judgement(
@@ -86,6 +87,6 @@ async def blind_judgement(
     labels = Labels([author for author, _ in texts], task, [text for _, text in texts])
     shown = (labelled(labels.label(a), labels.hide(text, in_discussion=True)) for a, text in texts)
     with labels.in_use():
-        parts = [labelled("Task", task), *shown, f"{instruction} {HOW_TO_WRITE}"]
-        judgement: str = await judge.arun("\n\n".join(parts))
+        asked = Prompt.of(labelled("Task", task), [*shown], f"{instruction} {HOW_TO_WRITE}")
+        judgement: str = await judge.arun(asked)
     return judgement

@@ -118,7 +118,9 @@ class AlgorithmScope(RunScope):
         )
         answer = await ask_with_tools(run, question, key=key)
         answer = labels.restored(answer) if labels else answer
-        self._memory[name] += [Turn("user", (prompt,)), Turn("assistant", (answer.text,))]
+        # Its first prompt may be the only one with the task, so a full window keeps that.
+        asked = Turn("user", (prompt,), "history" if self._memory[name] else "needed")
+        self._memory[name] += [asked, Turn("assistant", (answer.text,))]
         message = await run.post_answer(agent, answer)
         return answer.data if output else message.content
 

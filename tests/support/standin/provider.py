@@ -12,6 +12,7 @@ from aiohttp import web
 from tests.support.standin import billing, search
 from tests.support.standin.cache import PromptCache, has_too_many_marks
 from tests.support.standin.streams import stream
+from tests.support.standin.thinking import BoundThinking
 from tests.support.standin.wires import WIRES, Say, read_anthropic, read_gemini
 
 KEY = "sk-standin-0123456789abcdef"
@@ -22,6 +23,8 @@ class Refuse:
     status: int
     message: str = "No."
     headers: dict = field(default_factory=dict)
+    #: More of the error's body.
+    fields: dict = field(default_factory=dict)
 
 
 class Drop:
@@ -47,7 +50,7 @@ class Provider:
         self.in_flight = self.peak = 0
         #: Count tokens with a real tokenizer, keep to each call's output limit, and cache.
         self.meters = False
-        self.cache = PromptCache()
+        self.cache, self.thinking = PromptCache(), BoundThinking()
         #: Whether Anthropic's and Gemini's free counts are served, as a gateway may not.
         self.counts_tokens = True
         self._gate = asyncio.Event()
@@ -124,7 +127,8 @@ class Provider:
     async def _answer(self, request, call, write):
         if self.meters:
             self.cache.read(call)
-        answer = self.script(call)
+        is_stale = call.wire == "anthropic" and self.thinking.refusal(call)
+        answer = Refuse(400, is_stale) if is_stale else self.script(call)
         if inspect.isawaitable(answer):
             answer = await answer
         if isinstance(answer, Refuse):
@@ -143,6 +147,8 @@ class Provider:
         call.output_tokens = say.output_tokens
         if self.meters:
             self.cache.write(call)
+        if say.thinking and call.wire == "anthropic":
+            self.thinking.signed(call)
         say = search.limited(call, say)
         whole = search.added(call, say, write(call, say))
         if (call.body.get("stream") or ":stream" in request.path) and not say.ignores_stream:
@@ -202,4 +208,5 @@ def _violation(call):
 
 def _error(refusal):
     body = {"error": {"message": refusal.message, "type": "error", "code": refusal.status}}
+    body["error"] |= refusal.fields
     return web.json_response(body, status=refusal.status, headers=refusal.headers)

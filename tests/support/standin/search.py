@@ -59,7 +59,8 @@ def violation(call):
 
 def limited(call, say):
     """`say` with only the searches that the request allows, and with their tokens."""
-    made = [search for at, search in enumerate(say.searches) if at < call.searches]
+    most = call.searches if call.may_call else 0
+    made = [search for at, search in enumerate(say.searches) if at < most]
     call.searched = sum(not search.error for search in made)
     if call.wire != "gemini":  # The model reads everything again after each search.
         totals = itertools.accumulate(search.tokens for search in made)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mcp_swarms.core.agent import Agent
+from mcp_swarms.core.calls.context_window import Prompt
 from mcp_swarms.core.calls.history import labelled
 from mcp_swarms.patterns.social.algorithm import roles
 from mcp_swarms.patterns.social.helpers import STRING, blind_judgement, object_of, prompt
@@ -22,9 +23,9 @@ async def debate(
     last: list[str] = []
     for turn in range(2 * rounds):
         speaker, side = (con, "against") if turn % 2 else (pro, "for")
-        opening = [f"You are in a debate, arguing {side} this: {task}"] if turn < 2 else []
+        opening = f"You are in a debate, arguing {side} this: {task}" if turn < 2 else ""
         move = "Answer that point, and advance your case." if speeches else "Make your case."
-        speech = await speaker.arun("\n\n".join([*opening, *last, move]))
+        speech = await speaker.arun(Prompt.of(opening, last, move))
         speeches.append((speaker.agent_name, speech))
         last = [labelled(f"{speaker.agent_name}, {side}", speech)]
     decide = (
