@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from mcp_swarms.models.http import litellm_model
+from mcp_swarms.models.pricing import clock
 from mcp_swarms.models.vendors import PROVIDERS, Provider, bare_name, openrouter_route, provider_of
 
 # Not for general work, or only for approved customers.
@@ -39,7 +40,7 @@ def interleave(lists: list[list[str]]) -> list[str]:
 
 def is_retired(info: dict[str, Any]) -> bool:
     with suppress(KeyError, ValueError):
-        return date.fromisoformat(info["deprecation_date"]) <= date.today()
+        return date.fromisoformat(info["deprecation_date"]) <= clock.now().date()
     return False
 
 

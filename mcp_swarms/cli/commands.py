@@ -2,6 +2,7 @@
 
 from mcp_swarms.cli import cluster, conversations, demo, doctor, install, jobs, spend
 from mcp_swarms.cli.serve import app
+from mcp_swarms.cli.update_prices import update_prices
 from mcp_swarms.code_review.terminal.command import review
 
 __all__ = ["app"]
@@ -18,6 +19,7 @@ app.command("spend")(spend.spend)
 app.command("cancel")(conversations.cancel)
 app.command("delete")(conversations.delete)
 app.command("doctor")(doctor.doctor)
+app.command("update-prices")(update_prices)
 app.command("demo")(demo.demo)
 app.command("install")(install.install_or_print)
 app.command("worker")(cluster.worker)

@@ -304,8 +304,9 @@ def highest_price(
         output_tokens += model.traits.extra_reasoning_tokens
     if searches and model.traits.search:
         input_tokens = model.traits.search.input_tokens(input_tokens, searches)
-    plain = model.cost(Tokens(input_tokens, output_tokens))
-    written = plain and model.cost(Tokens(input_tokens, output_tokens, cache_written=input_tokens))
+    cost = getattr(model, "highest_cost", model.cost)  # Only some models' prices change.
+    plain: float | None = cost(Tokens(input_tokens, output_tokens))
+    written = plain and cost(Tokens(input_tokens, output_tokens, cache_written=input_tokens))
     return None if plain is None else max(plain, written or 0) + _most_fees(model, searches)
 
 

@@ -13,6 +13,7 @@ from mcp_swarms.models.embedded import EmbeddedModel
 from mcp_swarms.models.http import direct_model, litellm_model
 from mcp_swarms.models.http.ollama import ollama_models
 from mcp_swarms.models.http.openai_clients import client_library
+from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.routed import RoutedModel
 from mcp_swarms.models.vendors import PROVIDERS, default_models, openrouter_route, provider_of
 from mcp_swarms.settings import ModelSettings, Settings, variable
@@ -33,6 +34,7 @@ class Models:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.prices = DatedList(settings.home, settings.call_timeout_seconds)
         self._opened: dict[str, Model] = {}
         self._keys: dict[str, Assignment] = {}
 
@@ -92,6 +94,8 @@ class Models:
         """The back end for `name`. It refuses a name that cannot work, and spends nothing."""
         name = name or await self.default()
         self.refresh()
+        if self.prices.has_changed:
+            await in_thread(self.prices.read)
         if name not in self._opened:
             model = await self._open(name)
             self._opened.setdefault(name, model)
@@ -162,7 +166,7 @@ class Models:
             return CliModel(name, target, facts, self.settings)
         route, missing = await _route(target, facts)
         if through := self.rerouted(name):
-            return RoutedModel(name, through, facts, route)
+            return RoutedModel(name, through, facts, route, self.prices)
         if missing:
             hosted = self.defaults() or await self._installed_in_ollama()
             usable = ", ".join([*hosted, *self.installed_clis()])
@@ -171,8 +175,8 @@ class Models:
                 + (f" Usable now: {usable}." if usable else "")
             )
         if _is_direct(target, facts):
-            return direct_model.DirectModel(name, route, facts)
-        return litellm_model.LiteLLMModel(name, route, facts)
+            return direct_model.DirectModel(name, route, facts, self.prices)
+        return litellm_model.LiteLLMModel(name, route, facts, self.prices)
 
 
 async def load_details(model: Model) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.http.litellm_model import LiteLLMModel
+from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.settings import ModelSettings
 
 
@@ -13,9 +14,11 @@ class RoutedModel(LiteLLMModel):
     Without a price, the budget could reserve nothing before a call.
     """
 
-    def __init__(self, name: str, route: str, facts: ModelSettings, vendor_route: str) -> None:
-        super().__init__(name, route, facts)
-        self._at_vendor = LiteLLMModel(name, vendor_route, facts)
+    def __init__(
+        self, name: str, route: str, facts: ModelSettings, vendor_route: str, dated: DatedList
+    ) -> None:
+        super().__init__(name, route, facts, dated)
+        self._at_vendor = LiteLLMModel(name, vendor_route, facts, dated)
         self._has_vendor_limits = False
 
     async def describe(self) -> None:
@@ -23,6 +26,8 @@ class RoutedModel(LiteLLMModel):
         await self._at_vendor.describe()
         if not self._has_vendor_limits:  # Only once, to keep what calls have shown since.
             self._has_vendor_limits = True
+            if self.cost(Tokens()) is None:
+                self.listed_price = self._at_vendor.listed_price
             listed = self._at_vendor.traits
             self.traits = replace(
                 self.traits,
@@ -32,7 +37,3 @@ class RoutedModel(LiteLLMModel):
                 temperature=listed.temperature,
                 vision=listed.vision,
             )
-
-    def cost(self, tokens: Tokens) -> float | None:
-        listed = super().cost(tokens)
-        return self._at_vendor.cost(tokens) if listed is None else listed

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -167,6 +168,8 @@ def test_remembered_rates_match_litellm_for_every_kind_of_price():
     kinds = {}
     for name, info in litellm_model.price_table().items():
         vendor = info.get("litellm_provider")
+        if "off_peak_pricing" in info:  # Its rates are never remembered.
+            continue
         if vendor in VENDORS and info.get("mode") == "chat" and info.get("output_cost_per_token"):
             fields = frozenset(key for key in info if "cost" in key or "pricing" in key)
             kinds[vendor, fields] = f"{vendor}/{name.removeprefix(f'{vendor}/')}"
@@ -178,10 +181,11 @@ def test_remembered_rates_match_litellm_for_every_kind_of_price():
             continue
         compared += 1
         listed = model._name_in(litellm_model.price_table())
+        remembered = prices.remembered(partial(litellm_model.ask_price, listed, model.provider))
         for size in (0, 700, 32_001, 99_000, 101_000, 200_000, 200_001, 300_000):
             tokens = Tokens(size, 900, size // 2, size // 7)
             asked = litellm_model.ask_price(listed, model.provider, tokens)
-            assert model.cost(tokens) == pytest.approx(asked), (route, size)
+            assert remembered(tokens) == pytest.approx(asked), (route, size)
     assert compared > 50
 
 

@@ -13,7 +13,7 @@ from mcp_swarms.errors import NoStreamError, ProviderError
 from mcp_swarms.models.base import Tokens, Turn
 from mcp_swarms.models.http.direct_model import DirectModel
 from mcp_swarms.models.http.litellm_model import LiteLLMModel, ask_price, price_table
-from mcp_swarms.models.pricing import bundled_table
+from mcp_swarms.models.pricing import bundled_table, prices
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import ModelSettings, Settings
 from tests.support.harness import until
@@ -62,7 +62,10 @@ async def test_every_listed_model_has_the_price_and_limits_that_litellm_gives_it
             listed = other.cost(tokens) and ask_price(
                 other._name_in(price_table()), "openai", tokens
             )
-            assert direct.cost(tokens) == pytest.approx(listed), (name, size)
+            table = bundled_table.entries_of("openai")
+            own = listed and prices.listed(table[direct._name_in(table)])(tokens)
+            assert own == pytest.approx(listed), (name, size)
+            assert direct.cost(tokens) == pytest.approx(other.cost(tokens)), (name, size)
 
 
 @pytest.mark.slow

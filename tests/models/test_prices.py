@@ -33,6 +33,20 @@ async def test_one_request_for_openrouters_list_prices_every_model(raw):
     assert len(raw.received) == 1
 
 
+async def test_the_list_is_fetched_again_on_a_new_day_and_kept_if_that_fails(raw, set_clock):
+    raw.pages["/models"] = Raw({"data": MODELS})
+    model, notices = await load(raw, "openrouter/lab/new"), []
+    raw.pages["/models"] = Raw({"data": [MODELS[0] | {"pricing": PRICING | {"prompt": "0.5"}}]})
+    await model.load(notices.append)
+    assert model.cost(Tokens(2)) == pytest.approx(0.002)
+    for day in ("2027-01-01", "2027-01-02"):
+        set_clock(day)
+        await model.load(notices.append)
+        assert model.cost(Tokens(2)) == pytest.approx(1)
+        raw.pages.clear()
+    assert (len(raw.received), notices) == (3, [])
+
+
 async def test_without_the_list_the_reply_gives_the_cost(raw):
     raw.answer, notices = chat(usage={"cost": 0.5}), []
     for _ in range(2):

@@ -4,14 +4,18 @@ import io
 import os
 import re
 import sys
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from mcp_swarms.cli import main
 from mcp_swarms.core.runner import shared_models
+from mcp_swarms.models.pricing import clock
 from tests.support.databases import new_cluster, worker
 from tests.support.fake_clis import path_without_clis
+from tests.support.fixed_clock import sitecustomize
 from tests.support.harness import connect
 from tests.support.network_guard import only_loopback
 from tests.support.raw_provider import raw_provider
@@ -66,6 +70,18 @@ def home(standin, tmp_path):
     before |= {n: v for n, v in os.environ.items() if n.startswith(("LITELLM_", "TIKTOKEN_"))}
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def set_clock(home, monkeypatch):
+    """Prices change and grow old, so their clock stands still. Call this with a time in UTC."""
+    monkeypatch.setattr(clock, "now", lambda: sitecustomize.TODAY)
+    monkeypatch.setenv("PYTHONPATH", str(Path(sitecustomize.__file__).parent), prepend=os.pathsep)
+
+    def set_clock(time):
+        monkeypatch.setattr(clock, "now", lambda: datetime.fromisoformat(time).replace(tzinfo=UTC))
+
+    return set_clock
 
 
 @pytest.fixture(autouse=True)

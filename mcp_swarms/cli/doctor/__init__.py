@@ -20,7 +20,7 @@ def doctor(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live: do not ask.")] = False,
 ) -> None:
-    """Check the keys, models, store, roots and teams. Exits 1 if something needs fixing."""
+    """Check the keys, models, prices, store, roots and teams. Exits 1 if something needs fixing."""
     if model and not live:
         raise InvalidInputError("--model chooses what --live tests. Add --live.")
     raise typer.Exit(asyncio.run(run_live_checks(model or [], yes) if live else run_checks()))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
@@ -12,12 +13,13 @@ from mcp_swarms.errors import ProviderError, SwarmError
 from mcp_swarms.library.display import Display
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.http.ollama import ollama_models
+from mcp_swarms.models.pricing.listed_price import days_since, price_warnings
 from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.runs.planner import Planner
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings, variable
 from mcp_swarms.settings.environment import refresh_keys
-from mcp_swarms.text import key_variables, scrub
+from mcp_swarms.text import counted, key_variables, scrub
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -39,7 +41,7 @@ async def run_checks() -> int:
         show(display, "settings", Diagnosis("problem", str(error)))
         return 1
     try:
-        for check in (settings, keys, models, store, roots, teams, tools):
+        for check in (settings, keys, models, prices, store, roots, teams, tools):
             try:
                 async for diagnosis in check(runs):
                     healthy &= show(display, check.__name__, diagnosis)
@@ -124,6 +126,19 @@ def _price_check(model: Model, runs: Runs) -> Diagnosis:
 
 def _with_route(name: str, runs: Runs) -> str:
     return f"{name} (through OpenRouter)" if runs.models.rerouted(name) else name
+
+
+async def prices(runs: Runs) -> Diagnoses:
+    registry, described = runs.models, []
+    registry.prices.read()
+    day = registry.prices.editions[0][0]
+    age = counted(days_since(day), "day")
+    yield Diagnosis("ok", f"From {day}, {age} ago. `mcp-swarms update-prices` gets today's.")
+    for name in filter(None, [runs.settings.model, *registry.defaults(), *runs.settings.models]):
+        with suppress(SwarmError):  # `models` reports it.
+            described.append(await registry.described(name))
+    for note in dict.fromkeys(filter(None, [registry.prices.problem, *price_warnings(described)])):
+        yield Diagnosis("note", note)
 
 
 async def store(runs: Runs) -> Diagnoses:

@@ -18,6 +18,8 @@ from mcp_swarms.models.clis.codex import Codex
 from mcp_swarms.models.clis.gemini import Gemini
 from mcp_swarms.models.clis.locate import find
 from mcp_swarms.models.clis.program import Output, Program, ProgramError
+from mcp_swarms.models.pricing import prices
+from mcp_swarms.models.profiles import Profile
 from mcp_swarms.settings import ModelSettings, Settings
 
 PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), Gemini())}
@@ -51,7 +53,7 @@ class CliModel:
             )
         self._program = PROGRAMS[self.provider]
         self._command = find(self._program, settings)
-        self._facts = facts
+        self._price = prices.configured(facts, Profile().cache_write_factor)
         self.traits = Capabilities(
             window=facts.context_window or self._program.window,
             form="prompt",
@@ -68,10 +70,7 @@ class CliModel:
 
     def cost(self, tokens: Tokens) -> float | None:
         # A login may be to a metered account, or to a plan that bills what exceeds it.
-        facts = self._facts
-        if facts.input_price is None or facts.output_price is None:
-            return None
-        return (tokens.input * facts.input_price + tokens.output * facts.output_price) / 1e6
+        return self._price(tokens) if self._price else None
 
     async def complete(self, request: Request) -> Reply:
         try:

@@ -11,6 +11,8 @@ from mcp_swarms.models.base import Capabilities, Request, Tokens
 from mcp_swarms.models.http.chat_format import Stream
 from mcp_swarms.models.http.provider_errors import ErrorReader
 from mcp_swarms.models.pricing import bundled_table, prices, token_counts
+from mcp_swarms.models.pricing.dated_list import DatedList
+from mcp_swarms.models.pricing.listed_price import ListedPrice
 from mcp_swarms.models.vendors import bare_name, profile_for, provider_of
 from mcp_swarms.settings import ModelSettings, variable
 from mcp_swarms.threads import in_thread
@@ -26,7 +28,9 @@ class ApiModel(ABC):
 
     concurrency = 128
 
-    def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
+    def __init__(
+        self, name: str, route: str, facts: ModelSettings, dated: DatedList | None = None
+    ) -> None:
         self.name = name
         self._route = route
         self._prefix, _, self._model = route.partition("/")
@@ -38,6 +42,9 @@ class ApiModel(ABC):
         key_name = facts.api_key_env or (provider.keys[0] if provider else "its key")
         self._errors = ErrorReader(name, self.profile, key_name, tuple(facts.headers.values()))
         self._price = prices.configured(facts, self.profile.cache_write_factor)
+        self._dated = dated or DatedList()
+        #: Set once it is described, unless it has a price of its own.
+        self.listed_price: ListedPrice | None = None
         self._described = False
 
     async def describe(self) -> None:
@@ -51,12 +58,27 @@ class ApiModel(ABC):
         """It blocks."""
 
     def cost(self, tokens: Tokens) -> float | None:
-        return self._price(tokens) if self._price else None
+        if self._price:
+            return self._price(tokens)
+        return self.listed_price.cost(tokens) if self.listed_price else None
+
+    def highest_cost(self, tokens: Tokens) -> float | None:
+        """Like `cost`, but covers a rise in price before a request that is sent now has ended."""
+        ahead = self.listed_price.cost(tokens, ahead=True) if self.listed_price else None
+        return self.cost(tokens) if ahead is None else ahead
 
     def _read_price(self, info: dict[str, Any], price: prices.Price) -> None:
         """Use `price`, which is that of the table's entry `info`, unless one is known already."""
-        if not self._price and info.get("output_cost_per_token"):  # 0 stands for "not known".
-            self._price = price
+        if self._price:
+            return
+        if "off_peak_pricing" in info:  # Only the dated list can tell the price of a later time.
+            price = prices.listed(info)
+        table = price if info.get("output_cost_per_token") else None  # 0 stands for "not known".
+        # OpenRouter's own list is more recent, and has the windows too.
+        is_vendor = provider_of(self._route) is not None and self._prefix != "openrouter"
+        at_vendor = is_vendor and not self._facts.base_url
+        if table or at_vendor:
+            self.listed_price = ListedPrice(self._dated, self._route, table, at_vendor)
 
     def _name_in(self, table: Table) -> str:
         model = self._model.removeprefix("responses/")

@@ -18,6 +18,7 @@ from mcp_swarms.models.http import chat_format, responses_format
 from mcp_swarms.models.http.api_model import ApiModel
 from mcp_swarms.models.http.openai_clients import Clients, client_library
 from mcp_swarms.models.pricing import bundled_table, prices
+from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import OpenAISearch
 from mcp_swarms.models.vendors import bare_name
@@ -35,8 +36,10 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class DirectModel(ApiModel):
-    def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
-        super().__init__(name, route, facts)
+    def __init__(
+        self, name: str, route: str, facts: ModelSettings, dated: DatedList | None = None
+    ) -> None:
+        super().__init__(name, route, facts, dated)
         self._address = (facts.base_url or "").rstrip("/").removesuffix("/chat/completions")
         self._only_responses = self._model.startswith("responses/")
         self._gpt = _gpt_version(route)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,8 @@ from mcp_swarms.models.http.network import bypass_proxy_where_due
 from mcp_swarms.models.http.ollama import ollama_address, ollama_facts
 from mcp_swarms.models.http.ollama_context import OllamaContext
 from mcp_swarms.models.http.provider_errors import usable_models
-from mcp_swarms.models.pricing import openrouter, prices, token_counts
+from mcp_swarms.models.pricing import clock, openrouter, prices, token_counts
+from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.search import originals
 from mcp_swarms.models.search.search import Search
 from mcp_swarms.models.search.vendors import SEARCHES
@@ -64,7 +66,7 @@ def price_table() -> Table:
 
 
 def ask_price(model: str, provider: str, tokens: Tokens) -> float:
-    """Unlike `prices.listed`, LiteLLM knows each provider's own rules, such as off-peak rates."""
+    """Unlike `prices.listed`, LiteLLM knows each provider's own rules."""
     input_and_output: tuple[float, float] = _litellm().cost_per_token(
         model=model,
         custom_llm_provider=provider,
@@ -92,17 +94,22 @@ def look_up(name: str) -> tuple[str, str | None]:
 
 
 class LiteLLMModel(ApiModel):
-    def __init__(self, name: str, route: str, facts: ModelSettings) -> None:
-        super().__init__(name, route, facts)
+    def __init__(
+        self, name: str, route: str, facts: ModelSettings, dated: DatedList | None = None
+    ) -> None:
+        super().__init__(name, route, facts, dated)
         if not self._price and self.provider == "ollama_chat" and not route.endswith("cloud"):
             self._price = lambda tokens: 0.0
         self._ollama: OllamaContext | None = None
+        self._priced_by_openrouter_on: date | None = None
         self._loaded = False
 
     async def load(self, notify: Notify) -> None:
         variables = [name for name in os.environ if name.endswith(("_API_BASE", "_BASE_URL"))]
         addresses = [self._facts.base_url, *map(variable, variables), *_LOOPBACK]
         bypass_proxy_where_due(filter(None, addresses))
+        if self._priced_by_openrouter_on not in (None, clock.now().date()):
+            await self._ask_openrouter(notify)
         if self._loaded:
             return
         await self.describe()
@@ -142,13 +149,16 @@ class LiteLLMModel(ApiModel):
                     openrouter.listed, self._model, facts.base_url, facts.headers, factor
                 )
         except OSError as error:
+            if self._price:  # An earlier day's is the best that we have.
+                return
             notify(
                 f"OpenRouter's list gave no price for {self.name} ({str(error) or 'no reply'}). "
                 "Its cost is known only after each reply."
             )
         else:
-            self._price = price
-            self.traits = replace(self._capabilities(info), form=self.traits.form)
+            self._price, self._priced_by_openrouter_on = price or self._price, clock.now().date()
+            if not self._loaded:  # Later, calls have shown more than the list does.
+                self.traits = replace(self._capabilities(info), form=self.traits.form)
 
     def _count(self, request: Request) -> int | None:
         if self.profile.counting != self._prefix:  # Another API has no such endpoint.

@@ -4,16 +4,19 @@ import math
 import threading
 import time
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from mcp_swarms.models.http.network import fetch_json
+from mcp_swarms.models.pricing import clock
 from mcp_swarms.models.pricing.prices import Price, Rates, tiered
 from mcp_swarms.settings import variable
 
 TIMEOUT = 5.0
 _USUAL_ADDRESS = "https://openrouter.ai/api/v1"
 _SECONDS_AFTER_FAILURE = 300
-_lists: dict[str, dict[str, Any]] = {}
+#: By address, with the day on which it was fetched. A server may run across a change in price.
+_lists: dict[str, tuple[date, dict[str, Any]]] = {}
 _failures: dict[str, tuple[float, str]] = {}
 _fetching = threading.Lock()
 
@@ -43,18 +46,19 @@ def listed(
 
 def _list(address: str, headers: Mapping[str, str]) -> dict[str, Any]:
     with _fetching:  # One request serves every model, whether it works or fails.
-        if address not in _lists:
+        today = clock.now().date()
+        if address not in _lists or _lists[address][0] != today:
             until, cause = _failures.get(address, (-math.inf, ""))
             if time.monotonic() < until:
                 raise OSError(cause)
             try:
                 models = fetch_json(f"{address}/models", headers, timeout=TIMEOUT)["data"]
-                _lists[address] = {model["id"]: model for model in models}
+                _lists[address] = today, {model["id"]: model for model in models}
             except (OSError, ValueError, LookupError, TypeError) as error:
                 cause = str(error) if isinstance(error, OSError) else "no list came back"
                 _failures[address] = time.monotonic() + _SECONDS_AFTER_FAILURE, cause
                 raise OSError(cause) from None
-        return _lists[address]
+        return _lists[address][1]
 
 
 def _price(pricing: dict[str, Any], write_factor: float) -> Price | None:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -73,13 +72,13 @@ def listed(info: dict[str, Any]) -> Price:
 
 
 def remembered(price: Price) -> Price:
-    """`price`, asked only now and then. LiteLLM's function is too slow for every request."""
+    """`price`, asked once for each size. LiteLLM's function is too slow for every request."""
 
     @lru_cache(maxsize=256)
-    def in_band(band: int, minute: int) -> Price:  # Some rates change with the time of day.
+    def in_band(band: int) -> Price:
         return _linear(price, (band - 1) * _BAND + 1, band * _BAND) or price
 
-    return lambda used: in_band(math.ceil(used.input / _BAND) or 1, int(time.time() / 60))(used)
+    return lambda used: in_band(math.ceil(used.input / _BAND) or 1)(used)
 
 
 def _linear(price: Price, least: int, most: int) -> Price | None:
