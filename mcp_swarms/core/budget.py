@@ -105,7 +105,7 @@ class Budget:
 
     @property
     def unconfirmed_usd(self) -> float:
-        """What is counted for calls with no usage report, beyond their estimated cost."""
+        """What is counted beyond the cost that is shown, as for bids that were closed."""
         return self._own.counted_usd - self._reported
 
     def close(self) -> None:
@@ -243,7 +243,7 @@ class Budget:
             return Reservation(size.most, output, 0.0, searches=searches)
         # With no price, the best guide is what the provider has billed for a call so far.
         likely = highest_price(model, size.likely, output, searches)
-        likely = likely or max(self._highest_bill.get(model.name, 0), _most_fees(model, searches))
+        likely = likely or max(self._highest_bill.get(model.name, 0), most_fees(model, searches))
         if (worst or likely) > self._free:
             return None
         if optional:
@@ -307,10 +307,10 @@ def highest_price(
     cost = getattr(model, "highest_cost", model.cost)  # Only some models' prices change.
     plain: float | None = cost(Tokens(input_tokens, output_tokens))
     written = plain and cost(Tokens(input_tokens, output_tokens, cache_written=input_tokens))
-    return None if plain is None else max(plain, written or 0) + _most_fees(model, searches)
+    return None if plain is None else max(plain, written or 0) + most_fees(model, searches)
 
 
-def _most_fees(model: Model, searches: int) -> float:
+def most_fees(model: Model, searches: int) -> float:
     terms = model.traits.search
     return terms.fees(terms.allowance or searches) if terms and searches else 0
 

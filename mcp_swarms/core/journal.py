@@ -40,6 +40,13 @@ class Attempt(_Cost):
     #: Version 0.1 did not store it.
     model: str = ""
 
+    def as_lost(self) -> "Charge":
+        """Its charge if it ended with the process that sent it: all that it reserved."""
+        usage = self.usage
+        if usage.cost_usd is not None:
+            usage = usage.model_copy(update={"cost_usd": self.counted_usd})
+        return Charge(attempt=self.seq, usage=usage, at_most_usd=self.at_most_usd, then="waiting")
+
 
 class Charge(_Cost):
     kind: Literal["charge"] = "charge"

@@ -12,7 +12,7 @@ from mcp_swarms.core.budget import Budget, Limits
 from mcp_swarms.core.calls.attempt import CallContext
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.events import CallsEnded, MessagePosted, Notice, Observer, ignore
-from mcp_swarms.core.journal import Charge, Journal, Ledger, uncharged
+from mcp_swarms.core.journal import Journal, Ledger, uncharged
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Audience, Run, RunSetup
 from mcp_swarms.core.tools import Toolbox
@@ -57,9 +57,7 @@ async def execute(
 ) -> PatternResult:
     """Run `pattern` on from the end of `journal`. When this ends, no call is left in flight."""
     for lost in uncharged(journal.entries):  # They ended with the process that sent them.
-        journal.add(
-            Charge(attempt=lost.seq, usage=lost.usage, at_most_usd=lost.at_most_usd, then="waiting")
-        )
+        journal.add(lost.as_lost())
     calls = CallContext(setup.limits, journal, models, audience.drafts)
     run, observe = Run(setup, conversation, calls, toolbox, audience), audience.observe
     try:

@@ -120,6 +120,34 @@ class Turn:
         return size
 
 
+@dataclass
+class Evidence:
+    """What has come back for one request. It outlasts an error, a time-out and a cancel."""
+
+    #: Whether the provider said that it would not take the request on. None if the back end does
+    #: not see the response, and then the status of its error decides.
+    was_rejected: bool | None = None
+    #: Whether anything showed the model at work.
+    has_begun: bool = False
+    #: Its text, thinking and tool arguments.
+    pieces: list[str] = field(default_factory=list)
+    #: The latest usage report, and whether that came with the end of the reply or after it.
+    tokens: Tokens | None = None
+    cost_usd: float | None = None
+    is_final: bool = False
+
+    @property
+    def written(self) -> str:
+        return "".join(self.pieces)
+
+
+def is_rejection(status: int | None) -> bool:
+    """Whether a response with this HTTP status is free. After a time-out, work may have gone on."""
+    if status is None or status in (408, 499):
+        return False
+    return 300 <= status <= 503 or status in (521, 522, 523, 529)
+
+
 @dataclass(frozen=True)
 class Request:
     system: str
@@ -146,6 +174,8 @@ class Request:
     searches: int = 0
     #: The limit that the search tool had earlier in this turn, if its definition may not change.
     kept_limit: int = 0
+    #: For the back end to fill in. A failed request without it may count at its highest cost.
+    evidence: Evidence | None = field(default=None, compare=False, repr=False)
 
     @property
     def search_limit(self) -> int:

@@ -11,11 +11,13 @@ import pytest
 
 from mcp_swarms import Agent, BudgetExceededError, RoundRobinSwarm, ScriptedModel, aggregate
 from mcp_swarms.core.calls.input_size import most_tokens
+from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Reply, Tokens
 from tests.support.cases import each_once
 from tests.support.harness import connect, roles, team, until, write
-from tests.support.standin import Drip, Drop, Refuse, Say, billing
+from tests.support.model_calls import ROUTES, ask_each, write_routes
+from tests.support.standin import Drip, Drop, Generated, Refuse, Say, billing
 from tests.support.standin.streams import PIECE
 
 # These tests cancel at random moments. If LiteLLM is then building a request, it drops a coroutine.
@@ -113,7 +115,7 @@ async def test_calls_that_time_out_count_at_what_they_may_cost(provider, model):
         result = await swarm.call("send_message", message="Go", models=[model], max_cost_usd=0.1)
     assert result["stop_reason"] == "max_cost_usd"
     assert 0.08 < provider.bill <= 0.1
-    assert result["usage"]["cost_usd"] == pytest.approx(provider.bill, rel=0.02)
+    assert provider.bill <= result["usage"]["cost_usd"] <= provider.bill * 1.03
     assert "may bill the whole reply" in result["warnings"][0]
 
 
@@ -135,7 +137,7 @@ async def test_a_stream_whose_connection_broke_counts_at_its_output_limit(swarm,
     result = (await swarm.raw("aggregate", task="Go", **options)).structured_content
     assert provider.calls[0].body["stream"]
     assert 0.3 < provider.bill <= 0.4
-    assert result["usage"]["cost_usd"] == pytest.approx(provider.bill, rel=0.02)
+    assert provider.bill <= result["usage"]["cost_usd"] <= provider.bill * 1.03
     assert "may bill the whole reply" in result["warnings"][0]
 
 
@@ -147,7 +149,7 @@ async def test_a_cancelled_stream_counts_at_its_output_limit(swarm, provider, mo
     result = await swarm.call("aggregate", task="Go", **options)
     await until(lambda: provider.calls)
     cancelled = await swarm.again("cancel_run", result)
-    assert cancelled["usage"]["cost_usd"] < 0.05  # What it probably cost.
+    assert cancelled["usage"]["cost_usd"] >= billing.cost(replace(provider.calls[0], hung_up=False))
     await swarm.again("resume_run", result, wait_seconds=0)
     await until(lambda: len(provider.calls) == 2)
     await swarm.again("cancel_run", result)
@@ -211,6 +213,8 @@ def awkward(dice):
     def script(call):
         if dice.random() < 0.2:
             return dice.choice([Refuse(429), Refuse(500), Drop, Drip, ""])
+        if dice.random() < 0.3 and (call.forced or not call.tools):
+            return Generated.at_random(dice, call)
         words = text(dice.choice(list(LINES)), dice.choice([200, 3_000]))
         if call.forced:
             known = {"score": dice.choice([0.6, 0.9]), "message": words[:100], "value": "Done"}
@@ -248,6 +252,8 @@ async def test_the_bill_never_exceeds_the_cap(project, provider, seed):
             result = await swarm.call("get_conversation", **this)
             await until(lambda: not provider.in_flight)
             assert provider.bill <= cap
+            if tool != "run_groupchat":  # A bid that we close is shown at an estimate.
+                assert provider.bill <= result["usage"]["cost_usd"] + 1e-9
             if result["status"] == "completed":
                 break
             if result["status"] == "stopped":
@@ -255,3 +261,32 @@ async def test_the_bill_never_exceeds_the_cap(project, provider, seed):
             await swarm.raw("resume_run", max_cost_usd=cap, wait_seconds=0, **this)
         await swarm.call("get_conversation", **this)
     assert 0 < provider.bill <= cap
+
+
+# Raise it for a longer search.
+SEEDS = int(os.environ.get("CAP_TEST_SEEDS", 2 * len(ROUTES)))
+VALUE = output_spec_of({"type": "object", "properties": {"value": {"type": "string"}}})
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+async def test_any_reply_counts_for_what_it_cost_and_a_whole_one_is_kept(home, provider, seed):
+    def script(call):
+        if dice.random() < 0.1:
+            return dice.choice([Refuse(429), Refuse(500), Refuse(529), Drop])
+        return Generated.at_random(dice, call)
+
+    dice, provider.script = random.Random(seed), script
+    write_routes(home, provider)
+    streamed, route = divmod(seed % (2 * len(ROUTES)), len(ROUTES))
+    cap = dice.choice([0.03, 0.2, 1])
+    questions = [
+        {"streamed": bool(streamed), "output": dice.choice([None, VALUE])} for _ in range(8)
+    ]
+    answers, ledger = await ask_each(list(ROUTES)[route], questions, cap, max_tokens=1_200)
+    assert 0 < provider.bill <= ledger.usage.cost_usd + 1e-9 <= cap + 2e-9
+    for name, answer in answers.items():
+        calls = provider.of(name)
+        assert not [call.plan for call in calls[:-1] if call.sent_whole]
+        assert (answer is not None) == any(call.sent_whole for call in calls), calls[-1].plan
+        if answer and not calls[-1].forced:
+            assert answer.text == "".join(t for kind, t in calls[-1].plan.steps if kind == "text")

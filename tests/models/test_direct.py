@@ -160,7 +160,7 @@ async def test_cancelling_a_stream_closes_it(provider, name):
         (events({"error": {"message": "Too long", "code": 400}}), STREAMED, "400: Too long", 400),
         (chat_stream("abort"), STREAMED, "gave up", 500),
         (events({"choices": [{"delta": {"content": "Ye"}}]}), STREAMED, "broke", None),
-        (chat(), STREAMED, "broke", NoStreamError),
+        (Raw({"text": "Yes"}), STREAMED, "broke", NoStreamError),
     ],
 )
 async def test_a_failure_under_status_200_is_a_failure(raw, answer, how, problem, status):
@@ -172,7 +172,7 @@ async def test_a_failure_under_status_200_is_a_failure(raw, answer, how, problem
 
 async def test_counts_of_the_wrong_type_or_sign_do_not_reach_the_budget(raw):
     raw.answer = chat(usage={"prompt_tokens": "100", "completion_tokens": -5})
-    assert (await ask(await load(raw, OWN))).tokens == Tokens(100, 0)
+    assert (await ask(await load(raw, OWN))).tokens == Tokens(100, 10)  # From the total.
 
 
 async def test_tool_calls_are_read_despite_each_servers_habits(raw):

@@ -6,9 +6,9 @@ import time
 from dataclasses import replace
 from typing import Literal
 
-from mcp_swarms.core.budget import Budget, Limits, Reservation, highest_price
+from mcp_swarms.core.budget import Budget, Limits, Reservation
+from mcp_swarms.core.calls.billing import Bill, bill_for, usage_of
 from mcp_swarms.core.calls.concurrency import ConcurrencyLimit
-from mcp_swarms.core.calls.input_size import most_tokens
 from mcp_swarms.core.calls.prompt_cache import CacheUse, PromptCache
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.calls.usage_estimates import UsageEstimates
@@ -16,17 +16,11 @@ from mcp_swarms.core.drafts import Drafts
 from mcp_swarms.core.journal import Attempt, Charge, Journal, Ledger
 from mcp_swarms.core.tracing import call_span, note_text, note_usage
 from mcp_swarms.errors import ProviderError
-from mcp_swarms.models.base import Model, Reply, Request, Tokens, Usage, estimate_tokens
+from mcp_swarms.models.base import Evidence, Model, Reply, Request, Tokens, estimate_tokens
 from mcp_swarms.models.registry import Models
 from mcp_swarms.models.search.sources import usable_sources
 from mcp_swarms.text import clean, clean_json
 
-# For a bid that we abort, and a reply with no usage: the model is taken to have written no faster
-# than this, seen or unseen, and to have stopped within this long. These can happen on every turn,
-# so counting each at its output limit would soon use up the budget.
-_MOST_TOKENS_PER_SECOND, _SECONDS_TO_STOP = 500, 1
-# The provider may have finished the reply while something between us timed out.
-_TIME_OUTS = (408, 504, 524)
 _SECONDS_TO_CACHE = 1
 # Some chat templates open the tag themselves. One that is quoted, or in code, is only mentioned.
 _THINKING = re.compile(
@@ -60,7 +54,7 @@ class Sender:
         self._partial = question.partial or PartialOutput(lambda: None)
         self._sent_at = self._first_text_at = 0.0
         self._text = ""
-        self._early_usage: Tokens | None = None
+        self._evidence = Evidence()
 
     async def send(self) -> Reply | None:
         """The reply, or None if the question's `partial` aborted it. Raises `ProviderError`."""
@@ -72,9 +66,11 @@ class Sender:
             )
             async with limit.slot():
                 budget.check_open(reserved=True)
-                usage = self._usage(Tokens(self._size), estimated=True)
                 sent = Attempt(
-                    agent_name=self._name, model=self._model.name, usage=usage, at_most_usd=room.usd
+                    agent_name=self._name,
+                    model=self._model.name,
+                    usage=usage_of(self._model, Tokens(self._size), estimated=True),
+                    at_most_usd=room.usd or room.likely_usd or None,
                 )
                 journal.add(sent)
                 ended: Reply | ProviderError | None = None
@@ -88,15 +84,18 @@ class Sender:
                         ended = error
                         raise
                     finally:
-                        usage, at_most = self._cost(ended, room)
-                        charge = Charge(attempt=sent.seq, usage=usage, at_most_usd=at_most)
+                        bill = self._bill(ended, room)
+                        charge = Charge(
+                            attempt=sent.seq, usage=bill.usage, at_most_usd=bill.at_most_usd
+                        )
                         charge.then = self._state_after(ended)
                         journal.add(charge)
                         budget.charge(self._model, charge)
-                        note_usage(self._model, usage)
+                        note_usage(self._model, bill.usage)
 
     async def _complete(self) -> Reply | None:
-        request, timeout = self.request, self._context.models.settings.call_timeout_seconds
+        request = replace(self.request, evidence=self._evidence)
+        timeout = self._context.models.settings.call_timeout_seconds
         if request.listener:
             request = replace(
                 request, listener=self._on_text, on_usage=self._on_usage, on_output=self._on_reply
@@ -135,7 +134,7 @@ class Sender:
         return self._question.as_draft(cleaned(Reply(self._text)).text)
 
     def _on_usage(self, tokens: Tokens) -> None:
-        self._early_usage = tokens
+        self._evidence.tokens = self._evidence.tokens or tokens
         # The input has been read, though hidden thinking may keep the stream silent for long.
         asyncio.get_running_loop().call_later(_SECONDS_TO_CACHE, self._on_reply)
 
@@ -148,80 +147,32 @@ class Sender:
         goes_on = called and not question.output and question.final_tool not in called
         return "waiting" if goes_on or ended.paused else "done"
 
-    def _cost(
-        self, ended: Reply | ProviderError | None, room: Reservation
-    ) -> tuple[Usage, float | None]:
-        """The usage and, if that is an estimate, the most that the request can have cost."""
+    def _bill(self, ended: Reply | ProviderError | None, room: Reservation) -> Bill:
+        model, evidence, now = self._model, self._evidence, time.monotonic()
         if not self._sent_at:
-            return self._usage(Tokens(), calls=0), None
-        if isinstance(ended, ProviderError) and not self._may_be_billed(ended):
-            return self._usage(Tokens(), calls=int(ended.delivered or not ended.status)), None
+            return Bill(usage_of(model, Tokens(), calls=0))
+        if self._text and not evidence.pieces:  # The back end keeps no evidence of its own.
+            evidence.has_begun, evidence.pieces = True, [self._text]
         if isinstance(ended, Reply) and (ended.tokens or ended.cost_usd is not None):
-            tokens = ended.tokens or Tokens(self._size, estimate_tokens(self._text))
-            usage = self._usage(tokens, estimated=not ended.tokens)
-            terms = self._model.traits.search
-            fees = terms.fees(ended.searches) if terms else 0
-            if ended.cost_usd is not None:
-                usage.cost_usd = ended.cost_usd
-            elif usage.cost_usd is not None:
-                usage.cost_usd += fees
-            if ended.tokens and not room.searches:  # Pages would pass for the request's own size.
-                self._learn(ended.tokens)
-            return usage, fees if fees and usage.cost_usd is None else None
-        usage, at_most = self._unreported_cost(ended, room)
-        return usage, room.usd if room.searches else at_most  # It may have made every search.
-
-    def _unreported_cost(
-        self, ended: Reply | ProviderError | None, room: Reservation
-    ) -> tuple[Usage, float | None]:
-        model, limit, now = self._model, self.request.max_tokens, time.monotonic()
+            evidence.tokens, evidence.cost_usd = ended.tokens, ended.cost_usd
+            evidence.is_final = True
+        estimates, written = self._context.estimates, estimate_tokens(evidence.written)
         silence = 0 if isinstance(ended, Reply) else (self._first_text_at or now) - self._sent_at
-        written, estimates = estimate_tokens(self._text), self._context.estimates
         guess = estimates.guess(model.name, self._name, self._size, written, silence, self._cached)
-        if early := self._early_usage:
-            self._learn(early)
-            guess = replace(early, output=guess.output)
-        is_lost = isinstance(ended, ProviderError) and ended.status in (None, *_TIME_OUTS)
-        is_closed = self.request.listener and not is_lost
-        is_over = isinstance(ended, Reply) or (isinstance(ended, ProviderError) and ended.kind)
-        if room.usd and not (is_over or (is_closed and model.traits.billing_stops_on_close)):
+        is_closed_bid = ended is None and self._partial.early_result is not None
+        closed_after = now - self._sent_at if is_closed_bid else None
+        bill = bill_for(model, room, ended, evidence, guess, closed_after)
+        if bill.usage.input_tokens:
+            estimates.note_request(self._name, self._size)
+        if evidence.tokens and not room.searches:  # Pages would pass for the request's own size.
+            estimates.learn(model.name, self._size, evidence.tokens)
+            self._context.budget.sizes.learn(model, self.request, evidence.tokens.input)
+        if bill.is_assumed:
             self._context.journal.warn(
-                f"A call to {model.name} ended before its reply did. The provider may bill the "
-                "whole reply, so the cost counts it at its output limit."
+                f"A call to {model.name} ended without a usable report of its usage. The provider "
+                "may bill the whole reply, so the cost counts it at its output limit (max_tokens)."
             )
-            return self._usage(replace(guess, output=limit), estimated=True), room.usd
-        output = self._most_output(ended)
-        at_most = highest_price(model, room.input_tokens, output)
-        if early:
-            at_most = model.cost(replace(early, output=output))
-        return self._usage(replace(guess, output=min(limit, guess.output)), estimated=True), at_most
-
-    def _most_output(self, ended: Reply | ProviderError | None) -> int:
-        is_aborted = ended is None and self._partial.early_result is not None
-        if not (is_aborted or isinstance(ended, Reply)):
-            # The provider may have finished unseen, or never learn that the connection broke.
-            return self.request.max_tokens
-        seconds = time.monotonic() - self._sent_at + _SECONDS_TO_STOP
-        written = most_tokens(self._text) + int(seconds * _MOST_TOKENS_PER_SECOND)
-        return min(self.request.max_tokens, written)
-
-    def _may_be_billed(self, error: ProviderError) -> bool:
-        is_rejection = error.status not in (None, *_TIME_OUTS) and error.kind != "bad_generation"
-        return error.delivered and not (is_rejection and not self._text and not self._early_usage)
-
-    def _learn(self, tokens: Tokens) -> None:
-        self._context.estimates.learn(self._model.name, self._name, self._size, tokens)
-        self._context.budget.sizes.learn(self._model, self.request, tokens.input)
-
-    def _usage(self, tokens: Tokens, estimated: bool = False, calls: int = 1) -> Usage:
-        return Usage(
-            calls=calls,
-            input_tokens=tokens.input,
-            cached_tokens=tokens.cached,
-            output_tokens=tokens.output,
-            cost_usd=self._model.cost(tokens),
-            estimated=estimated,
-        )
+        return bill
 
 
 def cleaned(reply: Reply) -> Reply:

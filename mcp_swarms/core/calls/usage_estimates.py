@@ -18,10 +18,13 @@ class UsageEstimates:
         self._caching: set[str] = set()
         self._last_request: dict[str, tuple[int, float]] = {}
 
-    def learn(self, model: str, agent: str, size: int, reported: Tokens) -> None:
+    def learn(self, model: str, size: int, reported: Tokens) -> None:
         self._tokens_per_size[model] = reported.input / max(size, 1)
         if reported.cached or reported.cache_written:
             self._caching.add(model)
+
+    def note_request(self, agent: str, size: int) -> None:
+        """The provider has read this request, and may have cached it."""
         self._last_request[agent] = size, time.monotonic()
 
     def guess(
@@ -33,7 +36,6 @@ class UsageEstimates:
         """
         scale, now = self._tokens_per_size.get(model, 1), time.monotonic()
         earlier, sent_at = self._last_request.get(agent, (0, now))
-        self._last_request[agent] = size, now
         # An agent's request starts with its previous one.
         repeated = int(min(earlier, size) * scale)
         is_cached = model in self._caching and now - sent_at < _CACHE_SECONDS

@@ -17,7 +17,7 @@ from mcp_swarms.models.clis.claude import Claude
 from mcp_swarms.models.clis.codex import Codex
 from mcp_swarms.models.clis.gemini import Gemini
 from mcp_swarms.models.clis.locate import find
-from mcp_swarms.models.clis.program import Output, Program, ProgramError
+from mcp_swarms.models.clis.program import Output, Program
 from mcp_swarms.models.pricing import prices
 from mcp_swarms.models.profiles import Profile
 from mcp_swarms.settings import ModelSettings, Settings
@@ -83,10 +83,14 @@ class CliModel:
             report = self._program.read(output)
         except (LookupError, TypeError, AttributeError):  # A new version has changed its format.
             report = None
-        if report is None:
-            raise errors.crash_error(self.name, self._program, output)
-        if isinstance(report, ProgramError):
-            raise errors.reported_error(self.name, self._program, report)
+        if not isinstance(report, Reply):
+            if report is None:
+                failure = errors.crash_error(self.name, self._program, output)
+            else:
+                failure = errors.reported_error(self.name, self._program, report)
+            if request.evidence and failure.status == errors.FAILED_DEPENDENCY:
+                request.evidence.was_rejected = False  # That status is ours, and not its service's.
+            raise failure
         if request.searches and not report.searches and self._program.if_no_search:
             report = replace(report, search_errors=(self._program.if_no_search,))
         if escape := self._program.escape:  # The model may quote what it was sent.

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_swarms.errors import NoStreamError, ProviderError
-from mcp_swarms.models.base import Capabilities, Request, Tokens
+from mcp_swarms.models.base import Capabilities, Reply, Request, Tokens
 from mcp_swarms.models.http.chat_format import Stream
+from mcp_swarms.models.http.meter import Meter
 from mcp_swarms.models.http.provider_errors import ErrorReader
+from mcp_swarms.models.http.response_hooks import metered
 from mcp_swarms.models.pricing import bundled_table, prices, token_counts
 from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.pricing.listed_price import ListedPrice
@@ -56,6 +58,25 @@ class ApiModel(ABC):
     @abstractmethod
     def _read_table(self) -> None:
         """It blocks."""
+
+    async def complete(self, request: Request) -> Reply:
+        meter = Meter(request, self.profile)
+        try:
+            with metered(meter):
+                reply = await self._complete(request)
+        except ProviderError:
+            if not meter.is_malformed:
+                raise
+        if meter.has_failed:  # A client would pass off what there is as the whole reply.
+            problem = f"{self.name} gave up on its reply ({meter.finish_reason})."
+            raise ProviderError(problem, 500, kind="bad_generation" if meter.is_malformed else None)
+        if meter.ignored_stream:
+            self.traits = replace(self.traits, streams=False, billing_stops_on_close=False)
+        return meter.corrected(reply)
+
+    @abstractmethod
+    async def _complete(self, request: Request) -> Reply:
+        """Ask through a client that has the hooks of `response_hooks`."""
 
     def cost(self, tokens: Tokens) -> float | None:
         if self._price:

@@ -1,18 +1,17 @@
 """Requests and replies in the chat-completions format, which both HTTP back ends speak."""
 
 import json
-import math
 import uuid
 from dataclasses import replace
 from typing import Any
 
-from mcp_swarms.models.base import Reply, Request, Tokens, ToolCall, Turn
+from mcp_swarms.models.base import Reply, Request, ToolCall, Turn
 from mcp_swarms.models.http.responses_format import ITEMS, without_nulls
+from mcp_swarms.models.http.usage_reports import billed_usd, chat_tokens
 from mcp_swarms.models.profiles import Profile
 from mcp_swarms.models.search.anthropic import restore_blocks
 
-_TICKS_PER_USD = 10**10
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _OUTPUT_FIELDS = {"content", "tool_calls", "reasoning", "reasoning_content"}
 
 
@@ -95,10 +94,10 @@ def reply(response: dict[str, Any], profile: Profile) -> Reply:
     return Reply(
         text=message.get("content") or "",
         tool_calls=calls,
-        tokens=_tokens(usage),
-        cut_off=str(choice.get("finish_reason")).lower() in _CUT_OFF,
+        tokens=chat_tokens(usage),
+        cut_off=str(choice.get("finish_reason")).lower() in CUT_OFF,
         echo={name: fields[name] for name in echoed if fields.get(name)},
-        cost_usd=_cost(usage, profile),
+        cost_usd=billed_usd(usage, profile),
         refusal=_explanation(fields) or _safety_stop(choice, profile),
     )
 
@@ -168,9 +167,9 @@ class Stream:
         if not usage:
             return
         usage = usage if isinstance(usage, dict) else usage.model_dump(warnings=False)
-        if (cost := _cost(usage, self._profile)) is not None:
+        if (cost := billed_usd(usage, self._profile)) is not None:
             self._cost = cost
-        if self._on_usage and (tokens := _tokens(usage)):
+        if self._on_usage and (tokens := chat_tokens(usage)):
             self._on_usage(tokens)
             self._on_usage = None
 
@@ -240,41 +239,3 @@ def _safety_stop(choice: dict[str, Any], profile: Profile) -> str | None:
         if reason in profile.refusal_reasons:
             return f"The provider blocked the reply ({reason})."
     return None
-
-
-def _tokens(usage: dict[str, Any]) -> Tokens | None:
-    if not (read := _count(usage, "prompt_tokens")):  # LiteLLM fills in zeros for missing usage.
-        return None
-    details = usage.get("prompt_tokens_details") or {}
-    written = _count(usage, "completion_tokens")
-    reasoning = _count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
-    # xAI leaves reasoning out of `completion_tokens`, which shows in the total.
-    if usage.get("total_tokens") == read + written + reasoning:
-        written += reasoning
-    return Tokens(
-        input=read,
-        output=written,
-        cached=_count(details, "cached_tokens"),
-        cache_written=_count(details, "cache_write_tokens")
-        or _count(usage, "cache_creation_input_tokens"),
-    )
-
-
-def _count(usage: dict[str, Any], name: str) -> int:
-    return max(int(usage.get(name) or 0), 0)
-
-
-def _cost(usage: dict[str, Any], profile: Profile) -> float | None:
-    if profile.cost_field == "none":
-        return None
-    if profile.cost_field == "cost_in_usd_ticks" and _is_amount(usage.get("cost_in_usd_ticks")):
-        return float(usage["cost_in_usd_ticks"] / _TICKS_PER_USD)
-    amounts = [usage.get("cost")]  # LiteLLM also turns ticks into this.
-    if usage.get("is_byok"):  # With the user's own key at the vendor, `cost` is only the fee.
-        amounts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
-    known = [float(amount or 0) for amount in amounts if _is_amount(amount)]
-    return sum(known) if len(known) == len(amounts) else None
-
-
-def _is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < math.inf

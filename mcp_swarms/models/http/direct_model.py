@@ -16,6 +16,7 @@ from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.base import Notify, Reply, Request
 from mcp_swarms.models.http import chat_format, responses_format
 from mcp_swarms.models.http.api_model import ApiModel
+from mcp_swarms.models.http.meter import error_in
 from mcp_swarms.models.http.openai_clients import Clients, client_library
 from mcp_swarms.models.pricing import bundled_table, prices
 from mcp_swarms.models.pricing.dated_list import DatedList
@@ -32,7 +33,6 @@ _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _O_SERIES = re.compile(r"(ft:)?o\d\b")
 # The first chunks hold a bid's score, which decides whether the rest is wanted.
 _URGENT_CHUNKS, _BATCH_SECONDS, _WAITED_SECONDS = 20, 0.03, 0.001
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class DirectModel(ApiModel):
@@ -63,7 +63,7 @@ class DirectModel(ApiModel):
         self._only_responses |= info.get("mode") == "responses"
         self._gpt = _gpt_version(info.get("alias_of") or self._route)
 
-    async def complete(self, request: Request) -> Reply:
+    async def _complete(self, request: Request) -> Reply:
         await self.load(lambda notice: None)
         chat = chat_format.parameters(request, self.profile)
         chat |= {"model": self._model, "extra_body": deepcopy(self._facts.extra_body)}
@@ -119,9 +119,7 @@ class DirectModel(ApiModel):
     async def _last_response(self, request: Request, events: Any) -> Any:
         stream, response = chat_format.Stream(request, self.profile), None
         async for event in events:
-            if event.get("type") == "error":
-                raise _Rejected(event)
-            if event.get("type") in _LAST_EVENTS:
+            if _checked(event).get("type") in responses_format.LAST_EVENTS:
                 response = event["response"]
             stream.add(responses_format.chunk_of(event))
         if response is None:
@@ -185,11 +183,9 @@ def _gpt_version(name: str) -> tuple[int, int]:
 
 def _checked(answer: object, needed: str | None = None) -> Json:
     """Some servers report a failure under the status 200."""
-    match answer:
-        case {"error": error} | {"choices": [{"error": error}]} if error:
+    if isinstance(answer, dict):
+        if error := error_in(answer):
             raise _Rejected(error)
-        case {"choices": [{"finish_reason": "abort" | "error"}]}:
-            raise _Rejected("The server gave up on the reply")
-        case dict() if not needed or answer.get(needed):
+        if not needed or answer.get(needed):
             return answer
     raise ValueError(f"its reply is not in OpenAI's format. Check base_url. It sent: {answer}")

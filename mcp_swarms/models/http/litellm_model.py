@@ -20,6 +20,7 @@ from mcp_swarms.models.http.network import bypass_proxy_where_due
 from mcp_swarms.models.http.ollama import ollama_address, ollama_facts
 from mcp_swarms.models.http.ollama_context import OllamaContext
 from mcp_swarms.models.http.provider_errors import usable_models
+from mcp_swarms.models.http.response_hooks import with_hooks
 from mcp_swarms.models.pricing import clock, openrouter, prices, token_counts
 from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.search import originals
@@ -47,6 +48,7 @@ def _litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    _add_hooks()
     # It would fail a paid reply that has a long rule of dashes. `max_tokens` ends a real loop.
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 10**9  # type: ignore[attr-defined]
     # Both branches load now what the first calls would load on the event loop.
@@ -57,6 +59,18 @@ def _litellm() -> Any:
     else:
         litellm.token_counter(text="")
     return litellm
+
+
+def _add_hooks() -> None:
+    """LiteLLM takes no hooks, so we add them in the two places where it gets an HTTP client."""
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+    from litellm.llms.openai.common_utils import BaseOpenAILLM
+
+    handler: Any = AsyncHTTPHandler
+    openai: Any = BaseOpenAILLM
+    own, for_openai = handler.client, openai._get_async_http_client
+    handler.client = own.getter(lambda self: with_hooks(own.fget(self)))
+    openai._get_async_http_client = staticmethod(lambda *a, **k: with_hooks(for_openai(*a, **k)))
 
 
 def price_table() -> Table:
@@ -168,7 +182,7 @@ class LiteLLMModel(ApiModel):
             return token_counts.count_at_anthropic(call)
         return token_counts.count_at_gemini(call)
 
-    async def complete(self, request: Request) -> Reply:
+    async def _complete(self, request: Request) -> Reply:
         arguments = self._arguments(request)
         if request.search_limit and self.traits.search:
             search = SEARCHES[self.profile.search](request)

@@ -12,6 +12,7 @@ from typing import Any
 
 from mcp_swarms.models.http import slow_imports
 from mcp_swarms.models.http.network import bypass_proxy_where_due
+from mcp_swarms.models.http.response_hooks import with_hooks
 
 # A client checks each of its connections whenever a request starts or ends, so we use several.
 _REQUESTS_PER_CLIENT = 8
@@ -66,5 +67,5 @@ class Clients:
             default_headers={"Authorization": f"Bearer {key}"} | self._headers,
             max_retries=0,  # Hidden retries would multiply the run's own.
             timeout=None,  # The run has its own.
-            http_client=openai.DefaultAsyncHttpxClient(verify=certificates),
+            http_client=with_hooks(openai.DefaultAsyncHttpxClient(verify=certificates)),
         )

@@ -2,14 +2,12 @@
 
 from typing import Any
 
+from mcp_swarms.models.http.usage_reports import as_chat_usage
+
 #: The field of `Reply.echo` that holds a reply's output items, in their order.
 ITEMS = "response_items"
 Json = dict[str, Any]
-_USAGE_FIELDS = {
-    "input_tokens": "prompt_tokens",
-    "input_tokens_details": "prompt_tokens_details",
-    "output_tokens": "completion_tokens",
-}
+LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def input_items(messages: list[Json]) -> list[Json]:
@@ -84,10 +82,9 @@ def completion_of(response: Json) -> Json:
         ITEMS: items,
     }
     reason = (response.get("incomplete_details") or {}).get("reason") or "stop"
-    usage = response.get("usage") or {}
     return {
         "choices": [{"message": message, "finish_reason": reason}],
-        "usage": usage | {chat: usage.get(own) for own, chat in _USAGE_FIELDS.items()},
+        "usage": as_chat_usage(response.get("usage") or {}),
     }
 
 

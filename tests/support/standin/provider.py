@@ -11,6 +11,7 @@ from aiohttp import web
 
 from tests.support.standin import billing, search
 from tests.support.standin.cache import PromptCache, has_too_many_marks
+from tests.support.standin.generated import Generated
 from tests.support.standin.streams import stream
 from tests.support.standin.thinking import BoundThinking
 from tests.support.standin.wires import WIRES, Say, read_anthropic, read_gemini
@@ -143,6 +144,8 @@ class Provider:
             while True:
                 await response.write(b" ")
                 await asyncio.sleep(0.1)
+        if isinstance(answer, Generated):
+            return await answer.send(request, call)
         say = (billing.metered if self.meters else _metered)(call, self._as_say(call, answer))
         call.output_tokens = say.output_tokens
         if self.meters:

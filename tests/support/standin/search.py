@@ -66,6 +66,9 @@ def limited(call, say):
         totals = itertools.accumulate(search.tokens for search in made)
         call.page_tokens = sum(say.input_tokens + pages for pages in totals)
     written = say.cache_written and say.cache_written + call.page_tokens
+    if call.wire == "anthropic":  # The model writes each query.
+        call.output_tokens += 5 * (len(made) + say.paused)
+        say = replace(say, output_tokens=call.output_tokens)
     return replace(
         say, searches=made, cache_written=written, input_tokens=say.input_tokens + call.page_tokens
     )

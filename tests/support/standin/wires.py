@@ -30,6 +30,9 @@ class Call:
     #: How much of a streamed answer was sent.
     streamed: str = ""
     refused: bool = False
+    #: For a generated answer: whether all of a usable one was sent, and what it was made of.
+    sent_whole: bool = False
+    plan: object = None
     #: The length of the whole answer, once it is known.
     output_tokens: int | None = None
     #: The most web searches that the request allows: 0 without the tool, `inf` without a limit.
