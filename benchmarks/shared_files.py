@@ -26,7 +26,7 @@ _FAULT = "    return total / count"
 async def measure(repeats: int) -> AsyncIterator[tuple[str, Sample]]:
     provider = Provider()
     with tempfile.TemporaryDirectory() as folder:
-        _write_code(Path(folder))
+        write_code(Path(folder))
         variables = provider.environment | {"MCP_SWARMS_ROOTS": folder, "MCP_SWARMS_MODEL": MODEL}
         agents = [
             {"agent_name": script.name(agent), "system_prompt": script.system_prompt(agent)}
@@ -39,12 +39,12 @@ async def measure(repeats: int) -> AsyncIterator[tuple[str, Sample]]:
                 await ours.run("send_message", message="Warm up.")
                 for _ in range(repeats):
                     for tool, arguments in calls.items():
-                        yield tool, await _one_run(ours, provider, tool, arguments)
+                        yield tool, await one_run(ours, provider, tool, arguments)
         finally:
             provider.close()
 
 
-async def _one_run(ours: Server, provider: Provider, tool: str, given: Json) -> Sample:
+async def one_run(ours: Server, provider: Provider, tool: str, given: Json) -> Sample:
     #: For each reply that has begun, how many waits for a first token led up to it.
     depths = [0]
 
@@ -97,7 +97,7 @@ def _attached_tokens(call: Call) -> int:
     return sum(billing.tokens(text, call.wire) for text in texts if _FAULT in text)
 
 
-def _write_code(folder: Path) -> None:
+def write_code(folder: Path) -> None:
     rng = random.Random(0)
     for number in range(FILES):
         text = f"def mean{number}(total, count):\n{_FAULT}\n"

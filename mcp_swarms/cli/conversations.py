@@ -18,8 +18,9 @@ from mcp_swarms.cli.progress import print_json, watch
 from mcp_swarms.cli.stdin import piped_text
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
+from mcp_swarms.results.estimate import details
 from mcp_swarms.results.index import Listed
-from mcp_swarms.results.markdown import dollars, estimate_lines, line_up, transcript
+from mcp_swarms.results.markdown import dollars, line_up, transcript
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.service import Runs
@@ -80,8 +81,13 @@ def print_estimate(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(result)
         return
-    assert result.estimate
-    for line in (f"Agents: {line_up(result)}", *estimate_lines(result.estimate)):
+    estimate = result.estimate
+    assert estimate
+    Display().line(estimate.summary, "bold")
+    lines = [estimate.basis, f"Agents: {line_up(result)}", *details(estimate)]
+    if not estimate.fits:
+        lines.append("A long run would stop early. --max-cost-usd and --max-calls set the limits.")
+    for line in filter(None, lines):
         Display().line(log_text(line))
     for warning in result.warnings:
         Display(stderr=True).line(log_text(warning), "yellow")

@@ -27,6 +27,8 @@ class PatternResult:
 
 class Pattern(Strict):
     span_name: ClassVar[str]
+    #: A dry run learns only from earlier runs that had the same values for these options.
+    variant_options: ClassVar[tuple[str, ...]] = ()
 
     def check(self, agents: Sequence[AgentSpec]) -> None:
         """Refuse agents that this pattern cannot work with."""

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from mcp_swarms.core.activity import summary
 from mcp_swarms.core.conversation import PublicMessage, heading
-from mcp_swarms.core.estimate import Estimate
 from mcp_swarms.core.journal import total
 from mcp_swarms.core.sources import CitedSource
 from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.models.base import Usage
+from mcp_swarms.results.estimate import details
 from mcp_swarms.results.reading import causes, models_by_message
 from mcp_swarms.results.result import Result, Row
 from mcp_swarms.text import counted
@@ -21,7 +21,9 @@ _SAFE_IN_URL = "%/:?#[]@!$&'()*+,;="
 def result_text(result: Result) -> str:
     """Says all that the structured result says, as some clients show their model only this."""
     blocks = [_status(result)]
-    if result.next_step:
+    if result.estimate:  # Its next step begins with the price.
+        blocks.insert(0, inline(f"{result.next_step} {result.estimate.basis}".strip()))
+    elif result.next_step:
         blocks.append(f"**Next:** {result.next_step}")
     blocks += _failures(result)
     if result.answer is not None:
@@ -95,20 +97,6 @@ def spending(usage: Usage) -> str:
     )
 
 
-def estimate_lines(estimate: Estimate) -> list[str]:
-    low, high = estimate.cost_low, estimate.cost_high
-    cost = "unknown. Its calls are"
-    if low is not None and high is not None:
-        cost = f"${low:.4f} to ${high:.4f}. The high end is"
-    return [
-        f"Calls: {estimate.calls_low:,} to {estimate.calls_high:,}",
-        f"Cost: {cost} {'within' if estimate.fits else 'over'} the limits.",
-        f"Input: about {estimate.input_tokens:,} tokens",
-        f"Files: {', '.join(estimate.files) or 'none'}",
-        f"Assumes: {' '.join(estimate.assumes)}",
-    ]
-
-
 def dollars(usd: float | None) -> str:
     return "cost unknown" if usd is None else f"${usd:.4f}"
 
@@ -134,7 +122,7 @@ def _status(result: Result) -> str:
         f"Usage: {spending(result.usage)}",
     ]
     if result.estimate:
-        lines = [lines[0], lines[2], *estimate_lines(result.estimate)]
+        lines = [lines[0], lines[2], *details(result.estimate)]
     if result.activity:
         lines.insert(1, f"Activity: {summary(result.activity)}")
     items = [f"- {inline(line)}" for line in lines]

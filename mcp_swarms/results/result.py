@@ -133,7 +133,10 @@ def estimated_result(
     plan: Plan, conversation_id: str | None, estimate: Estimate, warnings: list[str]
 ) -> Result:
     """A dry run's. It has an id only if it would continue a conversation."""
-    step = "Nothing was spent or stored. To run it, make the same call without dry_run."
+    step = (
+        f"{estimate.summary} Nothing was spent or stored. To run it, make the same call without "
+        "dry_run."
+    )
     if not estimate.fits:
         step += (
             f" It may stop early, at max_cost_usd={plan.limits.max_cost_usd:g} or "

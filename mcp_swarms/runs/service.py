@@ -26,6 +26,7 @@ from mcp_swarms.runs.identity import request_digests
 from mcp_swarms.runs.interjections import READ_INTERVAL_SECONDS, check_open
 from mcp_swarms.runs.local import LocalExecutor, RunPool
 from mcp_swarms.runs.owner import current_owner
+from mcp_swarms.runs.past_runs import PastRuns
 from mcp_swarms.runs.planner import PlannedRun, Planner
 from mcp_swarms.runs.reader import RunReader
 from mcp_swarms.settings import Settings
@@ -99,13 +100,20 @@ class Runs(RunReader):
     async def estimate(self, start: StartArguments) -> Result:
         """A dry run."""
         planned = await self._draft(start, attached := await self._attached(start))
-        estimator = await Estimator.of(planned, self.models)
         warnings = [*start.warnings, *attached.warnings]
+        try:
+            estimator = await Estimator.of(planned, self.models, self.past_runs())
+        except StoreError as error:
+            warnings.insert(0, f"Your earlier runs could not be read. {error}")
+            estimator = await Estimator.of(planned, self.models)
         if estimator.unpriced:
             names = ", ".join(estimator.unpriced)
             warnings.insert(0, f"No price is known for {names}, so the cost leaves that out.")
         estimate = await in_thread(estimator.estimate)
         return estimated_result(planned.plan, start.common.conversation_id, estimate, warnings)
+
+    def past_runs(self) -> PastRuns:
+        return PastRuns(self._store, self._planner)
 
     async def drain(self, handle: RunHandle, seconds: float) -> None:
         """Before closing: send no more of the run's calls, and wait for those in flight."""

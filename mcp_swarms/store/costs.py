@@ -1,5 +1,6 @@
 """What calls have cost, added up as their entries are stored. Deleting refunds nothing."""
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,8 +10,8 @@ import sqlalchemy as sa
 
 from mcp_swarms.core.journal import Attempt, Charge, Entry
 from mcp_swarms.models.base import Usage
-from mcp_swarms.store.records import Grouping, Spent, StoredRun
-from mcp_swarms.store.schema import costs, entries
+from mcp_swarms.store.records import Grouping, Plan, Spent, StoredRun
+from mcp_swarms.store.schema import conversations, costs, entries, runs
 
 _ADD_SPENDING = sa.text(
     "INSERT INTO spending (conversation_id, run, day, owner, usd) "
@@ -73,6 +74,27 @@ def of_conversations(db: sa.Connection, ids: Sequence[str]) -> dict[str, float |
     column = costs.c.conversation_id
     query = sa.select(column, *_SUMS).where(column.in_(ids)).group_by(column)
     return {row[0]: _spent(*row).cost_usd for row in db.execute(query)}
+
+
+def completed_runs(
+    db: sa.Connection, owner: str, pattern: str, model: str, most: int
+) -> dict[tuple[str, int], Plan]:
+    """The plans of those that called `model`, by conversation and number, newest first."""
+    called = sa.exists().where(
+        costs.c.conversation_id == runs.c.conversation_id,
+        costs.c.run == runs.c.number,
+        costs.c.model == model,
+    )
+    query = (
+        sa.select(runs.c.conversation_id, runs.c.number, runs.c.plan)
+        .join(conversations)
+        .where(conversations.c.owner == owner, runs.c.pattern == pattern)
+        .where(runs.c.status == "completed", called)
+        .order_by(conversations.c.updated_at.desc(), runs.c.number.desc())
+        .limit(most)
+    )
+    rows = db.execute(query)
+    return {(id, number): Plan.model_validate(json.loads(plan)) for id, number, plan in rows}
 
 
 def today() -> str:

@@ -23,6 +23,7 @@ from mcp_swarms.store.records import (
     History,
     IdempotencyKey,
     Lease,
+    Plan,
     RunUpdate,
     Snapshot,
     Spent,
@@ -230,6 +231,11 @@ class Store:
 
     async def spent(self, owners: Sequence[str], since: str, by: Grouping) -> list[Spent]:
         return await self._read(lambda db: costs.spent(db, owners, since, by))
+
+    async def completed_runs(
+        self, owner: str, pattern: str, model: str, most: int
+    ) -> dict[tuple[str, int], Plan]:
+        return await self._read(lambda db: costs.completed_runs(db, owner, pattern, model, most))
 
     async def history(self, owner: str, conversation_id: str) -> History:
         return await self._read(lambda db: queries.history(db, owner, conversation_id))

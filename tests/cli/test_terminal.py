@@ -125,7 +125,8 @@ def test_piped_output_keeps_each_reply_its_speakers(cli, provider):
 
 def test_a_dry_run_is_free_and_list_and_spend_show_what_a_real_one_cost(cli, provider):
     code, out, _ = cli("run", "roundrobin", "Go", "--args", PAIR, "--dry-run")
-    assert (code, "Calls: 2 to 2\nCost: $" in out, provider.calls) == (0, True, [])
+    assert (code, "\nCalls: 2\n" in out, provider.calls) == (0, True, [])
+    assert re.match(r"Likely \$0\.\d\d\. It stops at your limit of \$5\.\n", out)
     code, _, err = cli("run", "roundrobin", "Go", "--args", PAIR, "--max-calls", "1")
     cost = re.search(r"\$[\d.]+", err)[0]
     (listed,) = cli("list")[1].splitlines()

@@ -153,7 +153,7 @@ def test_a_finished_review_is_printed_again_for_free(cli, provider):
 
 def test_a_dry_run_prints_the_price_and_stores_nothing(cli, provider):
     code, out, _ = cli("review", "--dry-run", "--team", "red_team", "-m", "gpt-5.4")
-    assert (code, "Files: pay.py" in out, "Cost: $" in out, provider.calls) == (0, True, True, [])
+    assert (code, "Files: pay.py" in out, "Likely $" in out, provider.calls) == (0, True, True, [])
     assert json.loads(cli("review", "--dry-run", "--json")[1])["status"] == "estimated"
     assert cli("list")[1] == ""
 

@@ -58,6 +58,9 @@ async def test_the_bill_lies_within_a_dry_runs_range(swarm, provider, tool, opti
     estimate, usage = dry["estimate"], (await swarm.call(tool, **call))["usage"]
     assert estimate["calls_low"] <= len(provider.calls) <= estimate["calls_high"]
     assert 0 < estimate["cost_low"] <= usage["cost_usd"] <= estimate["cost_high"]
+    assert estimate["cost_low"] < estimate["cost_likely"] < estimate["cost_high"]
+    learned = (await swarm.call(tool, **call, dry_run=True))["estimate"]
+    assert learned["cost_likely"] == pytest.approx(usage["cost_usd"], rel=0.1)
 
 
 async def test_a_dry_run_names_the_files_the_unpriced_and_a_budget_that_is_too_small(

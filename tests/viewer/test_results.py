@@ -133,10 +133,9 @@ async def test_a_dry_run_shows_its_estimate_and_not_the_run_before(chat, provide
     await chat.call("aggregate", task=QUESTION, dry_run=True, **asked)
     estimate = (await chat.result())["estimate"]
     await chat.expect("#status").to_have_text("Dry run")
-    await chat.expect("dd >> nth=0").to_have_text(
-        f"${estimate['cost_low']:.4f} to ${estimate['cost_high']:.4f}"
-    )
-    await chat.expect(".estimate .mark").to_have_text("may exceed the limits")
+    await chat.expect(".estimate .price").to_have_text(estimate["summary"])
+    await chat.expect("dd >> nth=0").to_have_text(str(estimate["calls_high"]))
+    await chat.expect(".estimate .mark").to_have_text("may stop early")
     await chat.expect(".files li").to_have_text(["<i>.md"])
     await chat.expect(".turn").to_have_count(0)
     await chat.check_layout("estimate")

@@ -67,8 +67,14 @@ class Aggregate(Pattern):
     ) -> Sequence[ExpectedCalls]:
         read = len(agents) + (1 if self.analysis else 0)
         longest = max(2 * self.synthesis_words, LONGEST_REPLY)
-        last = ExpectedCalls(self.last_steps(agents), replies_read=read, longest_reply=longest)
-        return [ExpectedCalls(agents), last]
+        last = ExpectedCalls(
+            self.last_steps(agents),
+            replies_read=read,
+            likely_reply=self.synthesis_words * 4 // 3,
+            longest_reply=longest,
+        )
+        closed = "A call that the quorum closes may be counted at its whole output limit, on top."
+        return [ExpectedCalls(agents, assumes=closed if self.quorum else ""), last]
 
     async def execute(self, run: Run) -> PatternResult:
         answers = await independent_answers(run, self.quorum)

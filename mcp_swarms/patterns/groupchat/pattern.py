@@ -22,7 +22,7 @@ GROUP_CHAT_BRIEFING = (
     "new point or a correction. Score low if you would only agree or repeat."
 )
 # With a little reasoning before it.
-_SCORE_TOKENS = 300
+_LIKELY_SCORE_TOKENS, _SCORE_TOKENS = 100, 300
 CONCLUDE = (
     "The discussion is over. State its verdict and the reasons that decided it. Then give the "
     "dissent: who still disagrees, and why. If nobody does, say so."
@@ -31,6 +31,7 @@ CONCLUDE = (
 
 class GroupDiscussion(Pattern):
     span_name = "GroupChat.run"
+    variant_options = ("bidding",)
 
     max_loops: int = Field(
         20, ge=1, le=MAX_LOOPS, description="Most messages, task included, 1-1000. Default 20."
@@ -75,8 +76,17 @@ class GroupDiscussion(Pattern):
         read, least = max(turns - 1, 0) / 2, min(turns, 1)
         # In a race, every bid may be written out before it is known to have lost.
         longest = _SCORE_TOKENS if self.bidding == "score_first" else None
+        bids = ExpectedCalls(
+            agents,
+            least,
+            turns,
+            read,
+            likely_reply=_LIKELY_SCORE_TOKENS,
+            longest_reply=longest,
+            without_tools=True,
+        )
         return [
-            ExpectedCalls(agents, least, turns, read, longest_reply=longest, without_tools=True),
+            bids,
             ExpectedCalls(agents, 0, turns, read, one_of=True),
             ExpectedCalls(self.last_steps(agents), 0, 1, turns),
         ]

@@ -16,6 +16,7 @@ from mcp_swarms.patterns.messaging.message_tools import message_tools
 from mcp_swarms.patterns.messaging.router import Assignment, OpenThreads, Router
 
 _MESSAGES_PER_FLOW = 2
+_ASSUMES = f"Up to {_MESSAGES_PER_FLOW} messages along each flow."
 
 
 class Messaging(Pattern):
@@ -46,7 +47,9 @@ class Messaging(Pattern):
         expected = [ExpectedCalls([agent_named(self.recipient, agents)])]
         for link in sorted(links):  # A message is one more call to each end.
             ends = [agent_named(name, agents) for name in link]
-            expected.append(ExpectedCalls(ends, 0, _MESSAGES_PER_FLOW, 2 * len(links)))
+            expected.append(
+                ExpectedCalls(ends, 0, _MESSAGES_PER_FLOW, 2 * len(links), assumes=_ASSUMES)
+            )
         return expected
 
     async def execute(self, run: Run) -> PatternResult:

@@ -30,6 +30,7 @@ from mcp_swarms.patterns.social.builtin import BUILT_IN, expected_calls
 
 class SocialAlgorithm(Pattern):
     span_name = "SocialAlgorithms.run"
+    variant_options = ("algorithm", "code")
 
     name: str
     function: Callable[..., Any]
