@@ -1,6 +1,7 @@
 """One run for each row of a file."""
 
 import logging
+import re
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from os import PathLike
@@ -13,7 +14,7 @@ from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals.job import Job, JobOptions, OnProgress, open_job
 from mcp_swarms.evals.rows import InputRow, read_rows
 from mcp_swarms.models.base import Notify
-from mcp_swarms.runs.arguments import StartArguments
+from mcp_swarms.runs.arguments import StartArguments, arguments_of, schema_of
 from mcp_swarms.settings import Settings
 from mcp_swarms.threads import wait_for
 from mcp_swarms.validation import validate
@@ -24,6 +25,8 @@ _REPLY_TOKENS = 700
 #: Columns that are no argument, and the names under which they are copied to the row's result.
 _COPIED = {"id": "id", "answer": "known_answer"}
 _NOT_FOR_ROWS = ("conversation_id", "request_id", "dry_run")
+# The mark is between thousands in some countries, and before the decimals in others.
+_AMBIGUOUS_NUMBER = re.compile(r"\s*([1-9]\d{0,2})[.,](\d{3})\s*")
 
 
 def batch(pattern: str, rows: Rows, **options: Any) -> list[dict[str, Any]]:
@@ -92,6 +95,19 @@ def _starts(
         try:
             if wrong := next((name for name in _NOT_FOR_ROWS if values.get(name)), None):
                 raise InvalidInputError(f"Each row runs alone, so leave `{wrong}` out.")
+            _check_numbers(entry, own)
             yield row.place, StartArguments.read(entry, values)
         except InvalidInputError as error:
             raise InvalidInputError(f"{row.place}: {error}") from None
+
+
+def _check_numbers(entry: PatternEntry, values: Mapping[str, Any]) -> None:
+    fields = schema_of(arguments_of(entry.name))["properties"]
+    for name, value in values.items():
+        is_number = fields.get(name, {}).get("type") in ("integer", "number")
+        if is_number and isinstance(value, str) and (found := _AMBIGUOUS_NUMBER.fullmatch(value)):
+            whole, rest = found.groups()
+            small = f"{whole}.{rest}0" if rest[-1] != "0" else f"{float(f'{whole}.{rest}'):g}"
+            raise InvalidInputError(
+                f"`{name}` is {value.strip()}, which is ambiguous. Write {whole}{rest} or {small}."
+            )

@@ -32,11 +32,25 @@ Questions = str | PathLike[str] | Iterable[Mapping[str, Any]]
 MAX_MODELS, MAX_QUESTIONS = 12, 10_000
 _REPLY_TOKENS = 300
 _COLUMNS = ("question", "answer")
-# A decimal comma, other marks between thousands, an exponent, or a date in a local order.
-_FROM_SPREADSHEET = re.compile(
+# A decimal comma, other marks between thousands, or an exponent.
+_LOCAL_NUMBER = (
     r"-?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)"
-    r"|-?\d([.,]\d+)?E[-+]\d+|\d{1,2}[./]\d{1,2}[./]\d{4}"
+    r"|-?\d([.,]\d+)?E[-+]\d+"
 )
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)\.?"
+)
+_DAY = r"\d{1,2}(\.|st|nd|rd|th)?"
+_TIME = r"[ T]\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?"
+# Any form of a date but 2024-03-14. With a day and a year, the month may be in any language.
+_LOCAL_DATE = (
+    r"([^\W\d]+, )?(\d{1,2}[./-] ?\d{1,2}[./-] ?\d{4}|\d{1,2}/\d{1,2}/\d\d|\d\d[.-]\d\d[.-]\d\d"
+    r"|\d{4}[./年]\d{1,2}[./月]\d{1,2}日?"
+    rf"|{_DAY}[ /-](de )?[^\W\d]{{3,}}\.?,?[ /-](de )?\d{{4}}|{_DAY}[ /-]{_MONTH}([ /-]\d\d)?"
+    rf"|{_MONTH}[ -]{_DAY}(,? \d{{4}})?)({_TIME})?|\d{{4}}-\d\d-\d\d{_TIME}"
+)
+_FROM_SPREADSHEET = re.compile(f"{_LOCAL_NUMBER}|{_LOCAL_DATE}", re.IGNORECASE)
 _BALLOT = object_of(
     reason=STRING, choice=STRING | {"description": "Only the final answer, in the fewest words."}
 )

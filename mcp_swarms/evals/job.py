@@ -6,7 +6,7 @@ keeps them out of the user's list.
 """
 
 import asyncio
-import sys
+import logging
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -15,20 +15,24 @@ from dataclasses import dataclass, field, replace
 from pydantic import Field
 
 from mcp_swarms.core.budget import Account, Limits, current_job_budget
-from mcp_swarms.core.journal import Ledger, digest
+from mcp_swarms.core.journal import digest
 from mcp_swarms.errors import InvalidInputError, RunActiveError, SameLimitError
+from mcp_swarms.evals.checks import CheckedRow, RowChecks
 from mcp_swarms.results.result import Result, result_of
 from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
-from mcp_swarms.runs.estimate import Estimator
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.identity import row_digests
 from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Status
+from mcp_swarms.text import counted
 from mcp_swarms.validation import Strict
 
+logger = logging.getLogger("mcp_swarms")
 GRACE_SECONDS = 15
+# The ids that commit fb11646 gave to rows have none.
+_KEY_PREFIX = "row"
 # Finished rows wait in memory for a slower one before them.
 _MOST_ROWS_AHEAD = 500
 
@@ -64,6 +68,9 @@ OnProgress = Callable[[Progress], None]
 @dataclass
 class _Row:
     start: StartArguments
+    checked: CheckedRow
+    #: A hash of what it asks. It is also the conversation's id, unless a release stored the row.
+    key: str
     conversation_id: str
     limits: Limits
     status: Status | None = None
@@ -76,6 +83,7 @@ class Job:
         ceiling = runs.settings.max_cost_usd
         self._account = Account(options.max_cost_usd or min(Limits().max_cost_usd, ceiling))
         self.progress = Progress(max_cost_usd=self._account.limit_usd)
+        self._checks = RowChecks(runs)
         self._rows: list[_Row] = []
         self._to_delete: list[str] = []
         self._active: set[RunHandle] = set()
@@ -84,28 +92,38 @@ class Job:
 
     async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int) -> None:
         """Check each (place, run) and find what is done already. This spends nothing."""
+        stored = await self.runs.row_ids()
+        has_released = any(not key.startswith(_KEY_PREFIX) for key in stored)
         seen: Counter[str] = Counter()
-        stored = set(await self.runs.ids_starting("", sys.maxsize))
         for place, start in rows:
             try:
-                draft = await self.runs.preview(start)
+                files = await self._checks.files(start)
+                checked = await self._checks.check(start, files, reply_tokens)
             except InvalidInputError as error:
                 raise InvalidInputError(f"{place}: {error}" if place else str(error)) from None
-            seen.update(names := row_digests(start, draft.plan, draft.opening.message.files))
-            ids = [digest([name, seen[name]]) for name in names]  # A repeated row is asked again.
-            earlier = next((found for found in ids if found in stored), None)
-            row = _Row(start, earlier or ids[0], self._limits(start, draft.plan.limits))
-            self._rows.append(row)
-            if earlier:
-                await self._find_earlier(row)
-            estimator = await Estimator.of(draft, self.runs.models)
-            self.progress.unpriced.update(estimator.unpriced)
+            listed = [(file.path, file.media_type, text) for file, text in files.digests.items()]
+            released_files = files.attached.files if has_released else None
+            names = row_digests(start, checked.plan, [listed, checked.aliases], released_files)
+            seen.update(names)  # A repeated row is asked again.
+            current, *released = (digest([name, seen[name]]) for name in names)
+            key = _KEY_PREFIX + current
+            earlier = next((stored[k] for k in (key, *released) if k in stored), None)
+            limits = self._limits(start, checked.plan.limits)
+            self._rows.append(_Row(start, checked, key, earlier or key, limits))
+        await self._find_earlier(set(stored.values()))
+        for row in self._rows:
+            self.progress.unpriced.update(row.checked.unpriced)
             if row.status != "completed":
-                self.progress.likely_usd += estimator.likely_cost(reply_tokens)
+                self.progress.likely_usd += row.checked.likely_usd
         self.progress.total, self.progress.reply_tokens = len(self._rows), reply_tokens
+        without_key = [row for row in self._rows if row.status and row.key not in stored]
+        _warn_of_aliases(without_key)
         self._on_progress(self.progress)
-        for conversation_id in self._to_delete:  # Last, as the observer may raise to stop the job.
+        # Last, as the observer may raise to stop the job.
+        for conversation_id in self._to_delete:
             await self.runs.delete(conversation_id)
+        if without_key:
+            await self.runs.set_row_keys({row.conversation_id: row.key for row in without_key})
 
     async def results(self) -> AsyncGenerator[Result | None, None]:
         """Each row's result, in order. None for a row that the budget did not let start."""
@@ -136,18 +154,22 @@ class Job:
         whole = min(self._account.limit_usd, self.runs.settings.max_cost_usd)
         return limits.model_copy(update={"max_cost_usd": whole})
 
-    async def _find_earlier(self, row: _Row) -> None:
-        found = await self.runs.snapshot(RunHandle(row.conversation_id, 1), most=1)
-        if found.run.outcome.status == "running":
-            raise RunActiveError("This job is running in another process. Wait for it, or stop it.")
-        if self._options.fresh:
-            self._to_delete.append(row.conversation_id)
-            return
-        ledger = Ledger(found.entries)
-        row.status, row.cost_usd = found.run.outcome.status, ledger.usage.cost_usd or 0
-        self._account.counted_usd += ledger.counted_usd
-        self.progress.cost_usd += row.cost_usd
-        self.progress.done += row.status == "completed"
+    async def _find_earlier(self, stored: set[str]) -> None:
+        rows = {row.conversation_id: row for row in self._rows if row.conversation_id in stored}
+        for conversation_id, state in (await self.runs.row_states(list(rows))).items():
+            row = rows[conversation_id]
+            if state.status == "running":
+                raise RunActiveError(
+                    "This job is running in another process. Wait for it, or stop it."
+                )
+            if self._options.fresh:
+                self._to_delete.append(conversation_id)
+                row.conversation_id = row.key
+                continue
+            row.status, row.cost_usd = state.status, state.cost_usd
+            self._account.counted_usd += state.counted_usd
+            self.progress.cost_usd += row.cost_usd
+            self.progress.done += row.status == "completed"
 
     async def _finish(self, row: _Row) -> Result | None:
         handle, progress = RunHandle(row.conversation_id, 1), self.progress
@@ -173,11 +195,24 @@ class Job:
     async def _launch(self, row: _Row) -> None:
         if row.status is None:
             common = row.start.common.model_copy(update=dict(row.limits))
-            await self.runs.start(replace(row.start, common=common), row.conversation_id)
+            files = await self._checks.files(row.start)
+            await self.runs.start_row(replace(row.start, common=common), row.conversation_id, files)
             return
         resume = ResumeArguments(conversation_id=row.conversation_id, **dict(row.limits))
         with suppress(SameLimitError):  # The row's own limit stopped it, and that has not changed.
             await self.runs.resume(resume)
+
+
+def _warn_of_aliases(released: list[_Row]) -> None:
+    """Those rows recorded only an alias's name. From now on they count as its present target's."""
+    if rows := [row for row in released if row.checked.aliases]:
+        names = ", ".join(sorted({name for row in rows for name in row.checked.aliases}))
+        logger.warning(
+            "An earlier version stored %s of %s, and not the model or address behind the name. "
+            "They are used as they are. If you have changed either since, repeat with --fresh.",
+            counted(len(rows), "run"),
+            names,
+        )
 
 
 @asynccontextmanager

@@ -1,11 +1,13 @@
 """What makes two calls the same, for `request_id` and for the rows of a job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.journal import digest
 from mcp_swarms.runs.arguments import StartArguments
+from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Plan
 
 Values = dict[str, Any]
@@ -40,16 +42,38 @@ def request_digests(start: StartArguments, attached: Sequence[Attachment]) -> li
     return [identity(start, common, start.options, files), released]
 
 
-def row_digests(start: StartArguments, plan: Plan, attached: Sequence[Attachment]) -> list[str]:
-    """Likewise for a job's row, from its plan: other models make a new row, other limits do not."""
+def row_digests(
+    start: StartArguments,
+    plan: Plan,
+    inputs: list[Any],
+    released_files: Sequence[Attachment] | None = (),
+) -> list[str]:
+    """Likewise for a job's row, from its plan: other models make a new row, other limits do not.
+
+    `inputs` stand for its files and aliases. The released digest hashes the files whole for each
+    row, so it is left out if `released_files` is None.
+    """
     common = plan.model_dump(include={"agents", "answer_schema"}, exclude_defaults=True)
-    name, files = plan.pattern, _contents(attached)
+    current = identity(start, common, plan.options, inputs)
+    if released_files is None:
+        return [current]
+    name, files = plan.pattern, _contents(released_files)
     options = _RELEASED.get(name, {}) | _RELEASED_IN_ROWS.get(name, {})
     options |= _chosen(start, plan.options)
     if "default_flows" in plan.options:
         options["default_flows"] = plan.options["default_flows"]
     released = digest([common | {"pattern": name, "options": options}, start.task, files])
-    return [identity(start, common, plan.options, files), released]
+    return [current, released]
+
+
+def alias_targets(agents: Iterable[AgentSpec], settings: Settings) -> Values:
+    """What config.toml sends in place of each model's name. A key or a price changes no answer."""
+    tables = {name: settings.models.get(name) for a in agents if (name := a.model_name)}
+    return {
+        name: [table.model or name, (table.base_url or "").rstrip("/"), table.extra_body]
+        for name, table in tables.items()
+        if table and (table.model or table.base_url or table.extra_body)
+    }
 
 
 def _chosen(start: StartArguments, options: Values) -> Values:

@@ -10,11 +10,11 @@ from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import Teams, assign_models, one_per_model, with_model
 from mcp_swarms.core.agent_spec import AgentSpec, named_agents
-from mcp_swarms.core.attachments import check_conversation_limits
+from mcp_swarms.core.attachments import Attachment, check_conversation_limits
 from mcp_swarms.core.budget import Limits, current_job_budget
 from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Conversation, Message, files_in
-from mcp_swarms.core.journal import Posted
+from mcp_swarms.core.journal import Posted, digest
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.runner import preflight
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, SameLimitError
@@ -40,6 +40,19 @@ class PlannedRun:
     #: The whole conversation, ending with the new task.
     messages: list[Message]
     number: int
+
+
+@dataclass(frozen=True)
+class SharedFiles:
+    """Files that are read once for many runs, and stored once."""
+
+    attached: AttachedFiles
+    #: Of each file's content.
+    digests: dict[Attachment, str]
+
+    @classmethod
+    def of(cls, attached: AttachedFiles) -> "SharedFiles":
+        return cls(attached, {file: digest(file.content) for file in attached.files})
 
 
 @dataclass

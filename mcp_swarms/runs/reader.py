@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +22,7 @@ from mcp_swarms.runs.active_run import ActiveRun
 from mcp_swarms.runs.executor import Executor, RunHandle
 from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
 from mcp_swarms.settings import Settings
-from mcp_swarms.store.records import Grouping, Snapshot, Spent
+from mcp_swarms.store.records import Grouping, RowState, Snapshot, Spent
 from mcp_swarms.threads import in_thread
 
 if TYPE_CHECKING:
@@ -105,6 +105,13 @@ class RunReader:
 
     async def ids_starting(self, prefix: str, most: int) -> list[str]:
         return await (await self._store()).ids_starting(current_owner.get(), prefix, most)
+
+    async def row_ids(self) -> dict[str, str]:
+        """The caller's conversations by their keys. A key is the id, unless one was set."""
+        return await (await self._store()).row_ids(current_owner.get())
+
+    async def row_states(self, ids: Sequence[str]) -> dict[str, RowState]:
+        return await (await self._store()).row_states(current_owner.get(), ids)
 
     async def changed_elsewhere(self, since: float) -> tuple[list[tuple[str, str]], float]:
         """The owners and ids of what other processes changed, and the time to ask from next."""

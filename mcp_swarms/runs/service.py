@@ -4,12 +4,13 @@ import asyncio
 import logging
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
 
 from opentelemetry import propagate
 
 from mcp_swarms.catalog.plugins import Plugins
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import Event, StatusChanged
 from mcp_swarms.core.journal import Journal, Ledger, Retry
@@ -27,7 +28,7 @@ from mcp_swarms.runs.interjections import READ_INTERVAL_SECONDS, check_open
 from mcp_swarms.runs.local import LocalExecutor, RunPool
 from mcp_swarms.runs.owner import current_owner
 from mcp_swarms.runs.past_runs import PastRuns
-from mcp_swarms.runs.planner import PlannedRun, Planner
+from mcp_swarms.runs.planner import PlannedRun, Planner, SharedFiles
 from mcp_swarms.runs.reader import RunReader
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import History, IdempotencyKey, Outcome, StoredRun
@@ -79,7 +80,7 @@ class Runs(RunReader):
             self._cancellations.add(task)
             task.add_done_callback(self._cancellations.discard)
 
-    async def start(self, start: StartArguments, new_id: str | None = None) -> RunHandle:
+    async def start(self, start: StartArguments) -> RunHandle:
         """Begin a run, or join the one that an earlier call with this `request_id` began."""
         if start.is_interjection or start.common.dry_run:
             raise InvalidInputError(
@@ -87,15 +88,26 @@ class Runs(RunReader):
             )
         attached = await self._attached(start)
         try:
-            handle = await self._join(start, attached) or await self._begin(start, attached, new_id)
+            handle = await self._join(start, attached) or await self._begin(start, attached)
         except RunActiveError:
             if (handle := await self._join(start, attached)) is None:
                 raise
         return handle or await self.start(start)  # An identical call was stored first.
 
-    async def preview(self, start: StartArguments) -> PlannedRun:
+    async def start_row(self, start: StartArguments, new_id: str, files: SharedFiles) -> None:
+        """Begin one of a job's runs."""
+        await self._begin(start, files.attached, new_id, files.digests)
+
+    async def set_row_keys(self, keys_by_id: Mapping[str, str]) -> None:
+        await (await self._store()).set_row_keys(current_owner.get(), keys_by_id)
+
+    async def shared_files(self, start: StartArguments) -> SharedFiles:
+        """The files that `start` names, for all the runs that name the same."""
+        return SharedFiles.of(await self._attached(start))
+
+    async def preview(self, start: StartArguments, files: SharedFiles | None = None) -> PlannedRun:
         """The run that `start` would begin, or its refusal. Nothing is spent or stored."""
-        return await self._draft(start, await self._attached(start))
+        return await self._draft(start, files.attached if files else await self._attached(start))
 
     async def estimate(self, start: StartArguments) -> Result:
         """A dry run."""
@@ -175,7 +187,11 @@ class Runs(RunReader):
         return await (await self._store()).history(current_owner.get(), continued)
 
     async def _begin(
-        self, start: StartArguments, attached: AttachedFiles, new_id: str | None
+        self,
+        start: StartArguments,
+        attached: AttachedFiles,
+        new_id: str | None = None,
+        shared: Mapping[Attachment, str] = {},
     ) -> RunHandle | None:
         continued, request = start.common.conversation_id, None
         if (request_id := start.common.request_id) is not None:
@@ -194,7 +210,7 @@ class Runs(RunReader):
                 await self._executor.hold(store, conversation_id, held)
             admitted = None
             try:
-                admitted = await store.begin_run(run, journal.entries, request)
+                admitted = await store.begin_run(run, journal.entries, request, shared)
             finally:
                 if not admitted and not continued:
                     held.close()

@@ -1,8 +1,11 @@
 """Transactions, kept off the event loop. `sqlite.py` and `postgres.py` supply what differs."""
 
 import asyncio
+import logging
+import math
 import queue
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
@@ -16,7 +19,10 @@ from mcp_swarms.store.schema import REVISION
 
 T = TypeVar("T")
 Transaction = Callable[[sa.Connection], T]
+logger = logging.getLogger(__name__)
 _MOST_JOBS = 200
+#: A wait for another process's upgrade is mentioned only if it is longer than this.
+QUIET_SECONDS = 1
 
 
 class StoreLockedError(StoreError):
@@ -42,8 +48,15 @@ class Database(ABC):
 
     def open(self) -> None:
         """Create or upgrade the tables, and start taking writes. This blocks."""
-        if self._transact(self.revision) != REVISION:
-            self._transact(self._migrate, ["schema"])
+        say_at = time.monotonic() + QUIET_SECONDS
+        while not self._try_to_open():
+            if time.monotonic() >= say_at:
+                logger.warning(
+                    "Another mcp-swarms process is upgrading the database %s. Waiting for it.",
+                    self.name,
+                )
+                say_at = math.inf
+            time.sleep(0.05)
         threading.Thread(target=self._write_forever, name="store", daemon=True).start()
 
     def close(self) -> None:
@@ -99,6 +112,10 @@ class Database(ABC):
 
     @abstractmethod
     def _explain(self, error: sa.exc.DBAPIError) -> StoreError: ...
+
+    @abstractmethod
+    def _try_to_open(self) -> bool:
+        """Migrate if that is needed. False if another process is doing so."""
 
     def _transact(self, work: Transaction[T], subjects: Collection[str] | None = None) -> T:
         with self.transaction(subjects) as db:

@@ -23,24 +23,21 @@ class Locks:
     async def acquire(self, conversation_id: str) -> BaseFileLock | None:
         """The lock, or None if the conversation has an active run."""
         deadline = time.monotonic() + _ACQUIRE_SECONDS
-        while (lock := self._try(conversation_id)) is None and time.monotonic() < deadline:
+        while (lock := self.try_acquire(conversation_id)) is None and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         return lock
 
     def is_held(self, conversation_id: str) -> bool:
         if not self._path(conversation_id).exists():
             return False
-        if lock := self._try(conversation_id):
+        if lock := self.try_acquire(conversation_id):
             lock.release()
         return lock is None
 
     def forget(self, conversation_id: str) -> None:
         self._path(conversation_id).unlink(missing_ok=True)
 
-    def _path(self, conversation_id: str) -> Path:
-        return self._folder / f"{conversation_id}.lock"
-
-    def _try(self, conversation_id: str) -> BaseFileLock | None:
+    def try_acquire(self, conversation_id: str) -> BaseFileLock | None:
         path = self._path(conversation_id)
         # A soft lock would outlive its process.
         lock = FileLock(path, mode=0o600, thread_local=False, fallback_to_soft=False)
@@ -55,3 +52,6 @@ class Locks:
                 "local disk, with free space, that can be written."
             ) from error
         return lock
+
+    def _path(self, conversation_id: str) -> Path:
+        return self._folder / f"{conversation_id}.lock"

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from mcp_swarms.errors import StoreError, StoreUnavailableError
 from mcp_swarms.store.database import Database
+from mcp_swarms.store.schema import REVISION
 
 _CONNECTING = {
     "application_name": "mcp-swarms",
@@ -21,6 +22,7 @@ _LOCK = sa.text(
     "SELECT set_config('idle_in_transaction_session_timeout', :idle, true), "
     "(SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(:keys AS bigint[])) AS key)"
 )
+_TRY_LOCK = sa.text("SELECT pg_try_advisory_xact_lock(CAST(:key AS bigint))")
 # A failure to connect has no code, only a message.
 _REFUSED = re.compile(r"authentication failed|no password|does not exist|pg_hba|invalid .*option")
 _REMEDIES = {
@@ -59,6 +61,15 @@ class Postgres(Database):
                 "one with `createdb --encoding UTF8 --template template0`."
             )
         return super().revision(db)
+
+    def _try_to_open(self) -> bool:
+        if self._transact(self.revision) == REVISION:
+            return True
+        with self.transaction([]) as db:
+            if not db.scalar(_TRY_LOCK, {"key": _key("schema")}):
+                return False
+            self._migrate(db)
+        return True
 
     def _begin(self, db: sa.Connection, subjects: Collection[str] | None) -> None:
         if subjects is None:

@@ -8,11 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import ConversationNotFoundError
-from mcp_swarms.store import costs, interjections, search
+from mcp_swarms.store import attachments, costs, interjections, search
 from mcp_swarms.store.records import (
     History,
     Lease,
@@ -25,7 +24,7 @@ from mcp_swarms.store.records import (
     Summary,
     Ticket,
 )
-from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
+from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
 from mcp_swarms.text import clean, shorten
 
 REQUEST_LIFETIME_SECONDS = 24 * 3600
@@ -54,7 +53,7 @@ def history(db: sa.Connection, owner: str, conversation_id: str) -> History:
     conversation(db, owner, conversation_id)
     query = runs.select().where(runs.c.conversation_id == conversation_id).order_by(runs.c.number)
     found = _messages(db, conversation_id, sa.true())
-    _add_files(db, conversation_id, found)
+    attachments.load(db, conversation_id, found)
     stored = [_run(row, owner) for row in db.execute(query)]
     return History([run.plan for run in stored], found, [run.outcome for run in stored])
 
@@ -86,7 +85,7 @@ def snapshot(
     which = messages.c.run == number if start is None else messages.c.position >= start
     posted = _messages(db, conversation_id, which, most)
     if whole_journal:
-        _add_files(db, conversation_id, posted)
+        attachments.load(db, conversation_id, posted)
     query = sa.select(entries.c.body).order_by(entries.c.seq)
     query = query.where(entries.c.conversation_id == conversation_id, entries.c.run == number)
     if not whole_journal:
@@ -226,9 +225,3 @@ def _messages(
         )
         for row in db.execute(query.order_by(messages.c.position).limit(most))
     ]
-
-
-def _add_files(db: sa.Connection, conversation_id: str, posted: list[Message]) -> None:
-    query = files.select().where(files.c.conversation_id == conversation_id)
-    for row in db.execute(query.order_by(files.c.position, files.c.number)):
-        posted[row.position].files += (Attachment(row.path, row.media_type, row.content),)

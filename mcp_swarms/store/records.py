@@ -140,6 +140,15 @@ class Snapshot:
     drafts: list[Draft] = field(default_factory=list)
 
 
+class RowState(NamedTuple):
+    """How far a job's row is."""
+
+    status: Status
+    cost_usd: float
+    #: What counts against the job's budget, which can be more.
+    counted_usd: float
+
+
 @dataclass(frozen=True)
 class IdempotencyKey:
     """A caller's idempotency key, and a digest of the call that used it."""

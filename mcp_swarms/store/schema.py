@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, Double, Integer, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 metadata = sa.MetaData()
 
 
@@ -23,6 +23,8 @@ conversations = Table(
     Column("updated_at", Double, nullable=False),
     # The process that wrote last, so that each can tell the others' changes from its own.
     Column("writer", Text, nullable=False),
+    # What a job finds this row by, if not by its id.
+    Column("row_key", Text),
     sa.Index("conversations_by_age", "updated_at", "id"),
     sa.Index("conversations_by_owner", "owner", "updated_at", "id"),
 )
@@ -83,6 +85,16 @@ files = Table(
     Column("number", Integer, primary_key=True),
     Column("path", Text, nullable=False),
     Column("media_type", Text, nullable=False),
+    # Empty if it is in `shared_files`.
+    Column("content", Text, nullable=False),
+    Column("shared_id", Text),
+    sa.Index("files_by_shared_id", "shared_id"),
+)
+
+shared_files = Table(
+    "shared_files",
+    metadata,
+    Column("id", Text, primary_key=True),
     Column("content", Text, nullable=False),
 )
 

@@ -12,9 +12,13 @@ import sqlalchemy as sa
 
 from mcp_swarms.errors import StoreError
 from mcp_swarms.store.database import Database, StoreLockedError
+from mcp_swarms.store.locks import Locks
+from mcp_swarms.store.schema import REVISION
 
 FILE_NAME = "swarms.db"
 BUSY_SECONDS = 10
+# SQLite does not say who has locked it, so a process holds this lock while it migrates.
+_UPGRADE = "upgrade"
 _REMEDIES = {
     "SQLITE_FULL": "cannot grow, as the disk is full. Free some space",
     "SQLITE_IOERR": "cannot be written or read. Check that the disk is not full or failing",
@@ -38,7 +42,7 @@ class Sqlite(Database):
         engine = sa.create_engine(url, connect_args=options, hide_parameters=True, max_overflow=-1)
         sa.event.listen(engine, "connect", _configure)
         super().__init__(str(path), engine)
-        self._path = path
+        self._path, self._locks = path, Locks(path.parent / "locks")
 
     def open(self) -> None:
         try:
@@ -57,6 +61,25 @@ class Sqlite(Database):
             raise StoreError(f"The database {self.name} {_REMEDIES['SQLITE_CORRUPT']}.")
         await super().check()
         return f"{self.name} is intact and can be written."
+
+    def _try_to_open(self) -> bool:
+        if self._locks.is_held(_UPGRADE):
+            return False
+        try:
+            if self._transact(self.revision) == REVISION:
+                return True
+        except StoreLockedError:
+            if self._locks.is_held(_UPGRADE):
+                return False
+            raise
+        if (lock := self._locks.try_acquire(_UPGRADE)) is None:
+            return False
+        try:
+            self._transact(self._migrate, ["schema"])
+        finally:
+            lock.release()
+        self._locks.forget(_UPGRADE)
+        return True
 
     def _begin(self, db: sa.Connection, subjects: Collection[str] | None) -> None:
         db.exec_driver_sql("BEGIN" if subjects is None else "BEGIN IMMEDIATE")

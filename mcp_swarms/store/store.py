@@ -4,15 +4,17 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 import sqlalchemy as sa
 
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.journal import Entry
 from mcp_swarms.errors import StoreUnavailableError
 from mcp_swarms.settings import Settings
-from mcp_swarms.store import claims, costs, interjections, queries, writes
+from mcp_swarms.store import claims, costs, interjections, job_rows, queries, writes
 from mcp_swarms.store.database import Database, Transaction
 from mcp_swarms.store.locks import Locks
 from mcp_swarms.store.postgres import Postgres
@@ -24,6 +26,7 @@ from mcp_swarms.store.records import (
     IdempotencyKey,
     Lease,
     Plan,
+    RowState,
     RunUpdate,
     Snapshot,
     Spent,
@@ -42,6 +45,7 @@ logger = logging.getLogger(__name__)
 RECONNECT_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _LONG_QUEUED_SECONDS = 5
+_ROWS_AT_ONCE = 500
 
 
 class Store:
@@ -74,7 +78,11 @@ class Store:
     # nobody does, so these check that it is still as they read it.
 
     async def begin_run(
-        self, run: StoredRun, journal: Sequence[Entry], request: IdempotencyKey | None
+        self,
+        run: StoredRun,
+        journal: Sequence[Entry],
+        request: IdempotencyKey | None,
+        shared: Mapping[Attachment, str] = {},
     ) -> Admitted | None:
         """Store a new run. None, with nothing stored, if another call has just used `request`."""
 
@@ -84,7 +92,7 @@ class Store:
             if self._is_cluster and run.number > 1 and not queries.may_follow(db, run, journal):
                 raise still_active(run.conversation_id)
             admitted = self._quotas.admit(db, run, journal)
-            writes.begin_run(db, *admitted, request)
+            writes.begin_run(db, *admitted, request, shared)
             return admitted
 
         return await self._write(write, run.conversation_id, f"owner {run.owner}")
@@ -105,7 +113,8 @@ class Store:
                 raise still_active(conversation_id)
             writes.delete(db, conversation_id)
 
-        await self._write(write, conversation_id)
+        # The owner's lock keeps a new run from taking up a shared file that is being deleted.
+        await self._write(write, conversation_id, f"owner {owner}")
 
     async def request_cancel(self, conversation_id: str, number: int) -> None:
         def write(db: sa.Connection) -> None:
@@ -242,6 +251,24 @@ class Store:
 
     async def ids_starting(self, owner: str, prefix: str, most: int) -> list[str]:
         return await self._read(lambda db: queries.ids_starting(db, owner, prefix, most))
+
+    async def row_ids(self, owner: str) -> dict[str, str]:
+        return await self._read(lambda db: job_rows.ids_by_key(db, owner))
+
+    async def set_row_keys(self, owner: str, keys_by_id: Mapping[str, str]) -> None:
+        await self._write(lambda db: job_rows.set_keys(db, owner, keys_by_id), f"owner {owner}")
+
+    async def row_states(self, owner: str, ids: Sequence[str]) -> dict[str, RowState]:
+        def read(some: Sequence[str], db: sa.Connection) -> dict[str, RowState]:
+            return {
+                row: state._replace(status=self._true_status(row, state.status))
+                for row, state in job_rows.states(db, owner, some).items()
+            }
+
+        found: dict[str, RowState] = {}
+        for start in range(0, len(ids), _ROWS_AT_ONCE):
+            found |= await self._read(partial(read, ids[start : start + _ROWS_AT_ONCE]))
+        return found
 
     async def earlier_request(self, owner: str, request_id: str) -> tuple[str, str, int] | None:
         return await self._read(lambda db: queries.earlier_request(db, owner, request_id))

@@ -3,17 +3,17 @@
 import json
 import secrets
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import SupersededError
-from mcp_swarms.store import costs, search
+from mcp_swarms.store import attachments, costs, search
 from mcp_swarms.store.queries import REQUEST_LIFETIME_SECONDS, this_run
 from mcp_swarms.store.records import INTERRUPTED, IdempotencyKey, Outcome, StoredRun, Ticket
-from mcp_swarms.store.schema import conversations, entries, files, messages, requests, runs
+from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
 from mcp_swarms.text import shorten
 
 THIS_PROCESS = secrets.token_hex(8)
@@ -31,7 +31,11 @@ _FENCE = sa.select(_LAST_ENTRY.scalar_subquery()).where(
 
 
 def begin_run(
-    db: sa.Connection, run: StoredRun, journal: Sequence[Entry], request: IdempotencyKey | None
+    db: sa.Connection,
+    run: StoredRun,
+    journal: Sequence[Entry],
+    request: IdempotencyKey | None,
+    shared: Mapping[Attachment, str],
 ) -> None:
     conversation_id, now, opening = run.conversation_id, time.time(), journal[0]
     assert isinstance(opening, Posted)
@@ -46,7 +50,7 @@ def begin_run(
         _touch(db, conversation_id, latest_run=run.number)
     identity = {"conversation_id": conversation_id, "number": run.number}
     db.execute(runs.insert(), identity | {"pattern": run.plan.pattern} | _started(run))
-    _add(db, run, journal)
+    _add(db, run, journal, shared)
     if request:
         expired = requests.c.created_at <= now - REQUEST_LIFETIME_SECONDS
         db.execute(requests.delete().where(requests.c.owner == run.owner, expired))
@@ -99,12 +103,18 @@ def request_cancel(db: sa.Connection, conversation_id: str, number: int) -> None
 
 
 def delete(db: sa.Connection, conversation_id: str) -> None:
+    attachments.release(db, conversation_id)
     db.execute(conversations.delete().where(conversations.c.id == conversation_id))
 
 
-def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
+def _add(
+    db: sa.Connection,
+    run: StoredRun,
+    journal: Sequence[Entry],
+    shared: Mapping[Attachment, str] = {},
+) -> None:
     place = {"conversation_id": run.conversation_id, "run": run.number}
-    rows, posted, attached = [], [], []
+    rows, posted = [], []
     for entry in journal:
         body = entry.model_dump(
             mode="json", exclude={"message"} if entry.kind == "posted" else None
@@ -114,8 +124,7 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
             body["message"] = message.index
             text = message.model_dump(include={"role", "content", "briefing"})
             posted.append(text | {"position": message.index, "metadata": _json(message.metadata)})
-            where = {"conversation_id": run.conversation_id, "position": message.index}
-            attached += [where | asdict(f) | {"number": n} for n, f in enumerate(message.files)]
+            attachments.add(db, run, message, shared)
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
         db.execute(_ADD_ENTRIES, [place | row for row in rows])
@@ -124,8 +133,6 @@ def _add(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
         db.execute(_ADD_MESSAGES, [place | row for row in posted])
         search.index(db, run.conversation_id, (str(row["content"]) for row in posted))
         _touch(db, run.conversation_id)
-    if attached:
-        db.execute(files.insert(), attached)
 
 
 def _touch(db: sa.Connection, conversation_id: str, **values: object) -> None:

@@ -162,6 +162,10 @@ def test_a_model_that_often_fails_is_left_out_and_named():
     ("answer", "warnings"),
     [
         *((a, 1) for a in ("1234,5", "0,125", "1.234,5", "1 234", "1.2E+15", "14/03/2024")),
+        *((a, 1) for a in ("14 Mar 2024", "March 14, 2024", "14-Mar-24", "6-Jan", "Mar-24")),
+        *((a, 1) for a in ("14. März 2024", "3/14/24", "2024/03/14", "2024-03-14 00:00:00")),
+        *((a, 1) for a in ("Thursday, 14th March 2024", "14-03-2024", "2024年3月14日")),
+        *((a, 0) for a in ("March", "1 of 2000", "12 apples", "12 marbles", "Mars 3", "3.11.12")),
         *((a, 0) for a in ("1234.5", "1,234", "1, 2", "3/4", "2024-03-14", "1.2.3")),
     ],
 )
@@ -255,12 +259,22 @@ def test_batch_runs_each_row_alone_and_prints_in_order(provider, tmp_path):
         ({"max_loop": 2}, "max_loops"),
         ({"models": ["xai/grok-4.7"]}, "XAI_API_KEY"),
         ({"conversation_id": "a"}, "alone"),
+        ({"max_calls": "1.000"}, "`max_calls` is 1.000, which is ambiguous. Write 1000 or 1\\."),
+        ({"max_calls": "2,000"}, "Write 2000 or 2\\."),
+        ({"max_cost_usd": "1.125"}, "Write 1125 or 1.1250"),
+        ({"max_execution_time": " 1.200"}, "Write 1200 or 1.2\\."),
     ],
 )
 def test_a_bad_row_is_named_before_anything_is_spent(provider, row, problem):
     with pytest.raises(swarms.InvalidInputError, match=f"Row 2: .*{problem}"):
         swarms.batch("roundrobin", ["Fine", {"task": "Go"} | row])
     assert provider.calls == []
+
+
+def test_what_only_looks_like_an_ambiguous_number_is_taken(provider):
+    row = {"task": "1.000", "id": "1.000", "max_cost_usd": "0.500", "max_calls": "10.0"}
+    (result,) = swarms.batch("send_message", [row], models=[BEST])
+    assert (result["task"], result["id"], result["status"]) == ("1.000", "1.000", "completed")
 
 
 def test_batch_takes_a_question_as_its_task_and_copies_its_answer(provider):
@@ -294,3 +308,16 @@ async def test_a_job_goes_on_after_ctrl_c_or_a_crash(provider, file, stop, repea
     done = await asyncio.to_thread(command, *words[len(COMMAND) :])
     assert json.loads(done.stdout)["rows"][0]["accuracy"] == 1
     assert len(provider.calls) == 10 + repeated
+
+
+def test_rows_that_are_priced_together_cost_what_they_do_apart(provider):
+    def likely(tasks):
+        def stop(progress):
+            raise InterruptedError(progress.likely_usd)
+
+        with pytest.raises(InterruptedError) as stopped:
+            swarms.batch("send_message", tasks, models=[BEST], on_progress=stop)
+        return stopped.value.args[0]
+
+    tasks = ["Hi", "Hello", "word " * 10_000, "word " * 10_010, "7" * 50_000]
+    assert likely(tasks) == pytest.approx(sum(likely([task]) for task in tasks), rel=0.01)

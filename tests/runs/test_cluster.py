@@ -317,11 +317,23 @@ async def test_a_store_moves_whole_and_is_left_as_it_was(cluster, home, project,
     assert "The launch is on Tuesday." in provider.of("Reader")[0].turns[0][1]
 
 
+async def test_the_files_that_rows_share_move_with_them(cluster, home, project, provider):
+    file = shutil.copy(FIXTURES / "store-0003.db", home / "swarms.db")
+    counts = move.move(file, os.environ[URL], "bob")
+    assert counts["shared_files"] == 1
+    rows = json.loads((FIXTURES / "store-0003.json").read_text("utf-8"))["/jobs"]
+    async with worker():
+        await assert_whole({"/jobs": [], "bob/jobs": rows})
+    assert all("The launch is on Tuesday." in call.text for call in provider.calls)
+
+
 async def test_a_database_of_the_first_format_is_migrated_with_its_costs(cluster, provider):
     async with worker(), connect() as swarm:
         result = await swarm.call("send_message", message="Go")
     sql(
-        "DROP TABLE costs, interjections; ALTER TABLE runs DROP interjections_closed; "
+        "DROP TABLE costs, interjections, shared_files; "
+        "ALTER TABLE runs DROP interjections_closed; ALTER TABLE files DROP shared_id; "
+        "ALTER TABLE conversations DROP row_key; "
         "UPDATE alembic_version SET version_num = '0001'"
     )
     async with worker(), connect() as swarm:

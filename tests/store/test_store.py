@@ -7,7 +7,8 @@ import shutil
 import sqlite3
 import stat
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, nullcontext
+from threading import Event
 
 import pytest
 import sqlalchemy as sa
@@ -17,8 +18,9 @@ from alembic.migration import MigrationContext
 from mcp_swarms.errors import RunActiveError
 from mcp_swarms.results import index
 from mcp_swarms.store import database, sqlite
+from mcp_swarms.store.database import Database
 from mcp_swarms.store.schema import REVISION, metadata
-from tests.support.databases import on_both, opened, sql
+from tests.support.databases import NEEDS_CLUSTER, new_cluster, on_both, opened, sql
 from tests.support.harness import connect, roles, team, until
 from tests.support.released_stores import FIXTURES, assert_whole
 
@@ -197,6 +199,38 @@ async def test_a_locked_database_is_explained_and_works_again_later(home, provid
             assert "locked by another program" in await swarm.refused("aggregate", task="Go")
         assert not provider.calls
         await swarm.call("aggregate", task="Go")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=NEEDS_CLUSTER)])
+def unopened(request, home):
+    """Like `database`, with no worker that would migrate it first."""
+    with new_cluster() if request.param == "postgres" else nullcontext({}) as settings:
+        os.environ.update(settings)
+        yield
+
+
+async def test_a_second_process_waits_for_an_upgrade_and_says_so(unopened, monkeypatch, caplog):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.01)
+    monkeypatch.setattr("mcp_swarms.store.database.QUIET_SECONDS", 0.05)
+    has_begun, may_end, migrate = Event(), Event(), Database._migrate
+
+    def slowly(self, db):
+        migrate(self, db)
+        has_begun.set()
+        assert may_end.wait(30)
+
+    monkeypatch.setattr(Database, "_migrate", slowly)
+    async with opened() as first, opened() as second:
+        upgrading = asyncio.create_task(first.index())
+        try:
+            await until(has_begun.is_set)
+            waiting = asyncio.create_task(second.index())
+            await until(lambda: "is upgrading the database" in caplog.text or waiting.done())
+            assert not waiting.done()
+        finally:
+            may_end.set()
+        assert await waiting == await upgrading
+    assert caplog.text.count("Waiting for it") == 1
 
 
 def test_writes_that_share_a_commit_wait_for_a_lock_only_once(tmp_path, monkeypatch):
