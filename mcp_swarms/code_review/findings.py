@@ -1,12 +1,15 @@
 """The result of a review, as callers get it."""
 
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
+
+from mcp_swarms.core.journal import digest
 
 Severity = Literal["critical", "high", "medium", "low"]
 #: The worst first.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+SERIOUS = ("critical", "high")
 
 
 class Finding(BaseModel):
@@ -28,12 +31,38 @@ class Finding(BaseModel):
     check: Literal["confirmed", "unsure", "unchecked"] = "unchecked"
     check_reason: str = ""
     state: Literal["new", "open", "fixed"] = "new"
+    #: `existing` is a fault that is older than the change. It does not fail the gate.
+    origin: Literal["introduced", "existing"] = "introduced"
+    #: Of its file and its quoted code, so two faults on one line share it.
+    fingerprint: str = ""
+    #: Code to put in place of the quote.
+    replacement: str = ""
+    #: What the reviewers said, if the checker corrected `severity`. `check_reason` says why.
+    reported_severity: Severity | None = Field(None, exclude_if=lambda value: value is None)
+
+    @model_validator(mode="after")
+    def _set_fingerprint(self) -> Self:
+        self.fingerprint = fingerprint_of(self.file, self.quote)
+        return self
+
+
+def fingerprint_of(file: str, quote: str) -> str:
+    return digest([file, quote.split()])[:12]
+
+
+class Dismissed(Finding):
+    """A finding that a person has overruled."""
+
+    reason: str
 
 
 class Dropped(BaseModel):
     title: str
     found_by: list[str]
     reason: str
+    severity: Severity | None = None
+    #: Its quote is nowhere in the code. Nobody has refuted it, so it may be a real fault.
+    unplaced: bool = False
 
 
 class SkippedFile(BaseModel):
@@ -59,12 +88,29 @@ class Review(BaseModel):
     #: Findings that did not fit in a tool's result.
     omitted: int = 0
     dropped: list[Dropped]
+    dismissed: list[Dismissed] = []
     coverage: Coverage
     #: What was reviewed, such as "main...HEAD" or "the staged changes".
     description: str = ""
     #: From the repository's top to the folder that the paths start at, such as "" or "backend/".
     path_prefix: str = ""
+    #: The files of the repository's rules that reviewers were given.
+    guidelines: list[str] = []
 
     @property
     def unfixed(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.state != "fixed"]
+
+    @property
+    def introduced(self) -> list[Finding]:
+        """The unfixed findings that can fail the gate."""
+        return [finding for finding in self.unfixed if finding.origin == "introduced"]
+
+    @property
+    def existing(self) -> list[Finding]:
+        return [finding for finding in self.unfixed if finding.origin == "existing"]
+
+    @property
+    def unplaced(self) -> list[Dropped]:
+        """The serious findings that were dropped without anyone having refuted them."""
+        return [each for each in self.dropped if each.unplaced and each.severity in SERIOUS]

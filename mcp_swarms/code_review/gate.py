@@ -23,13 +23,13 @@ class Gate:
     def judge(self, review: Review) -> tuple[int, str]:
         """The exit code, and the reason for it."""
         failing = SEVERITIES[: SEVERITIES.index(self.fail_on) + 1] if self.fail_on else ()
-        count, gaps = sum(f.severity in failing for f in review.unfixed), self.gaps(review)
+        count, gaps = sum(f.severity in failing for f in review.introduced), self.gaps(review)
         if count:
             found = f"Failed: {counted(count, 'finding')} at or above {self.fail_on}."
             return HAS_FINDINGS, " ".join([found, *gaps])
         if gaps:
             return INCOMPLETE, " ".join(["Failed: the review is incomplete.", *gaps])
-        if not review.unfixed:
+        if not review.introduced:
             return PASSED, "Passed."
         if self.fail_on:
             return PASSED, f"Passed: no finding is at or above {self.fail_on}."

@@ -7,11 +7,15 @@ from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.escaping import block, fenced, inline
 from mcp_swarms.text import counted
 
+EXISTING = "Older than this change, so not counted:"
+
 
 def report(review: Review) -> str:
     blocks = [f"**{headline(review)}** {inline(scope(review))}"]
     blocks += (f"**{gap}**" for gap in gaps(review))
-    blocks += map(_finding, review.unfixed)
+    blocks += map(_finding, review.introduced)
+    if review.existing:
+        blocks += [f"**{EXISTING}**", *map(_finding, review.existing)]
     for title, items in lists(review).items():
         blocks += [f"### {title}", "\n".join(f"- {inline(item)}" for item in items)]
     return "\n\n".join(blocks)
@@ -21,9 +25,11 @@ def headline(review: Review) -> str:
     if review.verdict == "incomplete":
         return "Incomplete. No findings in what was read."
     if review.verdict == "clean":
-        is_empty = not review.coverage.reviewed and not review.findings
+        if review.existing:
+            return "No findings in this change."
+        is_empty = not review.coverage.reviewed and not review.findings and not review.dismissed
         return "There is nothing to review." if is_empty else "No findings."
-    counts = Counter(finding.severity for finding in review.unfixed)
+    counts = Counter(finding.severity for finding in review.introduced)
     summary = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
     return f"{counted(counts.total(), 'finding')}: {summary}."
 
@@ -39,18 +45,39 @@ def gaps(review: Review) -> Iterator[str]:
         yield f"Only {answered} reviewers answered in full."
     if coverage.unread:
         yield f"{counted(coverage.unread, 'file')} went unread."
+    if review.unplaced:
+        yield f"{counted(len(review.unplaced), 'serious finding')} could not be placed in the code."
+    if review.omitted:
+        yield f"{review.omitted:,} more did not fit here."
 
 
 def lists(review: Review) -> dict[str, list[str]]:
     """What follows the findings, by title, as plain text."""
     skipped = [f"{file.path}: {file.reason}" for file in review.coverage.skipped]
+    unplaced = review.unplaced
     every = {
         "Unread": skipped[: review.coverage.unread],
+        "Not placed, so check these yourself": list(map(dropped, unplaced)),
         "Fixed": [f"{f.id}: {f.title} ({f.file})" for f in review.findings if f.state == "fixed"],
-        "Dropped": [f"{d.title} ({', '.join(d.found_by)}). {d.reason}" for d in review.dropped],
+        "Dismissed": [f"{f.title} ({place(f)}): {f.reason}" for f in review.dismissed],
+        "Dropped": [dropped(each) for each in review.dropped if each not in unplaced],
         "Skipped": skipped[review.coverage.unread :],
+        "Rules": [", ".join(review.guidelines)] if review.guidelines else [],
     }
     return {title: items for title, items in every.items() if items}
+
+
+def dropped(finding: Dropped) -> str:
+    severity = f"{finding.severity}: " if finding.severity else ""
+    return f"{severity}{finding.title} ({', '.join(finding.found_by)}). {finding.reason}"
+
+
+def checker_note(finding: Finding) -> str:
+    """The checker's words, where it did not simply agree."""
+    if finding.reported_severity:
+        return f"It is {finding.severity}, not {finding.reported_severity}. {finding.check_reason}"
+    is_doubted = finding.check == "unsure" or finding.origin == "existing"
+    return finding.check_reason if is_doubted else ""
 
 
 def place(finding: Finding) -> str:
@@ -79,9 +106,10 @@ def _finding(finding: Finding, is_final: bool = True) -> str:
         # A heading in a model's text ranks lower, so it cannot pass for a finding.
         f"### {number}{finding.severity} · {inline(finding.title)}",
         inline(place(finding) + about),
-        fenced(finding.quote),
+        finding.quote and fenced(finding.quote),
         block(finding.detail),
         finding.fix and f"**Fix:**{fix}",
-        finding.check == "unsure" and f"**The checker says:** {inline(finding.check_reason)}",
+        finding.replacement and f"**Replace it with:**\n\n{fenced(finding.replacement)}",
+        checker_note(finding) and f"**The checker says:** {inline(checker_note(finding))}",
     ]
     return "\n\n".join(text for text in blocks if text)

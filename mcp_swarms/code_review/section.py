@@ -4,36 +4,59 @@ from pathlib import Path
 
 from mcp_swarms.code_review.findings import Review
 from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.report import report
 from mcp_swarms.code_review.view import review_report
 from mcp_swarms.core.sections import Section
-from mcp_swarms.sizes import head, start_of
+from mcp_swarms.sizes import head, json_size, start_of, within
 
-_ITEM_BYTES = 600
+_LIST_BYTES = 300
+#: What is given room, in order: each field of every finding, up to so many bytes.
+_DETAIL = (
+    *(("detail", 160), ("fix", 160), ("quote", 160)),
+    *(("detail", 600), ("fix", 600), ("quote", 600), ("check_reason", 600)),
+    *(("replacement", 4_000), ("detail", 4_000), ("fix", 4_000), ("check_reason", 4_000)),
+    ("quote", 4_000),
+)
+_MOST_FINDINGS = 100
 
 
 def _shortened(review: Review, most_bytes: float) -> Review:
-    """The first findings, which are the worst."""
-    texts = ("quote", "detail", "fix", "check_reason")
-    findings = [
-        finding.model_copy(update={n: start_of(getattr(finding, n), _ITEM_BYTES) for n in texts})
-        for finding in review.findings[:100]
-    ]
-    kept, coverage = head(findings, most_bytes), review.coverage
-    lists = {name: head(getattr(coverage, name), _ITEM_BYTES) for name in ("reviewed", "skipped")}
-    return review.model_copy(
+    """As many findings as can be named, the worst first, then as much of their text as fits."""
+    no_text = {field: "" for field, _ in _DETAIL}
+    coverage = review.coverage
+    lists = {name: head(getattr(coverage, name), _LIST_BYTES) for name in ("reviewed", "skipped")}
+    unplaced = review.unplaced
+    others = [dropped for dropped in review.dropped if dropped not in unplaced]
+    dismissed = [f.model_copy(update=no_text) for f in review.dismissed[:_MOST_FINDINGS]]
+    short = review.model_copy(
         update={
-            "findings": kept,
-            "omitted": len(review.findings) - len(kept),
-            "dropped": head(review.dropped, _ITEM_BYTES),
+            "findings": [],
+            "dropped": head(unplaced, 4 * _LIST_BYTES) + within(others, _LIST_BYTES),
+            "dismissed": within(dismissed, 3 * _LIST_BYTES),
+            "guidelines": within(review.guidelines, _LIST_BYTES),
             "coverage": coverage.model_copy(update=lists),
         }
     )
+    named = [finding.model_copy(update=no_text) for finding in review.findings[:_MOST_FINDINGS]]
+    short.findings = head(named, most_bytes - json_size(short))
+    short.omitted = len(review.findings) - len(short.findings)
+    room = most_bytes - json_size(short)
+    for field, length in _DETAIL:
+        for kept, whole in zip(short.findings, review.findings, strict=False):
+            text = start_of(getattr(whole, field), length)
+            room -= json_size(text) - json_size(getattr(kept, field))
+            if room < 0:
+                return short
+            if field != "replacement" or text == whole.replacement:  # A part of it is wrong code.
+                setattr(kept, field, text)
+    return short
 
 
 REVIEW_SECTION = Section(
     "review",
     Review,
-    markdown=None,
+    markdown=report,
+    is_answer=True,
     html=review_report,
     shortened=_shortened,
     style=Path(__file__).with_name("view.css"),

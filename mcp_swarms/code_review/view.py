@@ -6,7 +6,7 @@ from textwrap import dedent
 from markupsafe import Markup
 
 from mcp_swarms.code_review import report
-from mcp_swarms.code_review.findings import SEVERITIES, Finding, Review
+from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.markup.names import Names
 from mcp_swarms.markup.prose import uncached_prose
 from mcp_swarms.markup.tags import bullets, folded, join, mark, tag
@@ -21,35 +21,46 @@ _STATES = {"new": ("new", "plain"), "open": ("still open", "wary"), "fixed": ("f
 
 
 def review_report(review: Review, names: Names) -> Markup:
-    coverage, unfixed = review.coverage, review.unfixed
+    coverage, unplaced, existing = review.coverage, review.unplaced, review.existing
     fixed = [finding for finding in review.findings if finding.state == "fixed"]
-    dropped = bullets(
+    dropped = [each for each in review.dropped if each not in unplaced]
+    dismissed = bullets(
         "ul.reasons",
-        (
-            join([tag("b", d.title), " (", names.several(d.found_by), f"). {d.reason}"])
-            for d in review.dropped
-        ),
+        (join([tag("b", f.title), f" ({report.place(f)}): {f.reason}"]) for f in review.dismissed),
     )
     skipped = bullets(
         "ul.reasons", (join([tag("code", f.path), f" {f.reason}"]) for f in coverage.skipped)
     )
     lists = [
+        folded(f"{len(unplaced):,} not placed", _dropped(unplaced, names), is_open=True),
+        folded(f"{len(existing):,} older than this change", _cards(existing, names), is_open=True),
         folded(f"{len(fixed):,} fixed", _cards(fixed, names)),
-        folded(f"{len(review.dropped):,} dropped", dropped),
+        folded(f"{len(review.dismissed):,} dismissed", dismissed),
+        folded(f"{len(dropped):,} dropped", _dropped(dropped, names)),
         folded(f"{counted(len(coverage.skipped), 'file')} skipped", skipped, coverage.unread > 0),
         folded(
             f"{counted(len(coverage.reviewed), 'file')} reviewed",
             bullets("ul.files", coverage.reviewed),
         ),
+        folded("The repository's rules", bullets("ul.files", review.guidelines)),
     ]
-    return tag("div.review", _verdict(review, unfixed), _cards(unfixed, names), *lists)
+    return tag("div.review", _verdict(review), _cards(review.introduced, names), *lists)
 
 
-def _verdict(review: Review, unfixed: list[Finding]) -> Markup:
+def _dropped(dropped: list[Dropped], names: Names) -> Markup | None:
+    lines = (
+        join([tag("b", d.title), " (", names.several(d.found_by), f"). {d.reason}"])
+        for d in dropped
+    )
+    return bullets("ul.reasons", lines)
+
+
+def _verdict(review: Review) -> Markup:
+    unfixed = review.introduced
     coverage, counts = review.coverage, Counter(finding.severity for finding in unfixed)
     headline = {
         "findings": counted(len(unfixed), "finding"),
-        "clean": "No findings" if coverage.reviewed else "There is nothing to review",
+        "clean": report.headline(review).removesuffix("."),
         "incomplete": "Incomplete: no findings in what was read",
     }[review.verdict]
     totals = (mark(f"{counts[name]} {name}", name) for name in SEVERITIES if counts[name])
@@ -82,7 +93,8 @@ def _card(finding: Finding, names: Names) -> Markup:
         tag(f"figure.{finding.side}", tag("figcaption", report.place(finding)), code),
         uncached_prose(finding.detail) if finding.detail else None,
         _remark("Fix", finding.fix),
-        _remark("Checker", finding.check_reason),
+        _replacement(finding.replacement),
+        _remark("Checker", report.checker_note(finding) or finding.check_reason),
         tag(
             "p.about",
             tag("span", finding.id),
@@ -91,6 +103,11 @@ def _card(finding: Finding, names: Names) -> Markup:
             tag("span", "found by ", names.several(finding.found_by)),
         ),
     )
+
+
+def _replacement(code: str) -> Markup | None:
+    block = tag("pre", tag("code", dedent(code)))
+    return tag("figure", tag("figcaption", "Replace it with"), block) if code else None
 
 
 def _remark(label: str, text: str) -> Markup | None:

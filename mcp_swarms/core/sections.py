@@ -18,11 +18,12 @@ class Section(Generic[T]):
     #: Its field in a result, and in the store.
     name: str
     model: type[T]
-    #: None if the run's answer is its Markdown. The viewer then shows `html` in the answer's place.
-    markdown: Callable[[T], str] | None
+    markdown: Callable[[T], str]
     html: Callable[[T, Names], Markup | None]
     #: The most important part of a value that is larger than this many bytes of JSON.
     shortened: Callable[[T, float], T]
+    #: Its Markdown is the run's answer, so it is shown in the answer's place.
+    is_answer: bool = False
     #: A CSS file for `html`.
     style: Path | None = None
     #: If set, the viewer folds the agents' own messages under these words.

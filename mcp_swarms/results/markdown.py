@@ -75,7 +75,9 @@ def data_section(data: object) -> str:
 
 def listed_sections(result: Result) -> list[str]:
     """What a result lists beside its answer: its features' sections, and the sources."""
-    blocks = [section.markdown(value) for section, value in result.sections if section.markdown]
+    blocks = [
+        section.markdown(value) for section, value in result.sections if not section.is_answer
+    ]
     return [*blocks, _sources(result.sources)] if result.sources else blocks
 
 

@@ -80,7 +80,7 @@ class Result(_WithSections):
     @property
     def answer_section(self) -> Section[Any] | None:
         """The one whose Markdown is the answer."""
-        return next((section for section, _ in self.sections if not section.markdown), None)
+        return next((section for section, _ in self.sections if section.is_answer), None)
 
 
 def uri_of(conversation_id: str) -> str:

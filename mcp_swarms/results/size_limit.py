@@ -20,13 +20,42 @@ _ITEM_BYTES = 600
 _FILES_BYTES = 4_500
 _SOURCES_BYTES = 2_000
 _SECTION_BYTES = 3_500
-# Its answer says the same, and needs as much room.
-_ANSWER_SECTION_BYTES = 4_500.0
+# The first lines of an answer that a section repeats.
+_SHORTEST_ANSWER = 200
 _LIST_SHARES = (1, 0.5, 0.25)
 # The start of the task and of the last message, and how to read more.
 _ROOM_FOR_ROWS = 1_500
 #: In place of a message's index, it pages through the sections and the sources.
 LISTS = "lists"
+
+
+def both_forms(result: Result) -> tuple[Result, str]:
+    """The result as structure and as text, each within the limit."""
+    if not (section := result.answer_section):
+        short = fit_to_limit(result)
+        return short, result_text(short)
+    # The agents' messages and the answer repeat the section, so each form gives it the room.
+    value, answer = section.of(result), result.answer or ""
+    step = _with_how_to_read_all(result, "start")
+    rest = _with_short_lists(result, _LIST_SHARES[1]).model_copy(
+        update={"messages": [], "next_cursor": "start", "next_step": step}
+    )
+
+    def structure(size: int, length: int = _SHORTEST_ANSWER) -> Result:
+        cut = {"answer": answer[:length], "answer_truncated": length < len(answer)}
+        return rest.model_copy(update=cut | {section.name: section.shortened(value, size)})
+
+    def text(size: int) -> Result:
+        short = section.markdown(section.shortened(value, size))
+        return rest.model_copy(update={"answer": short, "answer_truncated": True})
+
+    # Markdown is denser than JSON, so more of the section fits in it.
+    shown = rest if _text_fits(rest) else text(_max_fitting(4 * MAX_CHARACTERS, text, _text_fits))
+    if _json_fits(result):
+        return result, result_text(shown)
+    size = _max_fitting(MAX_CHARACTERS, structure, _json_fits)
+    length = _max_fitting(len(answer), lambda n: structure(size, n), _json_fits)
+    return structure(size, length), result_text(shown)
 
 
 def fit_to_limit(result: Result) -> Result:
@@ -44,8 +73,6 @@ def fit_to_limit(result: Result) -> Result:
     rows = [row for row in result.messages if "tool" not in row.meta]
     answer = result.answer or ""
     base = _with_room_for_the_answer(result)
-    report = result.answer_section
-    is_report_cut = report and report.of(base) != report.of(result)
 
     def cut(answer_length: int, count: int, length: int) -> Result:
         kept = rows[:1] + rows[len(rows) - count + 1 :] if count else []
@@ -55,13 +82,10 @@ def fit_to_limit(result: Result) -> Result:
             changes |= {"answer": answer[:answer_length], "answer_truncated": True}
         whole = {row.index for row in shown if not row.truncated}
         missing = next((row.index for row in result.messages if row.index not in whole), None)
-        if missing is None and "answer" not in changes and not is_report_cut:
+        if missing is None and "answer" not in changes:
             return base.model_copy(update=changes)
         cursor = "start" if not missing else f"{missing}:0"
-        rest = (
-            f"Some text is shortened or left out. To read it all, call {_paging(result, cursor)}."
-        )
-        step = f"{result.next_step} {rest}" if result.next_step else rest
+        step = _with_how_to_read_all(result, cursor)
         return base.model_copy(update=changes | {"next_cursor": cursor, "next_step": step})
 
     least = min(len(rows), 2)
@@ -127,19 +151,26 @@ def page(result: Result, offset: int, place: str = "") -> Result:
 def _fits(result: Result) -> bool:
     if sum(len(row.content) for row in result.messages) > MAX_CHARACTERS:
         return False
-    counted = result.model_copy(update={"data": None})
-    return (
-        json_size(counted.model_dump()) <= MAX_CHARACTERS
-        and len(result_text(counted).encode(errors="replace")) <= MAX_CHARACTERS
-    )
+    return _json_fits(result) and _text_fits(result)
 
 
-def _max_fitting(limit: int, build: Callable[[int], Result]) -> int:
+def _json_fits(result: Result) -> bool:
+    return json_size(result.model_copy(update={"data": None}).model_dump()) <= MAX_CHARACTERS
+
+
+def _text_fits(result: Result) -> bool:
+    text = result_text(result.model_copy(update={"data": None}))
+    return len(text.encode(errors="replace")) <= MAX_CHARACTERS
+
+
+def _max_fitting(
+    limit: int, build: Callable[[int], Result], fits: Callable[[Result], bool] = _fits
+) -> int:
     """The largest number up to `limit` for which the result fits, or 0."""
-    limit = min(limit, MAX_CHARACTERS)
-    if _fits(build(limit)):
+    limit = min(limit, 4 * MAX_CHARACTERS)
+    if fits(build(limit)):
         return limit
-    return max(bisect_left(range(limit), True, key=lambda n: not _fits(build(n))) - 1, 0)
+    return max(bisect_left(range(limit), True, key=lambda n: not fits(build(n))) - 1, 0)
 
 
 def _row_start(row: Row, length: int) -> Row:
@@ -179,10 +210,8 @@ def _with_short_lists(result: Result, share: float = 1) -> Result:
 def _with_short_sections(result: Result, share: float) -> Result:
     changes: dict[str, Any] = {}
     notes = []
+    most, rest = _SECTION_BYTES * share, _paging(result, f"{LISTS}:0")
     for section, value in result.sections:
-        most, rest = _ANSWER_SECTION_BYTES, f"{result.uri}/json"
-        if section.markdown:
-            most, rest = _SECTION_BYTES * share, _paging(result, f"{LISTS}:0")
         if json_size(value) > most and (short := section.shortened(value, most)) != value:
             changes[section.name] = short
             notes.append(f"`{section.name}` is shortened. {rest} has all of it.")
@@ -191,6 +220,11 @@ def _with_short_sections(result: Result, share: float) -> Result:
 
 def _short(text: str) -> str:
     return start_of(" ".join(text.split()), _ITEM_BYTES)
+
+
+def _with_how_to_read_all(result: Result, cursor: str) -> str:
+    rest = f"Some text is shortened or left out. To read it all, call {_paging(result, cursor)}."
+    return f"{result.next_step} {rest}" if result.next_step else rest
 
 
 def _paging(result: Result, cursor: str) -> str:

@@ -15,7 +15,7 @@ from mcp_swarms.escaping import inline
 from mcp_swarms.results.index import Index
 from mcp_swarms.results.markdown import dollars, result_text
 from mcp_swarms.results.result import Result
-from mcp_swarms.results.size_limit import MAX_CHARACTERS, fit_to_limit
+from mcp_swarms.results.size_limit import MAX_CHARACTERS, both_forms
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.server.viewer.feed import result_meta
 from mcp_swarms.sizes import json_size
@@ -29,8 +29,7 @@ def error_response(reason: str) -> types.CallToolResult:
 def run_response(result: Result, is_error: bool = False) -> types.CallToolResult:
     if result.status == "running":
         result.messages = result.messages[-1:]
-    result = fit_to_limit(result)
-    return _response(result, result_text(result), is_error)
+    return _response(*both_forms(result), is_error)
 
 
 def launch_response(handle: RunHandle, result: Result, final: bool) -> types.CallToolResult:

@@ -1,6 +1,8 @@
 """A review on stdout, in each format. What a model or the code says stays text in all of them."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from mcp_swarms.cli.ci_logs import log_text
@@ -15,7 +17,11 @@ from mcp_swarms.code_review.terminal.sarif import sarif
 from mcp_swarms.escaping import inline
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.result import Result
+from mcp_swarms.sizes import start_of
+from mcp_swarms.text import printable
 
+# GitHub refuses a step's summary of over 1 MiB.
+_SUMMARY_BYTES = 1_000_000
 _STYLES = {"critical": "bold red", "high": "bold red", "medium": "bold yellow", "low": "bold"}
 OutputFormat = Literal["text", "markdown", "json", "sarif", "github"]
 
@@ -29,17 +35,37 @@ def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
     elif output == "github":
         for line in annotations(result, gate):
             display.verbatim(line)
+        _write_job_summary(_markdown(result, gate))
     elif output == "markdown":
-        failed = "\n\n".join(inline(problem.text) for problem in problems(result, gate))
-        display.verbatim(log_text(result.answer if review and result.answer else failed))
+        display.verbatim(log_text(_markdown(result, gate)))
     elif review:
         for text, style in _text(review):
             display.line(log_text(text), style)
 
 
+def _markdown(result: Result, gate: Gate) -> str:
+    if REVIEW_SECTION.of(result) and result.answer:
+        return result.answer
+    return "\n\n".join(inline(problem.text) for problem in problems(result, gate))
+
+
+def _write_job_summary(markdown: str) -> None:
+    """GitHub shows only ten annotations of each level."""
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(path).open("a", encoding="utf-8") as summary:
+                summary.write(f"{start_of(printable(markdown), _SUMMARY_BYTES)}\n")
+        except OSError as error:
+            Display(stderr=True).line(f"The job summary could not be written: {error}", "yellow")
+
+
 def _text(review: Review) -> Iterator[tuple[str, str]]:
     """Lines with their styles. Only our own start at the margin."""
-    for finding in review.unfixed:
+    for finding in review.introduced:
+        yield from _finding(finding)
+    if review.existing:
+        yield report.EXISTING, "bold"
+    for finding in review.existing:
         yield from _finding(finding)
     for title, items in report.lists(review).items():
         yield f"{title}:", "bold"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.report import checker_note, dropped
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.results.markdown import state
 from mcp_swarms.results.result import Result
@@ -28,18 +29,26 @@ def problems(result: Result, gate: Gate) -> Iterator[Gap]:
         yield Gap(f"{file.path} went unread: {file.reason}.", from_top(review, file.path))
 
 
+def unplaced(review: Review) -> list[str]:
+    return [f"Not placed in the code. {dropped(finding)}" for finding in review.unplaced]
+
+
 def explanation(finding: Finding) -> list[str]:
     paragraphs = [finding.detail] if finding.detail else []
     if finding.fix:
         paragraphs.append(f"Fix: {finding.fix}")
-    if finding.check == "unsure":
-        paragraphs.append(f"The checker says: {finding.check_reason}")
+    if finding.replacement:
+        paragraphs.append(f"Replace it with:\n{finding.replacement}")
+    if note := checker_note(finding):
+        paragraphs.append(f"The checker says: {note}")
     return paragraphs
 
 
 def message(finding: Finding) -> str:
     """For a note on the new file, where removed code is not to be seen."""
     paragraphs = [finding.title]
+    if finding.origin == "existing":
+        paragraphs.append("This fault is older than the change.")
     if finding.side == "removed":
         paragraphs.append(f"Removed from line {finding.line}:\n{finding.quote}")
     return "\n\n".join(paragraphs + explanation(finding))

@@ -78,5 +78,10 @@ def _shortened(analysis: Analysis, most_bytes: float) -> Analysis:
 
 
 ANALYSIS_SECTION = Section(
-    "analysis", Analysis, _markdown, _html, _shortened, Path(__file__).with_name("analysis.css")
+    "analysis",
+    Analysis,
+    _markdown,
+    _html,
+    _shortened,
+    style=Path(__file__).with_name("analysis.css"),
 )

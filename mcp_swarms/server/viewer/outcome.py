@@ -43,7 +43,7 @@ def outcome(run: Result, names: Names) -> Markup:
     failures = (join([tag("b", cause.who), f": {cause.message}"]) for cause in causes(run.failures))
     advice = tag("p.note", _AFTER_FAILURES) if run.failures and run.status == "completed" else None
     blocks += [
-        *(own.html(value, names) for own, value in run.sections if own.markdown),
+        *(own.html(value, names) for own, value in run.sections if not own.is_answer),
         sources.of_run(run.sources or (), names),
         section("traffic", "Who messaged whom", bullets("ul", _traffic(run, names))),
         section(
