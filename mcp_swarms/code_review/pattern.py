@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from mcp_swarms.code_review import checking, excerpts, triage
+from mcp_swarms.code_review import excerpts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
-from mcp_swarms.code_review.findings import Dropped, Finding, Review
-from mcp_swarms.code_review.locations import CodeIndex
+from mcp_swarms.code_review.findings import Dismissed, Finding, Review
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.report import report
+from mcp_swarms.code_review.settling import settle
 from mcp_swarms.code_review.smaller_parts import room_in
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.attachments import EXCERPT, PATTERN_DATA, Attachment
@@ -17,7 +17,7 @@ from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.threads import in_thread
-from mcp_swarms.workspace.git.change import Change, ChangedFile
+from mcp_swarms.workspace.git.change import Change
 
 _FOLLOW_UP_TOKENS = 50_000
 
@@ -46,22 +46,26 @@ class CodeReview(Pattern):
     #: The unfixed findings of the last review. Only the checker sees them.
     earlier: list[Finding] = []
     first_id: int = 1
+    dismissed: list[Dismissed] = []
+    #: The language to write findings in, such as "German".
+    language: str = ""
 
     async def execute(self, run: Run) -> PatternResult:
         change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
-        reading = Reading(run, change, self.focus)
+        reading = Reading(run, change, self.focus, self.dismissed, self.language)
         await reading.ask_reviewers()
-        findings, dropped = await self._checked(reading)
+        settled = await settle(reading, self.earlier, self.dismissed, self.first_id)
         coverage = reading.coverage()
         verdict: Literal["findings", "clean", "incomplete"] = "clean"
-        if any(finding.state != "fixed" for finding in findings):
+        if any(finding.state != "fixed" for finding in settled.findings):
             verdict = "findings"
         elif coverage.unread or coverage.reviewers_answered < coverage.reviewers_asked:
             verdict = "incomplete"
         review = Review(
             verdict=verdict,
-            findings=triage.ranked(findings),
-            dropped=dropped,
+            findings=triage.ranked(settled.findings),
+            dropped=settled.dropped,
+            dismissed=settled.dismissed,
             coverage=coverage,
             description=change.description,
             path_prefix=reading.change.prefix,
@@ -95,39 +99,3 @@ class CodeReview(Pattern):
         return [
             file.path for file in Change.model_validate_json(_stored_change(messages[-1])).files
         ]
-
-    async def _checked(self, reading: Reading) -> tuple[list[Finding], list[Dropped]]:
-        run = reading.run
-        new = [result for result in reading.results if isinstance(result, Finding)]
-        dropped = [result for result in reading.results if isinstance(result, Dropped)]
-        others = {
-            path: NumberedFile(ChangedFile(path=path, status="whole", text=text))
-            for path, text in reading.change.other_files.items()
-        }
-        code = CodeIndex(others | reading.files)
-        earlier = [triage.relocated(finding, code) for finding in self.earlier]
-        gone = {finding.id for finding, is_there in earlier if not is_there}
-        repeated = set(map(triage.identity, new))
-        seen_now = {f.id for f, _ in earlier if triage.identity(f) in repeated}
-        findings = triage.without_repeats([*(f for f, _ in earlier), *new], self.first_id)
-        # Nobody can say whether a finding is fixed in a file that could not be read.
-        if not (readable := [finding for finding in findings if finding.file in code.files]):
-            return findings, dropped
-        run.begin_last_step()
-        checkers = reading.answered or reading.reviewers
-        checks = await checking.check(
-            run, readable, checkers, code.files, reading.change, reading.room
-        )
-        targets = triage.merged(findings, checks.duplicates)
-        for id, target in targets.items():
-            if id != target:
-                seen_now.add(target)
-                if id in checks.by_id:
-                    checks.by_id.setdefault(target, checks.by_id[id])
-        results = [
-            triage.settled(f, checks.by_id.get(f.id), f.id in seen_now, f.id not in gone)
-            for f in findings
-            if targets[f.id] == f.id
-        ]
-        dropped += [result for result in results if isinstance(result, Dropped)]
-        return [result for result in results if isinstance(result, Finding)], dropped

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp_swarms.code_review import checking, excerpts, prompts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, Part
-from mcp_swarms.code_review.findings import Coverage, Dropped, Finding, SkippedFile
+from mcp_swarms.code_review.findings import Coverage, Dismissed, Dropped, Finding, SkippedFile
 from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.code_review.report import own_findings
 from mcp_swarms.code_review.smaller_parts import answer_or_less_room, room_in
@@ -25,8 +25,16 @@ from mcp_swarms.workspace.git.change import Change, Skipped
 
 
 class Reading:
-    def __init__(self, run: Run, change: Change, focus: str) -> None:
+    def __init__(
+        self,
+        run: Run,
+        change: Change,
+        focus: str,
+        dismissed: Sequence[Dismissed] = (),
+        language: str = "",
+    ) -> None:
         self.run, self.change, self._focus = run, change, focus
+        self._dismissed, self.language = dismissed, language
         self.files = {file.path: NumberedFile(file) for file in change.files}
         self.reviewers: list[AgentSpec] = []
         #: Those who gave a whole report on every part.
