@@ -23,13 +23,12 @@ from mcp_swarms.workspace.git.versions import (
     text_of,
     unreadable,
 )
+from mcp_swarms.workspace.guidelines import read_guidelines
 from mcp_swarms.workspace.line_ranges import LineRange, line_range
 from mcp_swarms.workspace.path_patterns import WITHOUT_DIFF
 from mcp_swarms.workspace.roots import Roots, UnreadableError, listed
 from mcp_swarms.workspace.sources import Disk, source_of
 from mcp_swarms.workspace.walk import IGNORED, FileWalker, is_folder
-
-_GUIDELINES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
 
 
 def read_change(
@@ -69,7 +68,8 @@ def read_change(
     reader.add_whole(source, files, comparison)
     change.files, change.skipped = list(reader.files.values()), list(reader.skipped.values())
     if change.files:
-        change.guidelines = reader.guidelines(source_of(roots, before), top)
+        earlier = source_of(roots, before)
+        change.guidelines = read_guidelines(earlier, top, folder, reader.files, warn)
     change.other_files = reader.others(source, other_files)
     return change
 
@@ -147,17 +147,6 @@ class _Reader:
                 self._skip(self._name(path), error.reason, unread=True)
         for lines in ranges:
             self._add_lines(source, lines)
-
-    def guidelines(self, source: Disk, top: Path) -> dict[str, str]:
-        """Those of each folder from `top` down to a changed file. A copy is given once."""
-        nearest = {Path(os.path.normpath(self._folder / path)).parent for path in self.files}
-        folders = {above for near in nearest for above in (near, *near.parents)}
-        inside = sorted(folder for folder in folders if folder.is_relative_to(top))
-        found = self._read_each(source, (each / name for each in inside for name in _GUIDELINES))
-        names: dict[tuple[str, str], str] = {}
-        for name in sorted(found):
-            names.setdefault((name.rpartition("/")[0], found[name]), name)
-        return {name: text for (_, text), name in names.items() if text.strip()}
 
     def others(self, source: Disk, names: Sequence[str]) -> dict[str, str]:
         """One that is there but cannot be read is left out: empty would mean that it is gone."""
