@@ -48,7 +48,7 @@ class ReviewEntry(PatternEntry):
         }
 
     async def build(self, options: Options, plugins: Plugins) -> Pattern:
-        return CodeReview(**{name: options[name] for name in CodeReview.model_fields})
+        return CodeReview(**{n: options[n] for n in CodeReview.model_fields if n in options})
 
     def _as_before(self, given: Options, history: History) -> Options:
         """A repeated review keeps the arguments of the last one, unless it names other code."""
