@@ -1,6 +1,7 @@
 """Overruling a finding, with a reason."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -55,4 +56,6 @@ def is_dismissed(finding: Finding, dismissed: Iterable[Dismissed]) -> Dismissed 
 
 
 def _fault(finding: Finding) -> object:
-    return finding.fingerprint, finding.side, re.findall(r"\w+", finding.title.casefold())
+    texts = (finding.file, finding.quote, finding.title.casefold())
+    file, quote, title = (unicodedata.normalize("NFC", text) for text in texts)
+    return file, quote.split(), finding.side, re.findall(r"\w+", title)

@@ -33,7 +33,7 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-_Text = Annotated[str, StringConstraints(pattern=r"\S", max_length=4_000)]
+_Text = Annotated[str, StringConstraints(min_length=1, max_length=4_000)]
 _Severity = Annotated[Severity, BeforeValidator(_in_any_case)]
 
 
