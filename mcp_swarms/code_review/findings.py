@@ -72,6 +72,8 @@ class SkippedFile(BaseModel):
 
 class Coverage(BaseModel):
     reviewed: list[str]
+    #: Not read again, since their change is the same as in the last review.
+    unchanged: list[str] = []
     skipped: list[SkippedFile]
     #: How many of `skipped`, from its start, are code that should have been read.
     unread: int
@@ -96,6 +98,8 @@ class Review(BaseModel):
     path_prefix: str = ""
     #: The files of the repository's rules that reviewers were given.
     guidelines: list[str] = []
+    #: If there was nothing to review: the range with this branch's commits.
+    suggested_diff: str = Field("", exclude_if=lambda value: not value)
 
     @property
     def unfixed(self) -> list[Finding]:

@@ -74,7 +74,7 @@ async def areview(
     attached = await in_thread(REVIEW.read_files, roots, start.options, history)
     for warning in attached.warnings:
         logger.warning("%s", warning)
-    plan = await planner.plan(start, history)
+    plan = await planner.plan(start, history, attached)
     # `earlier` no longer lists the findings that were fixed before it.
     plan.options["first_id"] = first_id = earlier.next_id if earlier else 1
     tools = FileTools(roots, attached.revision)

@@ -23,6 +23,8 @@ class PatternResult:
     value: Any = None
     #: Values for the `sections` of the pattern's entry, by name.
     sections: dict[str, BaseModel] = field(default_factory=dict)
+    #: Lets the run be resumed, to make its failed calls again, with these options added.
+    resume_options: dict[str, Any] | None = None
 
 
 class Pattern(Strict):

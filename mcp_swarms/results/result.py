@@ -181,8 +181,10 @@ def _next_step(snapshot: Snapshot) -> str | None:
     match run.outcome.status:
         case "running":
             return f"Still running. Call get_conversation({this}) to wait; do not start it again."
-        case "completed":
+        case "completed" if run.outcome.is_final:
             return None
+        case "completed":
+            return f"Fix the cause in `failures`. resume_run({this}) then asks only who is missing."
         case "stopped":
             limit = run.outcome.stop_reason or ""
             reached = f"{limit}={getattr(run.plan.limits, limit):g}"

@@ -175,6 +175,7 @@ class ActiveRun:
                 stop_reason=result.reason,
                 answer=result.answer,
                 data=data,
+                resume_options=result.resume_options,
                 **{name: value.model_dump(mode="json") for name, value in result.sections.items()},
             )
         if isinstance(error, RunStopped) and error.limit:

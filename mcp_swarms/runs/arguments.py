@@ -98,7 +98,7 @@ class StartArguments:
         """As far as the arguments show, with None for the default model."""
         common = self.common
         named = [*(common.models or ()), *(agent.model_name for agent in common.agents or ())]
-        return named or ([] if common.conversation_id or common.team else [None])
+        return named or ([] if common.team else [None])
 
     def interjection_target(self) -> str:
         """The conversation's id, if the other arguments suit an interjection."""

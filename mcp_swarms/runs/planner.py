@@ -68,8 +68,7 @@ class Planner:
     async def draft(
         self, start: StartArguments, history: History, attached: AttachedFiles
     ) -> PlannedRun:
-        plan = await self.plan(start, history)
-        plan.revision = attached.revision
+        plan = await self.plan(start, history, attached)
         pattern = await self.pattern(plan)
         opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
         messages = [*history.messages, opening.message]
@@ -78,7 +77,7 @@ class Planner:
         await self._check(pattern, plan, messages)
         return PlannedRun(plan, pattern, opening, messages, len(history.plans) + 1)
 
-    async def plan(self, start: StartArguments, history: History) -> Plan:
+    async def plan(self, start: StartArguments, history: History, attached: AttachedFiles) -> Plan:
         common = start.common
         if common.answer_schema is not None:
             try:
@@ -91,7 +90,7 @@ class Planner:
         team_flows = team.flows if team else None
         if history.plans and not (team or common.agents or common.models):
             team_flows = history.plans[-1].team_flows
-        agents, options = named_agents(agents), start.options
+        agents, options = named_agents(agents), start.options | attached.options
         is_first = common.team or all(plan.pattern != start.entry.name for plan in history.plans)
         if is_first and options.get("flows", ()) is None:
             options = options | {"flows": team_flows}
@@ -100,13 +99,16 @@ class Planner:
             arguments = team.algorithm_args | options["algorithm_args"]
             options = options | {"algorithm": team.algorithm, "algorithm_args": arguments}
         tools = [*common.tools, *start.entry.tools]
+        agents = [await self._with_model_and_tools(agent, tools) for agent in agents]
         return Plan(
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
             limits=self._updated_limits(limits, common.model_dump(exclude_unset=True)),
-            agents=[await self._with_model_and_tools(agent, tools) for agent in agents],
+            agents=agents,
             answer_schema=common.answer_schema,
             team_flows=team_flows,
+            revision=attached.revision,
+            title=attached.title,
         )
 
     async def pattern(self, plan: Plan) -> Pattern:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -105,6 +105,10 @@ class RunReader:
 
     async def ids_starting(self, prefix: str, most: int) -> list[str]:
         return await (await self._store()).ids_starting(current_owner.get(), prefix, most)
+
+    async def last_completed(self, pattern: str, options: Mapping[str, object]) -> str | None:
+        """The caller's newest conversation in which a run with these options completed."""
+        return await (await self._store()).last_completed(current_owner.get(), pattern, options)
 
     async def row_ids(self) -> dict[str, str]:
         """The caller's conversations by their keys. A key is the id, unless one was set."""

@@ -86,11 +86,12 @@ class Runs(RunReader):
             raise InvalidInputError(
                 "`interject` and `dry_run` start no run, so leave them out here."
             )
-        attached = await self._attached(start)
         try:
-            handle = await self._join(start, attached) or await self._begin(start, attached)
+            handle = await self._join(start) or await self._begin(
+                start, await self._attached(start)
+            )
         except RunActiveError:
-            if (handle := await self._join(start, attached)) is None:
+            if (handle := await self._join(start)) is None:
                 raise
         return handle or await self.start(start)  # An identical call was stored first.
 
@@ -139,17 +140,19 @@ class Runs(RunReader):
                 current_owner.get(), conversation_id, start=0, whole_journal=True
             )
             run = found.run
-            if run.outcome.status == "completed":
+            if run.outcome.is_final:
                 raise InvalidInputError(
                     "This run has completed. To go on, pass its conversation_id to any pattern."
                 )
             run.plan.limits = self._planner.limits_on_resume(run, resume)
+            run.plan.options |= run.outcome.resume_options or {}
             loaded = await self._planner.load(found)
-            cut_short = [f.key for f in Ledger(found.entries).failures if f.over_budget]
+            failures, has_gaps = Ledger(found.entries).failures, run.outcome.status == "completed"
+            again = [failure.key for failure in failures if failure.over_budget or has_gaps]
             retry = Retry(
                 seq=len(found.entries),
                 elapsed=run.outcome.elapsed,
-                keys=run.outcome.retry + cut_short,
+                keys=run.outcome.retry + again,
             )
             run.outcome, run.trace = Outcome(), _trace_context()
             run.generation, run.attempt = run.generation + 1, 0
@@ -175,7 +178,8 @@ class Runs(RunReader):
         store.locks.forget(conversation_id)
 
     async def _attached(self, start: StartArguments) -> AttachedFiles:
-        self.models.prepare(start.likely_models)  # Their import overlaps the reading.
+        if not start.common.conversation_id:  # A later run may find that it needs no model.
+            self.models.prepare(start.likely_models)  # Their import overlaps the reading.
         return await self._planner.attached(start, await self._history(start))
 
     async def _draft(self, start: StartArguments, attached: AttachedFiles) -> PlannedRun:
@@ -222,13 +226,17 @@ class Runs(RunReader):
                 LoadedRun(run, draft.pattern, Conversation(draft.messages), entries), held
             )
 
-    async def _join(self, start: StartArguments, attached: AttachedFiles) -> RunHandle | None:
+    async def _join(self, start: StartArguments) -> RunHandle | None:
         if (request_id := start.common.request_id) is None:
             return None
         store = await self._store()
         if (earlier := await store.earlier_request(current_owner.get(), request_id)) is None:
             return None
         earlier_digest, conversation_id, number = earlier
+        # Which files go with a call can depend on the runs before it, but not on its own.
+        now, count = await self._history(start), number - 1
+        then = History(now.plans[:count], outcomes=now.outcomes[:count])
+        attached = await self._planner.attached(start, then)
         if earlier_digest not in request_digests(start, attached.files):
             raise InvalidInputError(
                 f"This request_id was used for a different call, or its files have changed, in "

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -119,13 +119,13 @@ def may_follow(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> b
 
 
 def may_resume(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> bool:
-    """Whether the run ended without completing, and `journal` starts where the stored one ends."""
-    number, status = latest(db, run.owner, run.conversation_id)
+    """Whether the run ended with work left, and `journal` starts where the stored one ends."""
+    stored = latest_run(db, run.owner, run.conversation_id)
     last = sa.select(sa.func.max(entries.c.seq)).where(
         entries.c.conversation_id == run.conversation_id, entries.c.run == run.number
     )
-    is_resumable = status not in ("running", "completed")
-    return is_resumable and (number, db.scalar(last)) == (run.number, journal[0].seq - 1)
+    is_resumable = stored.outcome.status != "running" and not stored.outcome.is_final
+    return is_resumable and (stored.number, db.scalar(last)) == (run.number, journal[0].seq - 1)
 
 
 def queued_for(db: sa.Connection, run: StoredRun) -> float:
@@ -161,6 +161,24 @@ def ids_starting(db: sa.Connection, owner: str, prefix: str, most: int) -> list[
     c = conversations.c
     query = sa.select(c.id).where(c.owner == owner, c.id.startswith(clean(prefix), autoescape=True))
     return list(db.scalars(query.order_by(c.updated_at.desc()).limit(most)))
+
+
+def last_completed(
+    db: sa.Connection, owner: str, pattern: str, options: Mapping[str, object]
+) -> str | None:
+    """The newest conversation with a completed run of `pattern` that has these options."""
+    c = conversations.c
+    query = (
+        sa.select(c.id, runs.c.plan)
+        .join(runs, runs.c.conversation_id == c.id)
+        .where(c.owner == owner, runs.c.pattern == pattern, runs.c.status == "completed")
+        .order_by(c.updated_at.desc())
+    )
+    with db.execute(query) as rows:
+        alike = (
+            row.id for row in rows if options.items() <= json.loads(row.plan)["options"].items()
+        )
+        return next(alike, None)
 
 
 def changed_since(db: sa.Connection, moment: float) -> list[Any]:

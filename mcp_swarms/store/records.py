@@ -37,6 +37,8 @@ class Plan(RunSetup):
     team_flows: list[list[str]] | None = None
     #: What agents' file tools read, if not the working tree.
     revision: Revision | None = None
+    #: For a new conversation, in place of the start of its task.
+    title: str | None = None
 
 
 @dataclass
@@ -62,6 +64,13 @@ class Outcome(BaseModel, extra="allow"):
     elapsed: float = 0
     #: For a run that stopped at `max_cost_usd`: about the total with which it could go on.
     needs_usd: float | None = None
+    #: For a run that completed although calls failed: what a resume adds to the plan's options.
+    resume_options: dict[str, Any] | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it completed, and left nothing for a resume to do."""
+        return self.status == "completed" and self.resume_options is None
 
 
 INTERRUPTED = Outcome(status="interrupted", stop_reason="interrupted")

@@ -246,6 +246,11 @@ class Store:
     ) -> dict[tuple[str, int], Plan]:
         return await self._read(lambda db: costs.completed_runs(db, owner, pattern, model, most))
 
+    async def last_completed(
+        self, owner: str, pattern: str, options: Mapping[str, object]
+    ) -> str | None:
+        return await self._read(lambda db: queries.last_completed(db, owner, pattern, options))
+
     async def history(self, owner: str, conversation_id: str) -> History:
         return await self._read(lambda db: queries.history(db, owner, conversation_id))
 

@@ -40,7 +40,7 @@ def begin_run(
     conversation_id, now, opening = run.conversation_id, time.time(), journal[0]
     assert isinstance(opening, Posted)
     if run.number == 1:
-        title = shorten(opening.message.content, _TITLE_LENGTH)
+        title = shorten(run.plan.title or opening.message.content, _TITLE_LENGTH)
         new = {"id": conversation_id, "title": title, "created_at": now, "updated_at": now}
         new |= {"owner": run.owner, "latest_run": 1, "writer": THIS_PROCESS}
         db.execute(conversations.insert(), new)

@@ -25,6 +25,10 @@ class AttachedFiles:
     warnings: list[str] = field(default_factory=list)
     #: What file tools should read, if the diff does not end at the working tree.
     revision: Revision | None = None
+    #: What was learned from the files, for the entry's `resolve_options`.
+    options: dict[str, object] = field(default_factory=dict)
+    #: For a new conversation, if the files say more about it than the task does.
+    title: str | None = None
 
 
 def attach(

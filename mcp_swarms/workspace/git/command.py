@@ -65,6 +65,8 @@ class Git:
         for key in self.names("config", "--list", "--name-only", "-z"):
             if key.startswith("filter."):
                 self._config[key] = "false" if key.endswith(".required") else ""
+            elif key.startswith("merge.") and key.endswith(".driver"):
+                self._config[key] = "false"  # Its files then count as conflicts.
 
     def __call__(
         self,

@@ -161,20 +161,20 @@ def compare(git: Git, which: str) -> GitDiff:
 
 def head(git: Git) -> str:
     """The last commit, or the empty tree if there is none."""
-    return _resolved(git, "HEAD") or _empty_tree(git)
+    return resolved(git, "HEAD") or _empty_tree(git)
 
 
 def _first_parent(git: Git, commit: str, name: str) -> str:
     # The commit itself is read, since git treats the oldest of a shallow clone as having no parent.
     if not (parent := re.match(rb"tree \w+\nparent (\w+)", git("cat-file", "commit", commit))):
         return _empty_tree(git)
-    if not (found := _resolved(git, parent[1].decode())):
+    if not (found := resolved(git, parent[1].decode())):
         raise InvalidInputError(f"`diff`: the commit before {name} is missing. {_FETCH}")
     return found
 
 
 def _commit(git: Git, name: str) -> str:
-    if commit := _resolved(git, name):
+    if commit := resolved(git, name):
         return commit
     remedy = "Give working, staged, or a range such as main...HEAD."
     if _is_shallow(git):
@@ -182,7 +182,7 @@ def _commit(git: Git, name: str) -> str:
     raise InvalidInputError(f"`diff`: {shorten(name, 80)!r} is no commit in {git.folder}. {remedy}")
 
 
-def _resolved(git: Git, name: str) -> str:
+def resolved(git: Git, name: str) -> str:
     if not _REVISION.fullmatch(name):
         return ""
     return git.line("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", may_fail=True)
