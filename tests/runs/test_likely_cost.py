@@ -7,10 +7,10 @@ from mcp_swarms.results.estimate import summary
 from mcp_swarms.runs.owner import current_owner
 from tests.support.databases import on_both
 from tests.support.harness import connect, team, write
-from tests.support.standin import Refuse
 
 pytestmark = pytest.mark.anyio
 SMALL = {"task": "Why?", "agents": team("A", "B"), "max_loops": 1}
+LARGE = {"task": "Weigh this and that. " * 3000, "agents": team(*"ABC"), "max_loops": 3}
 
 
 @pytest.fixture(autouse=True)
@@ -48,17 +48,26 @@ async def test_the_text_and_the_next_step_lead_with_the_price(swarm):
 
 
 async def test_small_runs_price_a_large_one(swarm):
-    large = {"task": "Weigh this and that. " * 3000, "agents": team(*"ABC"), "max_loops": 3}
+    # Small runs cannot show a cache, so one is assumed. The stand-in has only Anthropic's.
+    agents = team(*"ABC", model_name="claude-sonnet-5")
+    large = LARGE | {"agents": agents}
     for _ in range(6):
-        await swarm.call("run_roundrobin", **SMALL)
+        await swarm.call("run_roundrobin", **SMALL | {"agents": agents[:2]})
     found = await estimate(swarm, **large)
     billed = (await swarm.call("run_roundrobin", **large))["usage"]["cost_usd"]
     assert "5 similar runs of yours" in found["basis"]
     assert 1 / 1.5 < found["cost_likely"] / billed < 1.5
 
 
+async def test_a_large_run_shows_that_a_provider_has_no_cache(swarm):
+    usage = (await swarm.call("run_roundrobin", **LARGE))["usage"]
+    assert usage["cached_tokens"] == 0
+    found = await estimate(swarm, **LARGE)
+    assert found["cost_likely"] == pytest.approx(usage["cost_usd"], rel=0.1)
+
+
 async def test_large_runs_price_a_small_one(swarm):
-    await swarm.call("run_roundrobin", **SMALL | {"task": "Weigh this and that. " * 3000})
+    await swarm.call("run_roundrobin", **SMALL | {"task": LARGE["task"]})
     found = await estimate(swarm)
     billed = (await swarm.call("run_roundrobin", **SMALL))["usage"]["cost_usd"]
     assert 1 / 1.5 < found["cost_likely"] / billed < 1.5
@@ -77,7 +86,6 @@ async def test_a_model_that_writes_at_length_raises_the_high_end_too(swarm, prov
 async def test_only_the_owners_completed_runs_of_that_kind_count(database, provider):
     async with connect() as swarm:
         done = await swarm.call("run_roundrobin", **SMALL)
-        provider.script = lambda call: Refuse(400) if call.agent == "B" else "So."
         assert (await swarm.call("run_roundrobin", **SMALL, max_calls=1))["status"] == "stopped"
         assert "1 similar run of yours" in (await estimate(swarm))["basis"]
         other_model = team("C", model_name="claude-sonnet-5")
