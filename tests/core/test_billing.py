@@ -96,6 +96,14 @@ async def test_a_stream_that_only_says_busy_counts_no_output(provider, route):
     assert ledger.counted_usd < 0.001  # Claude has reported its input by then.
 
 
+@pytest.mark.parametrize("route", ROUTES)
+async def test_an_error_under_the_status_200_is_retried_with_the_same_request(provider, route):
+    plans = [Generated([SAYS]), Generated([], "error")]
+    provider.script = lambda call: plans.pop()
+    answer, _ = await ask(route, streamed=False)
+    assert (answer.text, provider.calls[0].body) == (SAYS[1], provider.calls[1].body)
+
+
 @pytest.mark.parametrize("route", ["direct-chat", "litellm-chat", "litellm-anthropic"])
 async def test_a_refused_connection_is_free(home, provider, route):
     server = await asyncio.start_server(lambda reader, writer: None, "127.0.0.1", 0)

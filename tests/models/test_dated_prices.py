@@ -92,11 +92,12 @@ async def test_a_rerouted_model_follows_its_vendors_rise(set_clock):
 def test_no_model_loses_its_price_or_is_cheaper_than_in_the_table(set_clock):
     set_clock(f"{INSTALLED_ON}T07:00")
     vendors, compared = {provider.name for provider in PROVIDERS}, 0
-    for name, info in list(price_table().items()):
-        vendor = info.get("litellm_provider")
+    for name, own in list(price_table().items()):
+        vendor = own.get("litellm_provider")
+        route = f"{vendor}/{name.removeprefix(f'{vendor}/')}"
+        info = price_table().get(route, own)  # A name that is listed twice is read by its route.
         if vendor in vendors and info.get("mode") == "chat" and info.get("output_cost_per_token"):
-            model = listed(f"{vendor}/{name.removeprefix(f'{vendor}/')}")
-            tokens, compared = Tokens(5_000, 900), compared + 1
+            model, tokens, compared = listed(route), Tokens(5_000, 900), compared + 1
             assert model.cost(tokens) >= prices.listed(info)(tokens) * 0.999, name
     assert compared > 200
 

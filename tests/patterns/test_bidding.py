@@ -148,13 +148,19 @@ async def test_when_every_winner_fails_to_write_it_is_no_lull(swarm, provider):
     assert roles(await swarm.again("resume_run", failed)) == ["User", "A"]
 
 
-@pytest.mark.parametrize(
-    "answer", [Refuse(400, "Verify your organisation to stream."), Say("x", ignores_stream=True)]
-)
-async def test_a_server_that_cannot_stream_is_asked_plainly(swarm, provider, answer):
-    provider.script = lambda call: answer if call.body.get("stream") else None
+@pytest.mark.parametrize("refuses", [True, False])
+async def test_a_server_that_cannot_stream_is_asked_plainly(swarm, provider, refuses):
+    def script(call):
+        if not call.body.get("stream"):
+            return None
+        if refuses:
+            return Refuse(400, "Verify your organisation to stream.")
+        return Say(calls=[(call.forced, {"score": 0.9, "message": "Mine"})], ignores_stream=True)
+
+    provider.script = script
     result = await chat(swarm)
     assert (roles(result), result["failures"]) == (["User", "A"], [])
+    assert refuses or len(provider.calls) == 3  # A reply that came all at once is kept.
     provider.calls.clear()
     await chat(swarm, bidding="race")
     assert len(provider.calls) == 3
@@ -165,9 +171,11 @@ async def test_a_server_that_cannot_stream_is_asked_plainly(swarm, provider, ans
 def test_a_cut_stream_counts_as_cached_only_where_the_provider_has_shown_a_cache():
     estimates = UsageEstimates()
     assert estimates.guess("m", "A", 9000, 10, 0.5) == Tokens(9000, 60)
-    estimates.learn("m", "B", 9000, Tokens(6000, 1))
+    estimates.note_request("A", 9000)
+    estimates.learn("m", 9000, Tokens(6000, 1))
     assert estimates.guess("m", "A", 12000, 10, 0) == Tokens(8000, 10)
-    estimates.learn("m", "B", 12000, Tokens(8000, 1, cached=6000))
+    estimates.note_request("A", 12000)
+    estimates.learn("m", 12000, Tokens(8000, 1, cached=6000))
     assert estimates.guess("m", "A", 15000, 10, 0) == Tokens(10000, 10, cached=8000)
     assert estimates.guess("m", "C", 15000, 10, 0) == Tokens(10000, 10)
 

@@ -10,7 +10,7 @@ from mcp_swarms.errors import NoStreamError, ProviderError
 from mcp_swarms.models.base import Capabilities, Reply, Request, Tokens
 from mcp_swarms.models.http.chat_format import Stream
 from mcp_swarms.models.http.meter import Meter
-from mcp_swarms.models.http.provider_errors import ErrorReader
+from mcp_swarms.models.http.provider_errors import ErrorReader, ServerError
 from mcp_swarms.models.http.response_hooks import metered
 from mcp_swarms.models.pricing import bundled_table, prices, token_counts
 from mcp_swarms.models.pricing.dated_list import DatedList
@@ -65,6 +65,9 @@ class ApiModel(ABC):
             with metered(meter):
                 reply = await self._complete(request)
         except ProviderError:
+            # LiteLLM makes up a 4xx for a body that it cannot read, which would blame the request.
+            if meter.error and not meter.is_streamed:
+                raise self._errors.read(ServerError(meter.error)) from None
             if not meter.is_malformed:
                 raise
         if meter.has_failed:  # A client would pass off what there is as the whole reply.

@@ -1,7 +1,6 @@
 """Aliases whose server speaks OpenAI's format, called with OpenAI's client and without LiteLLM."""
 
 import asyncio
-import json
 import re
 import time
 from collections.abc import AsyncIterator
@@ -18,6 +17,7 @@ from mcp_swarms.models.http import chat_format, responses_format
 from mcp_swarms.models.http.api_model import ApiModel
 from mcp_swarms.models.http.meter import error_in
 from mcp_swarms.models.http.openai_clients import Clients, client_library
+from mcp_swarms.models.http.provider_errors import ServerError
 from mcp_swarms.models.pricing import bundled_table, prices
 from mcp_swarms.models.pricing.dated_list import DatedList
 from mcp_swarms.models.search.search import Search
@@ -142,26 +142,15 @@ class DirectModel(ApiModel):
     def _failure(self, error: Exception) -> ProviderError:
         openai, _ = client_library()
         if isinstance(error, openai.APIStatusError):
-            return self._errors.read(_Rejected(error.response.text, error.response))
+            return self._errors.read(ServerError(error.response.text, error.response))
         if isinstance(error, openai.APIConnectionError):
             cause = error.__cause__ or error
             if type(cause).__name__ in ("ConnectError", "ProxyError"):
                 return self._errors.unreachable(cause)
             return self._errors.read(cause)
         if isinstance(error, openai.APIError):  # It came in a stream.
-            error = _Rejected(error.body)
+            error = ServerError(error.body)
         return self._errors.read(error)
-
-
-class _Rejected(Exception):
-    """A server's error in its own words, as a response or inside one."""
-
-    def __init__(self, body: object, response: Any = None) -> None:
-        super().__init__(body if isinstance(body, str) else json.dumps(body))
-        self.response = response
-        stated = [body.get("status_code"), body.get("code")] if isinstance(body, dict) else []
-        codes = (code for code in stated if isinstance(code, int) and 400 <= code < 600)
-        self.status_code = response.status_code if response is not None else next(codes, 500)
 
 
 async def _in_batches(chunks: AsyncIterator[Json]) -> AsyncIterator[Json]:
@@ -185,7 +174,7 @@ def _checked(answer: object, needed: str | None = None) -> Json:
     """Some servers report a failure under the status 200."""
     if isinstance(answer, dict):
         if error := error_in(answer):
-            raise _Rejected(error)
+            raise ServerError(error)
         if not needed or answer.get(needed):
             return answer
     raise ValueError(f"its reply is not in OpenAI's format. Check base_url. It sent: {answer}")

@@ -39,6 +39,8 @@ class Meter:
         self.ignored_stream = False
         #: Why the reply ended, in the provider's word and in lower case.
         self.finish_reason: str | None = None
+        #: What it reported as an error under the status 200.
+        self.error: object = None
         self._profile = profile
         self._opening_usage: Json = {}
 
@@ -123,6 +125,7 @@ class Meter:
         self._report(response.get("usage"), usage_reports.responses_tokens)
 
     def _read_error(self, error: object) -> None:
+        self.error = error
         if self.finish_reason is None or self.finish_reason in CUT_OFF:
             self.finish_reason = "error"
         fields = error if isinstance(error, dict) else {}

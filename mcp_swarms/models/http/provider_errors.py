@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from mcp_swarms.errors import ProviderError
 from mcp_swarms.models.profiles import Profile
@@ -119,6 +120,17 @@ class ErrorReader:
         elif status == 404:
             message += f" The model may be misspelt or retired. {usable_models(but=self.name)}"
         return ProviderError(message, status, retry_after=wait)
+
+
+class ServerError(Exception):
+    """A server's error in its own words, as a response or inside one."""
+
+    def __init__(self, body: object, response: Any = None) -> None:
+        super().__init__(body if isinstance(body, str) else json.dumps(body))
+        self.response = response
+        stated = [body.get("status_code"), body.get("code")] if isinstance(body, dict) else []
+        codes = (code for code in stated if isinstance(code, int) and 400 <= code < 600)
+        self.status_code = response.status_code if response is not None else next(codes, 500)
 
 
 def usable_models(but: str = "") -> str:
