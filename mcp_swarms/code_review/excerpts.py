@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from mcp_swarms.code_review.functions import function_spans
 from mcp_swarms.models.base import estimate_tokens
 from mcp_swarms.workspace.git.change import Change, ChangedFile
 
@@ -13,10 +14,7 @@ from mcp_swarms.workspace.git.change import Change, ChangedFile
 Span = tuple[int, int]
 #: What is shown of each file, by path.
 Part = dict[str, list[Span]]
-# The enclosing code is looked for between these distances, in rows.
-_ABOVE, _BELOW = (10, 60), (10, 30)
-# Whole files help, but a one-line change should not cost a long file's price.
-_EXTRA_FOR_WHOLE_FILES = 40_000
+_ROWS_AROUND_A_CHANGE = 3
 _HEADING_TOKENS = 40
 LEGEND = (
     "Each line starts with its number. + marks an added line, and - a removed one, which has its "
@@ -70,22 +68,21 @@ class NumberedFile:
         return _HEADING_TOKENS + sum(before[end] - before[start] for start, end in spans)
 
     def changed_spans(self) -> list[Span]:
-        """The changed lines, with the function or class around them if that is near."""
-        if self.file.status in ("whole", "added"):
+        """The changed lines with a few around them, and each function that they are in."""
+        if self.file.status in ("whole", "added", "deleted"):
             return self.whole
-        changed = ((at, at + 1) for at, line in enumerate(self.lines) if line.mark != " ")
-        return joined(
-            (self._edge(start, -1, *_ABOVE), self._edge(end, 1, *_BELOW))
-            for start, end in joined(changed)
-        )
+        around, rows = _ROWS_AROUND_A_CHANGE, len(self.lines)
+        changed = (at for at, line in enumerate(self.lines) if line.mark != " ")
+        near = ((max(at - around, 0), min(at + around + 1, rows)) for at in changed)
+        return joined([*near, *self._functions_with("+"), *self._functions_with("-")])
 
-    def _edge(self, at: int, step: int, least: int, most: int) -> int:
-        """The nearest line that is not indented, within these distances."""
-        for distance in range(least, most + 1):
-            edge = max(min(at + step * distance, len(self.lines)), 0)
-            if edge in (0, len(self.lines)) or self.lines[edge].text[:1].strip():
-                break
-        return edge
+    def _functions_with(self, mark: str) -> Iterator[Span]:
+        """Each version is read alone, since a mix of the two may not be well-formed code."""
+        rows = [at for at, line in enumerate(self.lines) if line.mark in (mark, " ")]
+        changed = [at for at, row in enumerate(rows) if self.lines[row].mark == mark]
+        texts = [self.lines[row].text for row in rows]
+        for start, end in function_spans(self.file.path, texts, changed):
+            yield rows[start], rows[end - 1] + 1
 
     def shown(self, spans: Sequence[Span]) -> str:
         file, rows, done = self.file, [], 0
@@ -116,15 +113,7 @@ def joined(spans: Iterable[Span]) -> list[Span]:
 def split(files: Sequence[NumberedFile], room: int) -> tuple[list[Part], list[str]]:
     """Parts of at most `room` tokens, and the files that have a line too long for any part."""
     by_path = {file.file.path: file for file in files}
-    spans = {path: file.changed_spans() for path, file in by_path.items()}
-    sizes = {path: file.size(spans[path]) for path, file in by_path.items()}
-    extras = {path: file.size(file.whole) - sizes[path] for path, file in by_path.items()}
-    spare = min(room - sum(sizes.values()), _EXTRA_FOR_WHOLE_FILES)
-    for path in sorted(extras, key=extras.__getitem__):
-        if spans[path] and extras[path] <= spare:  # One that was only renamed has nothing to read.
-            spare -= extras[path]
-            spans[path] = by_path[path].whole
-    return _packed(by_path, spans, room)
+    return _packed(by_path, {path: file.changed_spans() for path, file in by_path.items()}, room)
 
 
 def split_again(
