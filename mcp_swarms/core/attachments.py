@@ -20,11 +20,13 @@ EXCERPT = "text/x-reviewed-code"
 
 
 class Revision(BaseModel):
-    """A state of a repository that agents' file tools read, in place of the working tree."""
+    """The states of a repository at the two ends of a diff, which agents' file tools read."""
 
     folder: str
-    #: The id of a git commit or tree.
-    tree: str
+    #: The id of a git commit or tree. None for the working tree.
+    tree: str | None
+    #: The same for the start of the diff.
+    before: str | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ DIFF = "git diff"
 class AttachedFiles:
     files: list[Attachment] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    #: What file tools should read, if the diff does not end at the working tree.
+    #: What file tools should read, if there is a diff.
     revision: Revision | None = None
     #: What was learned from the files, for the entry's `resolve_options`.
     options: dict[str, object] = field(default_factory=dict)
@@ -91,7 +91,7 @@ class _Reader:
         with git_in(folder) as git:
             diff = compare(git, which)
             patch, untracked = read_patch(self.walker, diff, paths, self.notes.append)
-        self.revision = diff.revision
+        self.revision = Revision(folder=str(git.folder), tree=diff.after, before=diff.before)
         self._count(len(patch.encode()))
         new = [file.turn.text for file in self._read_each(untracked, images=False)]
         if not patch and not new:

@@ -7,13 +7,14 @@ from pathlib import Path
 from mcp_swarms.core.attachments import Revision, ToolText, numbered
 from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.text import shorten
 from mcp_swarms.workspace.file_types import attachment, image_type, is_document
+from mcp_swarms.workspace.line_search import LineSearch
 from mcp_swarms.workspace.roots import Roots, UnreadableError
-from mcp_swarms.workspace.sources import source_of
+from mcp_swarms.workspace.sources import source_before, source_of
 from mcp_swarms.workspace.walk import FileWalker, is_folder
 
 _MAX_NAMES, _MAX_MATCHES, _MAX_NOTES = 300, 100, 8
+_MAX_LINES_WITH_CONTEXT = 300
 
 
 def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., str]]:
@@ -39,16 +40,23 @@ class FileTools:
     def __init__(self, roots: Roots, revision: Revision | None = None) -> None:
         """In the folder of `revision`, the tools see its files in place of those on disk."""
         self._roots, self._source = roots, source_of(roots, revision)
+        self._revision = revision
         self.tools: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
 
-    def read_file(self, path: str, first_line: int = 1) -> str:
-        """Read text, a PDF, .docx, .xlsx, .pptx or .ipynb, in pieces with line numbers."""
+    def read_file(
+        self, path: str, first_line: int = 1, last_line: int = 0, old: bool = False
+    ) -> str:
+        """Read text, PDF, Office or .ipynb files, with line numbers. old: as before the diff."""
+        if 0 < last_line < first_line:
+            raise InvalidInputError("`last_line` is before `first_line`. Give a line's number.")
         notes: list[str] = []
         file = self._roots.locate(path)
-        lines = numbered(self._text(file, self._source.read(file), notes)).split("\n")
+        source = source_before(self._roots, self._revision, file) if old else self._source
+        lines = numbered(self._text(file, source.read(file), notes)).split("\n")
+        first, last = max(first_line, 1), last_line if last_line > 0 else len(lines)
         piece: list[str] = []
         room = MAX_RESULT_CHARACTERS - 100 - len(_heading(notes))
-        for number, line in enumerate(lines[max(first_line, 1) - 1 :], max(first_line, 1)):
+        for number, line in enumerate(lines[first - 1 : last], first):
             room -= len(line) + 1
             if room < 0 and piece:
                 piece.append(f"[More from first_line={number}, of {len(lines)}.]")
@@ -63,17 +71,20 @@ class FileTools:
         found = _first(_MAX_NAMES, map(self._roots.name, self._files(path, notes)))
         return _with_warnings(found, notes)
 
-    def search_files(self, text: str, path: str = ".") -> str:
-        """Find the lines that hold this exact text, in any case, in a file, folder or glob."""
+    def search_files(
+        self, text: str, path: str = ".", context: int = 0, regex: bool = False
+    ) -> str:
+        """Find text, in any case, in a file, folder or glob. context: lines around each hit."""
+        search = LineSearch(text, context, regex)
         notes: list[str] = []
         about_ignores: list[str] = []
         is_named = not self._source.is_many(self._roots.locate(path))
-        matches = self._matches(text.casefold(), self._files(path, about_ignores), notes, is_named)
-        found = _first(_MAX_MATCHES, matches)
+        matches = self._matches(search, self._files(path, about_ignores), notes, is_named)
+        found = _first(_MAX_LINES_WITH_CONTEXT if search.context else _MAX_MATCHES, matches)
         return _with_warnings(_heading(notes) + found, about_ignores + notes)
 
     def _matches(
-        self, wanted: str, files: Iterable[Path], notes: list[str], is_named: bool
+        self, search: LineSearch, files: Iterable[Path], notes: list[str], is_named: bool
     ) -> Iterator[str]:
         for file, data in self._source.read_each(files):
             name = self._roots.name(file)
@@ -85,9 +96,7 @@ class FileTools:
                 if is_document(name):  # Nobody expects a match in an image or a program.
                     notes.append(f"{name} was not searched: it {error.reason}.")
                 continue
-            for number, line in enumerate(content.split("\n"), 1):
-                if wanted in line.casefold():
-                    yield f"{name}:{number}: {shorten(line, 200)}"
+            yield from search.lines(name, content)
 
     def _files(self, given: str, notes: list[str]) -> Iterable[Path]:
         path = self._roots.locate(given)

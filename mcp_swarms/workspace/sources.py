@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.workspace.git.command import Git, GitError
+from mcp_swarms.workspace.git.command import Git, GitError, checkout_of
 from mcp_swarms.workspace.roots import TOO_LARGE, Roots, UnreadableError
 from mcp_swarms.workspace.walk import FileWalker, has_wildcard, is_folder, is_glob
 
@@ -24,6 +24,9 @@ class Disk:
     def is_many(self, path: Path) -> bool:
         """Whether it is a folder or a glob."""
         return is_folder(path) or is_glob(path)
+
+    def is_folder(self, path: Path) -> bool:
+        return is_folder(path)
 
     def is_missing(self, path: Path) -> bool:
         return not os.path.lexists(path)
@@ -44,14 +47,18 @@ class Disk:
 class AtRevision(Disk):
     """A revision's files in its folder, and the disk's elsewhere."""
 
-    def __init__(self, roots: Roots, revision: Revision) -> None:
+    def __init__(self, roots: Roots, folder: Path, tree: str) -> None:
         super().__init__(roots)
-        self._folder, self._tree = Path(revision.folder), revision.tree
+        self._folder, self._tree = folder, tree
 
     def is_many(self, path: Path) -> bool:
         if not (inside := self._inside(path)):
             return super().is_many(path)
         return inside not in self._files and (inside in self._folders or has_wildcard(inside))
+
+    def is_folder(self, path: Path) -> bool:
+        inside = self._inside(path)
+        return inside in self._folders if inside else super().is_folder(path)
 
     def is_missing(self, path: Path) -> bool:
         inside = self._inside(path)
@@ -140,4 +147,18 @@ class AtRevision(Disk):
 
 
 def source_of(roots: Roots, revision: Revision | None) -> Disk:
-    return AtRevision(roots, revision) if revision else Disk(roots)
+    if revision and revision.tree:
+        return AtRevision(roots, Path(revision.folder), revision.tree)
+    return Disk(roots)
+
+
+def source_before(roots: Roots, revision: Revision | None, path: Path) -> Disk:
+    """Where `path` is as it was before the diff or, without one, at the last commit."""
+    plain, remedy = roots.allow_name(path), "Leave `old` out."
+    if revision is None:
+        if not (top := checkout_of(plain.parent)):
+            raise UnreadableError(path, "has no old version, as it is not in git", remedy)
+        return AtRevision(roots, top, "HEAD")
+    if not revision.before or not plain.is_relative_to(revision.folder):
+        raise UnreadableError(path, "has no old version in this run", remedy)
+    return AtRevision(roots, Path(revision.folder), revision.before)

@@ -319,7 +319,7 @@ def test_a_generated_file_is_left_out_of_an_attached_diff(git, project):
     attached = attach(Roots([project]), [], "working")
     assert ["FINE" in attached.files[0].content, "BULK" in attached.files[0].content] == [1, 0]
     assert attached.warnings == ["Left out (each is generated): api.py, new.min.js."]
-    assert attached.revision is None
+    assert attached.revision.tree is None
 
 
 def test_paths_narrow_a_diff(git, project):
@@ -412,7 +412,8 @@ def test_tools_read_the_revision_of_the_diff(git, project):
     git("checkout", "main")
     roots = Roots([project, project.parent / "second"])
     revision = attach(roots, [], "main...pr").revision
-    assert revision == read(project, "main...pr").revision
+    reviewed = read(project, "main...pr").revision
+    assert (revision.folder, revision.tree) == (reviewed.folder, reviewed.tree)
     tools = FileTools(roots, revision)
     assert [tools.read_file(name) for name in ("a.py", "ok", "[id]/../a.py")] == ["1| PR"] * 3
     assert tools.read_file("../second/b.txt") == "1| DISK"
