@@ -125,6 +125,17 @@ def is_glob(path: Path) -> bool:
     return has_wildcard(path) and not os.path.lexists(path)
 
 
+def glob_matcher(pattern: str) -> Callable[[PurePath], bool]:
+    """For relative paths. As in .gitignore, a name alone matches at any depth, as does a folder."""
+    if len(pattern) > MAX_GLOB_CHARACTERS:
+        raise InvalidInputError(f"A glob may have at most {MAX_GLOB_CHARACTERS:,} characters.")
+    globs = []
+    for text in _expand_braces(pattern):
+        start = () if "/" in text.rstrip("/") else EVERYTHING
+        globs.append(_simplified((*start, *PurePath(text.lstrip("/")).parts, *EVERYTHING)))
+    return lambda path: any(_matches(path.parts, glob) for glob in globs)
+
+
 def _searches(
     path: Path, is_whole_folder: bool, is_literal: Callable[[Path], bool]
 ) -> Iterator[tuple[Path, Glob]]:
