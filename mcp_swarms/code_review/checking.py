@@ -8,9 +8,10 @@ from typing import Any
 
 from mcp_swarms.code_review import prompts
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile, background, joined
-from mcp_swarms.code_review.findings import Finding
+from mcp_swarms.code_review.findings import Dismissed, Finding
 from mcp_swarms.code_review.smaller_parts import answer_or_less_room
-from mcp_swarms.code_review.triage import Check
+from mcp_swarms.code_review.triage import severity_in
+from mcp_swarms.code_review.verdicts import Check
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
@@ -29,8 +30,25 @@ _LINE_ENDS = {ord(end): json.dumps(end)[1:-1] for end in "\x85\u2028\u2029"}
 # Whose model a subscription or a cloud serves, as in cli/codex or bedrock/anthropic.claude-….
 _FAMILIES = {"claude": "anthropic", "codex": "openai", "gpt": "openai", "gemini": "google"}
 _VERDICTS = ("confirmed", "refuted", "unsure", "fixed")
-#: One check as it was given, the ids that its checker had to judge, and those that it was shown.
-_Checked = tuple[Mapping[str, Any], set[str], set[str]]
+_ORIGINS = ("introduced", "existing")
+#: One check as it was given, the ids that its checker had to judge, and all that it was shown.
+_Checked = tuple[Mapping[str, Any], set[str], Mapping[str, Finding]]
+
+
+@dataclass
+class Material:
+    """What checkers are told, besides the findings."""
+
+    change: Change
+    #: The changed files, and the others that findings are in.
+    files: Mapping[str, NumberedFile]
+    dismissed: Sequence[Dismissed]
+    language: str
+
+    def dismissed_in(self, path: str) -> list[Dismissed]:
+        """With ids that no finding has: their own may be empty, or from another conversation."""
+        numbered = ((n, each) for n, each in enumerate(self.dismissed, 1) if each.file == path)
+        return [each.model_copy(update={"id": f"D{number}"}) for number, each in numbered]
 
 
 @dataclass
@@ -38,16 +56,34 @@ class Checks:
     by_id: dict[str, Check] = field(default_factory=dict)
     #: (id, the id of the same fault)
     duplicates: list[tuple[str, str]] = field(default_factory=list)
+    #: The ids of the findings that repeat a dismissed one.
+    dismissed: set[str] = field(default_factory=set)
 
-    def add(self, given: Mapping[str, Any], own_ids: set[str], shown: set[str]) -> None:
+    def add(
+        self, given: Mapping[str, Any], own_ids: set[str], shown: Mapping[str, Finding]
+    ) -> None:
         """A checker may judge only its own findings, but may link any that it was shown."""
-        id, verdict, original = (
-            str(given.get(name) or "").strip() for name in ("id", "verdict", "duplicate_of")
+        id, original, reason, verdict, origin, severity = (
+            str(given.get(name) or "").strip()
+            for name in ("id", "duplicate_of", "reason", "verdict", "origin", "severity")
         )
-        if id in own_ids and verdict.lower() in _VERDICTS:
-            self.by_id[id] = Check(verdict.lower(), shorten(str(given.get("reason") or ""), 1000))
-        if {id, original} <= shown:
+        verdict, origin = verdict.lower(), origin.lower()
+        if id in own_ids and verdict in _VERDICTS:
+            origin = origin if origin in _ORIGINS else ""
+            self.by_id[id] = Check(verdict, shorten(reason, 1000), origin, severity_in(severity))
+        if id not in shown or original not in shown or isinstance(shown[id], Dismissed):
+            return
+        if not isinstance(shown[original], Dismissed):
             self.duplicates.append((id, original))
+        elif shown[id].file == shown[original].file:
+            self.dismissed.add(id)
+
+    def is_dismissed(self, id: str) -> bool:
+        """Whether it repeats a dismissed finding, or repeats one that does."""
+        originals = dict(self.duplicates)
+        while id not in self.dismissed and id in originals:
+            id = originals.pop(id)
+        return id in self.dismissed
 
 
 @dataclass
@@ -55,6 +91,7 @@ class _Batch:
     """Findings that are checked in one call, with their code."""
 
     findings: list[Finding] = field(default_factory=list)
+    dismissed: list[Dismissed] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
     size: int = 0
 
@@ -69,8 +106,7 @@ async def check(
     run: Run,
     findings: Sequence[Finding],
     reviewers: Sequence[AgentSpec],
-    files: Mapping[str, NumberedFile],
-    change: Change,
+    material: Material,
     room: int,
 ) -> Checks:
     """Only the models of `reviewers` are used, so the code goes nowhere new."""
@@ -85,18 +121,19 @@ async def check(
         assigned[finding.id] = next((vendor for vendor in order if vendor not in own), order[0])
 
     async def ask_all(vendor: str, some: Sequence[Finding], room: int) -> list[_Checked]:
-        batches = _batches(some, files, room)
+        batches = _batches(some, material, room)
         return await _joined(run, (ask(vendor, batch, room) for batch in batches))
 
     async def ask(vendor: str, batch: _Batch, room: int) -> list[_Checked]:
         if not (own_ids := {f.id for f in batch.findings if assigned[f.id] == vendor}):
             return []
         checker = checker_like(by_vendor[vendor], run.agents)
-        question = _question(checker, batch, background(change, room // 5), own_ids)
+        question = _question(checker, batch, material, room, own_ids)
         answer = await answer_or_less_room(run, question, room)
         if isinstance(answer, int):
             return await ask_all(vendor, batch.findings, answer)
-        return [(given, own_ids, {f.id for f in batch.findings}) for given in answer.data]
+        shown = {finding.id: finding for finding in (*batch.findings, *batch.dismissed)}
+        return [(given, own_ids, shown) for given in answer.data]
 
     calls = []
     for vendor in order:
@@ -123,23 +160,47 @@ async def _vendor(agent: AgentSpec, run: Run) -> str:
     return vendor_of(model) or next((v for word, v in _FAMILIES.items() if word in model), name)
 
 
-def _question(checker: AgentSpec, batch: _Batch, background: str, own_ids: set[str]) -> Question:
-    listed = "\n".join(map(_as_json, batch.findings))
-    material = Turn("user", (background, LEGEND, *batch.code, f"[Findings]\n{listed}"), "pinned")
-    turns = (material, instruction(prompts.CHECK))
+def _question(
+    checker: AgentSpec, batch: _Batch, material: Material, room: int, own_ids: set[str]
+) -> Question:
+    listed = "\n".join(map(_as_json, [*batch.findings, *batch.dismissed]))
+    code = [*_causes(batch, material, room - batch.size), *batch.code]
+    texts = (background(material.change, room // 5), LEGEND, *code, f"[Findings]\n{listed}")
+    closing = instruction(
+        prompts.CHECK,
+        prompts.CHECK_EARLIER if any(f.state == "open" for f in batch.findings) else "",
+        prompts.CHECK_DISMISSED if batch.dismissed else "",
+        prompts.in_language("reason", material.language),
+    )
+    turns = (Turn("user", texts, "pinned"), closing)
     step = f"check {digest(sorted(own_ids))}"
     return Question(checker, turns, step, output=prompts.CHECKS, optional=True, one_off=True)
 
 
+def _causes(batch: _Batch, material: Material, room: int) -> Iterator[str]:
+    """The change, as far as it fits, for findings outside it. It may have broken their code."""
+    shown = {finding.file for finding in batch.findings}
+    changed = [file.path for file in material.change.files]
+    if shown <= set(changed):
+        return
+    room = min(room, _WHOLE_FILE_TOKENS)
+    for file in (material.files[path] for path in changed if path not in shown):
+        if file.size(spans := file.changed_spans()) <= room:
+            room -= file.size(spans)
+            yield file.shown(spans)
+
+
 def _as_json(finding: Finding) -> str:
-    earlier = {"earlier": True} if finding.state == "open" else {}
-    line = json.dumps(finding.model_dump(include=_SHOWN) | earlier, ensure_ascii=False)
+    shown = finding.model_dump(include=_SHOWN)
+    if isinstance(finding, Dismissed):
+        shown = finding.model_dump(include=_SHOWN - {"detail"}) | {"dismissed": finding.reason}
+    elif finding.state == "open":
+        shown["earlier"] = True
+    line = json.dumps(shown, ensure_ascii=False)
     return line.translate(_LINE_ENDS)
 
 
-def _batches(
-    findings: Sequence[Finding], files: Mapping[str, NumberedFile], room: int
-) -> Iterator[_Batch]:
+def _batches(findings: Sequence[Finding], material: Material, room: int) -> Iterator[_Batch]:
     by_file = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: (finding.file, finding.new_line)):
         by_file[finding.file].append(finding)
@@ -147,8 +208,11 @@ def _batches(
     todo = list(reversed(by_file.values()))
     while todo:
         some = todo.pop()
-        code = _around(files[some[0].file], some, room // 2)
-        size = estimate_tokens(code) + sum(estimate_tokens(_as_json(f)) for f in some)
+        code = _around(material.files[some[0].file], some, room // 2)
+        dismissed = _nearest(material.dismissed_in(some[0].file), some, room // 8)
+        size = estimate_tokens(code) + sum(
+            estimate_tokens(_as_json(f)) for f in (*some, *dismissed)
+        )
         if len(some) > 1 and (size > room or len(some) > _MOST_IN_ONE_CALL):
             todo += [some[len(some) // 2 :], some[: len(some) // 2]]
             continue
@@ -156,9 +220,22 @@ def _batches(
             yield batch
             batch = _Batch()
         batch.findings += some
+        batch.dismissed += (each for each in dismissed if each not in batch.dismissed)
         batch.code.append(code)
         batch.size += size
     yield batch
+
+
+def _nearest(
+    dismissed: Sequence[Dismissed], findings: Sequence[Finding], room: int
+) -> list[Dismissed]:
+    """As many as fit in `room`, and at least one."""
+    kept = []
+    for each in sorted(dismissed, key=lambda d: min(abs(d.line - f.line) for f in findings)):
+        kept.append(each)
+        if (room := room - estimate_tokens(_as_json(each))) < 0:
+            break
+    return kept
 
 
 def _around(file: NumberedFile, findings: Sequence[Finding], room: int) -> str:

@@ -1,5 +1,6 @@
 """The result of a review, as callers get it."""
 
+from collections.abc import Iterable
 from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, Field, model_validator
@@ -10,6 +11,10 @@ Severity = Literal["critical", "high", "medium", "low"]
 #: The worst first.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 SERIOUS = ("critical", "high")
+
+
+def worst(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=SEVERITIES.index)
 
 
 class Finding(BaseModel):

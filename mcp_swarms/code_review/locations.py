@@ -1,9 +1,12 @@
 """Finding a reviewer's quote in the code, which shows that it is real and gives its true line."""
 
+import posixpath
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from typing import NamedTuple
 
 from mcp_swarms.code_review.excerpts import Line, NumberedFile
 
@@ -12,28 +15,61 @@ _OUR_PREFIX = re.compile(r"(?m)^[ \t]*[+-]? ?\d+\| ?")
 _DIFF_MARK = re.compile(r"(?m)^[+-]")
 _FENCE = re.compile(r"\A\s*(```\w*\n|`)(.*?)(```|`)\s*\Z", re.DOTALL)
 _GAP = re.compile(r"(?m)^\s*(\.\.\.|…|⋮)\s*$")
-_MOST_PLACES = 1_000
+_POSITION = re.compile(r"(:L?\d[\dL:-]*|#L\d[\dLC-]*|\(\d[\d, ]*\))$")
+_MOST_PLACES, _MOST_FOLDERS = 1_000, 20
+#: Of a finding's quote, in characters.
+LONGEST_QUOTE = 1_000
+
+
+class Place(NamedTuple):
+    path: str
+    #: The quote's first line or, if it has a removed one, that.
+    line: Line
+    #: The code as it is there, in whole lines.
+    text: str
+    is_changed: bool
 
 
 class CodeIndex:
-    def __init__(self, files: Mapping[str, NumberedFile]) -> None:
-        self.files = files
+    def __init__(self, files: Mapping[str, NumberedFile], prefix: str = "") -> None:
+        """`prefix` leads from the repository's top to the folder that the paths start at."""
+        self.files, self._prefix = dict(files), prefix
         self._sides: dict[str, list[_Side]] = {}
         self._old_paths = {f.file.old_path: path for path, f in files.items() if f.file.old_path}
 
-    def path_of(self, named: str) -> str | None:
-        """The file that a model means, if exactly one fits."""
-        if named in self.files:
-            return named
-        named = re.sub(r":\d[\d-]*$", "", named.strip().strip("`").replace("\\", "/"))
-        for spelling in (named, re.sub(r"^(\./|[ab]/|/)", "", named)):
-            if spelling in self.files or spelling in self._old_paths:
-                return spelling if spelling in self.files else self._old_paths[spelling]
-        ends = [path for path in self.files if path.endswith(f"/{spelling}")]
-        return ends[0] if len(ends) == 1 else None
+    def is_known(self, named: str) -> bool:
+        """Whether `named` is exactly a file's path, or its path before it was renamed."""
+        return named in self.files or named in self._old_paths
 
-    def locate(self, path: str, quote: str, near: int) -> tuple[Line, str] | None:
-        """The quote's first line, in the place nearest to `near`, and the code as it is there."""
+    def possible_paths(self, named: str) -> list[str]:
+        """The paths that a model may mean by `named`, the likeliest first."""
+        spelt = _plain(named)
+        parts = spelt.lstrip("/").split("/")[-_MOST_FOLDERS:]
+        ends = ["/".join(parts[at:]) for at in range(len(parts))]
+        paths = []
+        for end in ends:
+            paths += [end.removeprefix(self._prefix), end]
+        if self._prefix:  # From the top, to a file outside the reviewed folder.
+            paths += (posixpath.relpath(f"/{end}", f"/{self._prefix}") for end in ends)
+        paths.append(spelt)
+        forms = (form for path in paths for form in (path, *_unicode_forms(path)))
+        return list(dict.fromkeys(filter(None, forms)))
+
+    def paths_of(self, named: str) -> list[str]:
+        """The files that have the name in `named`, those with more of its folders first."""
+        if self.is_known(named):
+            return [named if named in self.files else self._old_paths[named]]
+        wanted = _backwards(_plain(named))
+        shared: dict[str, tuple[int, int]] = {}
+        for name, path in (*self._old_paths.items(), *((path, path) for path in self.files)):
+            own = _backwards(posixpath.normpath(self._prefix + name))
+            if own[0] == wanted[0]:
+                same = list(takewhile(bool, map(str.__eq__, own, wanted)))
+                shared[path] = -len(same), len(own)
+        return sorted(shared, key=shared.__getitem__)
+
+    def locate(self, path: str, quote: str, near: int, whole_lines: bool = False) -> Place | None:
+        """The place nearest to line `near`. With `whole_lines`, they must hold nothing else."""
         if path not in self._sides:
             lines = self.files[path].lines
             self._sides[path] = [_Side([n for n in lines if n.mark != mark]) for mark in "-+"]
@@ -41,9 +77,12 @@ class CodeIndex:
         for pieces in _readings(quote):
             # In the old file, only a place with a removed line is not also in the new one.
             places = [*new.places(pieces), *(p for p in old.places(pieces) if _removed(p))]
+            if whole_lines:
+                places = [place for place in places if _is_all_of(place, pieces[0])]
             if places:
                 found = min(places, key=lambda place: _distance(place, near))
-                return _removed(found) or found[0], "\n".join(line.text for line in found)
+                is_changed = any(line.mark != " " for line in found)
+                return Place(path, _removed(found) or found[0], _text(found), is_changed)
         return None
 
 
@@ -79,6 +118,29 @@ def _readings(quote: str) -> Iterator[list[str]]:
     for text in dict.fromkeys((quote, unfenced, unnumbered, *sides)):
         if pieces := list(filter(None, ("".join(p.split()) for p in _GAP.split(text)[::2]))):
             yield pieces
+
+
+def _plain(named: str) -> str:
+    """Without quotes, a position such as `:2:1`, or backslashes."""
+    named = named.strip().strip("`'\"").removeprefix("file://").replace("\\", "/")
+    return posixpath.normpath(_POSITION.sub("", named))
+
+
+def _unicode_forms(path: str) -> list[str]:
+    return [unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+
+
+def _backwards(path: str) -> list[str]:
+    return unicodedata.normalize("NFC", path).casefold().split("/")[::-1]
+
+
+def _text(lines: Sequence[Line]) -> str:
+    return "\n".join(line.text for line in lines)
+
+
+def _is_all_of(lines: Sequence[Line], piece: str) -> bool:
+    """Of very long lines, a finding keeps only a part."""
+    return len(text := _text(lines)) > LONGEST_QUOTE or "".join(text.split()) == piece
 
 
 def _removed(lines: Sequence[Line]) -> Line | None:

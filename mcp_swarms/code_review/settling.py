@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcp_swarms.code_review import checking, triage
-from mcp_swarms.code_review.excerpts import NumberedFile
+from mcp_swarms.code_review import checking, triage, verdicts
 from mcp_swarms.code_review.findings import Dismissed, Dropped, Finding
-from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.code_review.reading import Reading
-from mcp_swarms.workspace.git.change import ChangedFile
+from mcp_swarms.code_review.verdicts import Check, Fault
 
 
 @dataclass(frozen=True)
@@ -24,37 +22,55 @@ class Settled:
 async def settle(
     reading: Reading, earlier: Sequence[Finding], dismissed: Sequence[Dismissed], first_id: int
 ) -> Settled:
-    run = reading.run
-    new = [result for result in reading.results if isinstance(result, Finding)]
-    dropped = [result for result in reading.results if isinstance(result, Dropped)]
-    others = {
-        path: NumberedFile(ChangedFile(path=path, status="whole", text=text))
-        for path, text in reading.change.other_files.items()
-    }
-    code = CodeIndex(others | reading.files)
-    moved = [triage.relocated(finding, code) for finding in earlier]
-    gone = {finding.id for finding, is_there in moved if not is_there}
-    repeated = set(map(triage.identity, new))
-    seen_now = {f.id for f, _ in moved if triage.identity(f) in repeated}
-    findings = triage.without_repeats([*(f for f, _ in moved), *new], first_id)
+    holding = await reading.holding(dismissed)
+    await reading.unchanged.add(finding.file for finding in earlier)
+    new = [_fault(reading, each) for each in reading.results if isinstance(each, Finding)]
+    faults = [*(_earlier_fault(reading, finding) for finding in earlier), *new]
+    faults = [fault for fault in faults if not triage.is_dismissed(fault.finding, holding)]
+    faults = verdicts.without_repeats(faults, first_id)
+    checks = checking.Checks()
     # Nobody can say whether a finding is fixed in a file that could not be read.
-    if not (readable := [finding for finding in findings if finding.file in code.files]):
-        return Settled(findings, dropped, list(dismissed), all_checked=not findings)
-    run.begin_last_step()
-    checkers = reading.answered or reading.reviewers
-    checks = await checking.check(run, readable, checkers, code.files, reading.change, reading.room)
-    targets = triage.merged(findings, checks.duplicates)
-    for id, target in targets.items():
-        if id != target:
-            seen_now.add(target)
-            if id in checks.by_id:
-                checks.by_id.setdefault(target, checks.by_id[id])
-    results = [
-        triage.settled(f, checks.by_id.get(f.id), f.id in seen_now, f.id not in gone)
-        for f in findings
-        if targets[f.id] == f.id
-    ]
-    dropped += [result for result in results if isinstance(result, Dropped)]
-    listed = [result for result in results if isinstance(result, Finding)]
-    all_checked = all(f.id in checks.by_id for f in listed)
-    return Settled(listed, dropped, list(dismissed), all_checked)
+    if readable := [f.finding for f in faults if f.finding.file in reading.code.files]:
+        reading.run.begin_last_step()
+        checks = await checking.check(
+            reading.run,
+            readable,
+            reading.answered or reading.reviewers,
+            checking.Material(reading.change, reading.code.files, holding, reading.language),
+            reading.room,
+        )
+    faults = [fault for fault in faults if not checks.is_dismissed(fault.finding.id)]
+    for fault in faults:
+        fault.check = checks.by_id.get(fault.finding.id, Check())
+    holder = verdicts.merged(faults, checks.duplicates)
+    results = [fault.settled() for fault in faults if holder[fault.finding.id] is fault]
+    findings = [result for result in results if isinstance(result, Finding)]
+    dropped = [result for result in (*reading.results, *results) if isinstance(result, Dropped)]
+    return Settled(findings, dropped, holding, all(f.check != "unchecked" for f in findings))
+
+
+def _earlier_fault(reading: Reading, earlier: Finding) -> Fault:
+    code = reading.code
+    moved = triage.relocated(earlier, code)
+    finding = moved or earlier.model_copy(deep=True)
+    if not moved and code.is_known(earlier.file):
+        finding.file = code.paths_of(earlier.file)[0]
+    finding.state, finding.check = "open", "unchecked"
+    if finding.origin == "introduced" and not finding.reported_severity:
+        finding.check_reason = ""
+    return _fault(reading, finding, is_there=bool(moved))
+
+
+def _fault(reading: Reading, finding: Finding, is_there: bool = True) -> Fault:
+    return Fault(finding, _may_be_existing(reading, finding), is_there)
+
+
+def _may_be_existing(reading: Reading, finding: Finding) -> bool:
+    if finding.file in reading.files:
+        place = reading.code.locate(finding.file, finding.quote, finding.line)
+        is_whole = reading.files[finding.file].file.status in ("whole", "added")
+        return not is_whole and not (place and place.is_changed)
+    if finding.origin == "existing":
+        return True
+    # Without a diff, nothing is known to be older than anything else.
+    return any(file.status != "whole" for file in reading.change.files)

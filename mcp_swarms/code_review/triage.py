@@ -1,127 +1,129 @@
-"""From what reviewers and checkers said to a ranked list of findings. No model is called here."""
+"""Placing what reviewers said in the code, and ranking it. No model is called here."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
-from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Severity
-from mcp_swarms.code_review.locations import CodeIndex
+from mcp_swarms.code_review.findings import (
+    SEVERITIES,
+    Dismissed,
+    Dropped,
+    Finding,
+    Severity,
+    fingerprint_of,
+    worst,
+)
+from mcp_swarms.code_review.locations import LONGEST_QUOTE, CodeIndex, Place
 from mcp_swarms.text import shorten
 
+AnyFinding = TypeVar("AnyFinding", bound=Finding)
 _SEVERITY_NAMES: dict[str, Severity] = {known: known for known in SEVERITIES}
-_SEVERITY_NAMES |= {"blocker": "critical", "major": "high", "error": "high"}
+_SEVERITY_NAMES |= {"blocker": "critical", "severe": "critical", "major": "high", "error": "high"}
+_SEVERITY_NAMES |= {"moderate": "medium", "warning": "medium"}
 _SEVERITY_NAMES |= dict.fromkeys(("minor", "nit", "info", "style", "trivial"), "low")
-_LONGEST_QUOTE, _LONGEST_TEXT = 1_000, 4_000
+_LONGEST_TEXT = 4_000
+_NEW_NAMES = ("added", "renamed", "whole")
 
 
-@dataclass(frozen=True)
-class Check:
-    verdict: str
-    reason: str
+def severity_in(text: str) -> Severity | None:
+    """The worst that `text` names."""
+    named = [_SEVERITY_NAMES[word] for word in _words(text) if word in _SEVERITY_NAMES]
+    return worst(named) if named else None
 
 
 def verified(reviewer: str, given: Mapping[str, Any], code: CodeIndex) -> Finding | Dropped:
-    """The finding at its true line, or why it cannot be believed."""
-    named, quote, title, detail, fix, severity = (
+    """The finding at its true line, or why it has no place."""
+    named, quote, title, detail, fix, replacement = (
         str(given.get(name) or "")
-        for name in ("file", "quote", "title", "detail", "fix", "severity")
+        for name in ("file", "quote", "title", "detail", "fix", "replacement")
     )
     title = shorten(title or detail, 200) or "(no title)"
+    # When in doubt, the gate fails. The checker can still correct it.
+    severity = severity_in(str(given.get("severity"))) or "critical"
     stated = re.search(r"\d{1,9}", str(given.get("line")))
-    if (path := code.path_of(named)) is None:
-        reason = f"{shorten(named, 200) or 'Its file'} is not among the reviewed files."
+    near, paths = int(stated[0]) if stated else 0, code.paths_of(named)
+    if not paths:
+        reason = f"{shorten(named, 200) or 'Its file'} is not a file that can be read."
     elif not quote.strip():
         reason = "It quotes no code."
-    elif not (found := code.locate(path, quote, int(stated[0]) if stated else 0)):
-        reason = f"Its quote is not in {path}: {shorten(quote, 100)}"
+    elif not (place := next(filter(None, (code.locate(p, quote, near) for p in paths)), None)):
+        reason = f"Its quote is not in {paths[0]}: {shorten(quote, 100)}"
     else:
-        line, lines = found
         return Finding(
             id="",
-            file=path,
-            line=line.number,
-            side="removed" if line.mark == "-" else "new",
-            new_line=line.new_number,
-            quote=(lines if len(lines) <= _LONGEST_QUOTE else quote)[:_LONGEST_QUOTE],
-            severity=_SEVERITY_NAMES.get(severity.strip().lower(), "medium"),
+            file=place.path,
+            line=place.line.number,
+            side="removed" if place.line.mark == "-" else "new",
+            new_line=place.line.new_number,
+            quote=(place.text if len(place.text) <= LONGEST_QUOTE else quote)[:LONGEST_QUOTE],
+            severity=severity,
             title=title,
             detail=detail[:_LONGEST_TEXT],
             fix=fix[:_LONGEST_TEXT],
+            replacement=_in_whole_lines(replacement, quote, place),
             found_by=[reviewer],
         )
-    return Dropped(title=title, found_by=[reviewer], reason=reason)
+    return Dropped(
+        title=title, found_by=[reviewer], reason=reason, severity=severity, unplaced=True
+    )
 
 
-def relocated(earlier: Finding, code: CodeIndex) -> tuple[Finding, bool]:
-    """An earlier finding where its code is now, and whether that code is still there."""
-    path = code.path_of(earlier.file) or earlier.file
-    finding = earlier.model_copy(deep=True)
-    finding.file, finding.state, finding.check, finding.check_reason = path, "open", "unchecked", ""
-    found = code.locate(path, earlier.quote, earlier.line) if path in code.files else None
-    # A faulty line that now shows as removed is gone, and so is a removal that was undone.
-    if not found or (found[0].mark == "-") != (earlier.side == "removed"):
-        return finding, False
-    finding.line, finding.new_line = found[0].number, found[0].new_number
-    return finding, True
+def _in_whole_lines(replacement: str, quote: str, place: Place) -> str:
+    """A finding's quote is whole lines, so its replacement must be. In doubt, there is none."""
+    quote, text = quote.strip(), place.text
+    is_too_long = len(replacement) > _LONGEST_TEXT or len(text) > LONGEST_QUOTE
+    if not replacement.strip() or is_too_long or place.line.mark == "-":
+        return ""
+    if text.split() == quote.split() and replacement[0] in " \t":
+        return replacement.rstrip()
+    if "\n" in replacement.strip():  # How its lines are indented is known only at the margin.
+        is_at_margin = text.split() == quote.split() and not text[0].isspace()
+        return replacement.rstrip() if is_at_margin else ""
+    before, _, after = text.partition(quote)
+    repeats_the_rest = any(rest.strip() and rest.strip() in replacement for rest in (before, after))
+    if text.count(quote) != 1 or repeats_the_rest:
+        return ""
+    return before + replacement.strip() + after
+
+
+def relocated(old: AnyFinding, code: CodeIndex, whole_lines: bool = False) -> AnyFinding | None:
+    """A copy of the finding where its code is now, or None if that code is gone."""
+    paths = code.paths_of(old.file)[:1] if code.is_known(old.file) else []
+    if not any(code.files[path].file.text for path in paths):
+        # Git shows no rename of a file that is untracked, much changed, or new on this branch.
+        paths += (path for path, each in code.files.items() if each.file.status in _NEW_NAMES)
+    for path in paths:
+        place = code.locate(path, old.quote, old.line, whole_lines)
+        # A faulty line that now shows as removed is gone, and so is a removal that was undone.
+        if place and (place.line.mark == "-") == (old.side == "removed"):
+            update = {"file": path, "line": place.line.number, "new_line": place.line.new_number}
+            update["fingerprint"] = fingerprint_of(path, old.quote)
+            return old.model_copy(update=update, deep=True)
+    return None
+
+
+def holding(dismissed: Iterable[Dismissed], code: CodeIndex) -> list[Dismissed]:
+    """The dismissals whose code has not changed, where it is now."""
+    return list(filter(None, (relocated(each, code, whole_lines=True) for each in dismissed)))
+
+
+def is_dismissed(finding: Finding, dismissed: Iterable[Dismissed]) -> bool:
+    """Whether one has its place and title. Only the checker can tell that a reworded one is it."""
+    return any(
+        (each.file, each.side) == (finding.file, finding.side)
+        and (each.line == finding.line or each.quote.split() == finding.quote.split())
+        and title_words(each) == title_words(finding)
+        for each in dismissed
+    )
 
 
 def identity(finding: Finding) -> object:
-    return finding.file, finding.side, finding.line, tuple(_words(finding.title))
+    return finding.file, finding.side, finding.line, title_words(finding)
 
 
-def without_repeats(findings: Iterable[Finding], first_id: int) -> list[Finding]:
-    """Merge those with the same line and title, and number the new ones.
-
-    Similar words are not enough: two faults on one line often share them. The checker decides.
-    """
-    kept: dict[object, Finding] = {}
-    for finding in findings:
-        first = kept.setdefault(identity(finding), finding)
-        if first is not finding:
-            _merge(finding, into=first)
-    for number, finding in enumerate((f for f in ranked(kept.values()) if not f.id), first_id):
-        finding.id = f"F{number}"
-    return list(kept.values())
-
-
-def merged(findings: Sequence[Finding], duplicates: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Merge each (id, id of the same fault). Returns, for every id, the one that is left."""
-    by_id = {finding.id: finding for finding in findings}
-    left_as = {id: id for id in by_id}
-
-    def absorb(finding: Finding, into: Finding) -> None:
-        _merge(finding, into)
-        left_as.update({id: into.id for id, left in left_as.items() if left == finding.id})
-
-    for duplicate_id, original_id in duplicates:
-        duplicate, original = by_id[left_as[duplicate_id]], by_id[left_as[original_id]]
-        # An id that a user has seen must last, so only a new finding is merged into another.
-        if duplicate.state == "new" and duplicate is not original:
-            absorb(duplicate, into=original)
-        elif duplicate.state == "open" and original.state == "new":
-            absorb(original, into=duplicate)
-    return left_as
-
-
-def settled(
-    finding: Finding, check: Check | None, is_seen_now: bool, is_there: bool
-) -> Finding | Dropped:
-    """Apply the checker's verdict. `is_seen_now` if a reviewer has reported it in this review."""
-    if check is None:
-        return finding
-    finding.check_reason = check.reason
-    is_gone = check.verdict == "fixed" or (not is_there and check.verdict != "confirmed")
-    if finding.state == "open" and is_gone and not is_seen_now:
-        finding.state = "fixed"
-        finding.check = "confirmed" if check.verdict == "fixed" else "unsure"
-    elif check.verdict == "refuted" and len(finding.found_by) < 2:
-        reason = f"The checker refuted it: {check.reason}"
-        return Dropped(title=finding.title, found_by=finding.found_by, reason=reason)
-    else:
-        finding.check = "confirmed" if check.verdict == "confirmed" else "unsure"
-    return finding
+def title_words(finding: Finding | Dropped) -> tuple[str, ...]:
+    return tuple(_words(finding.title))
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
@@ -141,14 +143,6 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         return f.state == "fixed", SEVERITIES.index(f.severity), *support, f.file, f.line
 
     return sorted(findings, key=rank)
-
-
-def _merge(finding: Finding, into: Finding) -> None:
-    into.found_by = list(dict.fromkeys([*into.found_by, *finding.found_by]))
-    into.severity = min(into.severity, finding.severity, key=SEVERITIES.index)
-    if into.state == "open" and finding.state == "new":  # This is where the fault is now.
-        for name in ("file", "line", "side", "new_line", "quote"):
-            setattr(into, name, getattr(finding, name))
 
 
 def _words(text: str) -> list[str]:

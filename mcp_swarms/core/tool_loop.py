@@ -54,7 +54,10 @@ async def ask_with_tools(
             return answer
         # A model that must give structured output cannot call tools, so that is a second call.
         turns = (*question.turns, Turn("assistant", (answer.text,)), instruction(AS_ASKED))
-        return await turn.ask(replace(question, turns=turns), f"{key}/shaped")
+        output = question.output
+        if output.most_replies:  # The reply above was one of them.
+            output = replace(output, most_replies=max(output.most_replies - 1, 1))
+        return await turn.ask(replace(question, turns=turns, output=output), f"{key}/shaped")
 
 
 async def _loop(

@@ -73,7 +73,7 @@ async def test_code_corrects_lines_and_drops_inventions(swarm, provider):
         ("Divides by zero", 3, "new", "high"),
     ]
     assert [dropped["reason"] for dropped in result["review"]["dropped"]] == [
-        "nope.py is not among the reviewed files.",
+        "nope.py is not a file that can be read.",
         "Its quote is not in pay.py: eval(amount)",
     ]
     assert result["answer"].startswith("**2 findings: 1 critical, 1 high.**")
@@ -353,7 +353,7 @@ FILE = ChangedFile(
 )
 def test_a_quote_is_found_as_models_copy_it(quote, near, expected):
     found = CodeIndex({"a.py": NumberedFile(FILE)}).locate("a.py", quote, near)
-    assert (found and str(found[0])) == expected
+    assert (found and str(found.line)) == expected
 
 
 @given(

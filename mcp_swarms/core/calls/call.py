@@ -68,7 +68,7 @@ class Call:
             self._traits = replace(self._traits, form="schema")
         self._lasting: dict[str, Any] = {}
         self._reasons: list[str] = []
-        self._retried = self._corrected = 0
+        self._retried = self._corrected = self._replies = 0
         self._was_empty = False
 
     async def outcome(self) -> Answer | Failure:
@@ -205,8 +205,10 @@ class Call:
             return None
         if not question.output:
             return Answer(reply=reply)
+        self._replies += 1
         if (found := question.output.find(reply)) is None:
-            if not reply.cut_off and (adjustment := next_output_mode(self._traits, lasting=True)):
+            may_ask_again = not reply.cut_off and self._replies != question.output.most_replies
+            if may_ask_again and (adjustment := next_output_mode(self._traits, lasting=True)):
                 self._adjust(adjustment)
                 return None
             return self._correct(reply, "it holds no JSON object of the schema")
@@ -249,7 +251,10 @@ class Call:
     def _correct(self, reply: Reply, problem: str) -> Failure | None:
         said = reply.tool_calls[0].arguments if reply.tool_calls else reply.text
         output = self.question.output
-        if not output or self._corrected >= output.corrections or not said.strip():
+        is_last = not output or (
+            self._corrected >= output.corrections or self._replies == output.most_replies
+        )
+        if is_last or not said.strip():
             return self._failure(f"Unusable reply, as {problem}: {shorten(said, 300)!r}")
         self._corrected += 1
         again = instruction(f"That cannot be used, as {problem}. Answer again with this fixed.")

@@ -40,6 +40,8 @@ class OutputSpec:
     is_callers: bool = False
     #: An agent with tools is offered it as one more, which saves a call.
     beside_tools: bool = False
+    #: The most replies to ask for, over all corrections and ways of asking for JSON.
+    most_replies: int | None = None
 
     def find(self, reply: Reply) -> dict[str, Any] | None:
         """The object in `reply`, or None if the model did not give one."""
