@@ -5,9 +5,13 @@ import json
 import pytest
 
 import mcp_swarms as swarms
-from mcp_swarms.code_review.findings import Review
+from mcp_swarms.code_review.change_reader import read_change
+from mcp_swarms.code_review.findings import Dismissed, Review
 from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.pattern import CodeReview, review_files
+from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.models.base import estimate_tokens
+from mcp_swarms.workspace.roots import Roots
 from tests.support.harness import team, write
 from tests.support.repositories import git
 from tests.support.reviews import NEW, OLD, finding, listed, reviewing
@@ -139,3 +143,33 @@ async def test_the_instructions_are_short_and_name_no_rules_that_are_not_there(s
     for call in provider.calls:
         assert estimate_tokens(call.system + call.last + json.dumps(call.tools)) < 1_200
         assert "rules" not in call.text
+
+
+async def reviewed_with(folder, **options):
+    change = read_change(Roots([folder]), None, ".", [], [], [], print)
+    agent = swarms.Agent(**team("A")[0], tools=swarms.file_tools(folder))
+    run = Swarm(agents=[agent])._execute
+    output = await run(CodeReview(**options), "Review.", files=review_files(change))
+    return Review.model_validate(output.result.sections["review"])
+
+
+@pytest.mark.parametrize(
+    ("has_checker", "titles"), [(True, {"Loses cents"}), (False, {"Loses cents", "Crashes"})]
+)
+async def test_a_dismissal_hides_its_own_fault_and_no_other(
+    repository, provider, has_checker, titles
+):
+    common = {"id": "F1", "line": 0, "new_line": 0, "found_by": [], "reason": "Never empty."}
+    own = Dismissed(**finding(quote="total = amount / user.count") | common)
+    lapsed = Dismissed(**finding("Old", "total = amount") | common | {"reason": "Long ago."})
+    reports = [finding("divides by zero!"), finding("Crashes"), finding("Loses cents"), CALLER]
+    script = reviewing({"A": reports}, duplicates={"Crashes": "Divides by zero"})
+    provider.script = lambda call: script(call) if has_checker or not listed(call) else "No."
+    dismissed = [own, lapsed, Dismissed(**CALLER | common)]
+    review = await reviewed_with(repository / "app", dismissed=dismissed, language="German")
+    assert {found.title for found in review.findings} == titles
+    assert [(each.file, each.line) for each in review.dismissed] == [("pay.py", 3), ("shop.py", 2)]
+    for call in provider.calls[:2]:
+        assert "Never empty." in call.text
+        assert "Long ago." not in call.text
+        assert "German" in call.last
