@@ -15,6 +15,7 @@ from mcp_swarms.core.journal import Charge, Ledger
 from mcp_swarms.core.limits import MAX_CALLS
 from mcp_swarms.errors import Limit, NoRoomError, RunStopped
 from mcp_swarms.models.base import Model, Request, Tokens
+from mcp_swarms.models.pricing.listed_price import price_warnings
 from mcp_swarms.validation import Strict
 
 DEFAULT_OUTPUT_TOKENS = 16_000
@@ -186,6 +187,8 @@ class Budget:
     async def _make_room(self, model: Model, request: Request, optional: bool) -> Reservation:
         size = self.sizes.of(model, request)
         worst = highest_price(model, size.most, request.max_tokens)
+        for warning in price_warnings([model]):
+            self._warn(warning)
         if worst is None:
             self._warn(unpriced_warning(model))
         elif worst > self._free / max(len(self._first) - len(self._own.held), 1):

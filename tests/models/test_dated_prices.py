@@ -149,6 +149,14 @@ async def test_only_listed_prices_grow_old_and_an_update_renews_them(home, set_c
     assert "upgrade" in price_warnings([listed("mistral/mistral-large-latest")])[0]
 
 
+async def test_a_run_warns_of_old_prices_and_fetches_none(swarm, home, set_clock):
+    assert (await ask(swarm))["warnings"] == []
+    set_clock("2027-03-01")
+    [warning] = (await ask(swarm, system_prompt="Be brief."))["warnings"]
+    assert "update-prices" in warning
+    assert not (home / "prices.json").exists()
+
+
 @pytest.mark.parametrize("wrap", [list, lambda listed: {"units": {}, "providers": listed}])
 async def test_a_running_server_uses_an_update_from_its_next_call(swarm, update, wrap):
     await ask(swarm)
@@ -225,6 +233,7 @@ async def test_doctor_gives_the_age_and_the_command_mends_it(cli, raw, home, set
     before, after = " ".join(before.split()), " ".join(after.split())
     assert all(text in before for text in ("72 days ago", "over 60 days", "is damaged"))
     assert (code, "1 model" in saved) == (0, True)
-    assert "From 2027-03-01, 0 days ago" in after
+    assert "note prices From 2026-12-19" in before
+    assert "ok prices From 2027-03-01, 0 days ago" in after
     assert "is damaged" not in after
     assert len(raw.received) == 1

@@ -13,7 +13,7 @@ from mcp_swarms.errors import ProviderError, SwarmError
 from mcp_swarms.library.display import Display
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.http.ollama import ollama_models
-from mcp_swarms.models.pricing.listed_price import days_since, price_warnings
+from mcp_swarms.models.pricing.listed_price import OLD_AFTER_DAYS, days_since, price_warnings
 from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.runs.planner import Planner
 from mcp_swarms.runs.service import Runs
@@ -132,8 +132,11 @@ async def prices(runs: Runs) -> Diagnoses:
     registry, described = runs.models, []
     registry.prices.read()
     day = registry.prices.editions[0][0]
-    age = counted(days_since(day), "day")
-    yield Diagnosis("ok", f"From {day}, {age} ago. `mcp-swarms update-prices` gets today's.")
+    days = days_since(day)
+    yield Diagnosis(
+        "note" if days > OLD_AFTER_DAYS else "ok",
+        f"From {day}, {counted(days, 'day')} ago. `mcp-swarms update-prices` gets today's.",
+    )
     for name in filter(None, [runs.settings.model, *registry.defaults(), *runs.settings.models]):
         with suppress(SwarmError):  # `models` reports it.
             described.append(await registry.described(name))
