@@ -13,6 +13,9 @@ _PASTED = {
     "[\u00a0\u200b]": "This line has a no-break or invisible space. Type it again.",
     "[“”‘’]": "Use straight quotes.",
 }
+# This decides only for a few words, where all scores are close. cp1252 is by far the commonest,
+# and chardet takes its accents for Cyrillic letters too readily.
+_BIAS: dict[str | None, float] = {"cp1252": 0.01, "cp1251": -0.04}
 
 
 def decode(data: bytes, on_guess: Callable[[str], None] | None = None) -> str | None:
@@ -67,13 +70,15 @@ def _detect(data: bytes) -> tuple[str | None, bool]:
     with suppress(UnicodeDecodeError):
         if "\x00" not in data.decode():
             return "utf-8", False
-    from chardet import EncodingEra, detect  # Slow to load, and UTF-8 does not need it.
+    from chardet import EncodingEra, detect_all  # Slow to load, and UTF-8 does not need it.
 
-    found = detect(
+    guesses = detect_all(
         data,
+        ignore_threshold=True,
         encoding_era=EncodingEra.MODERN_WEB,
         max_bytes=len(data),
         prefer_superset=True,
         compat_names=False,
     )
+    found = max(guesses, key=lambda guess: guess["confidence"] + _BIAS.get(guess["encoding"], 0))
     return found["encoding"], found["confidence"] < 1  # A byte order mark gives 1.

@@ -29,6 +29,20 @@ def test_text_reads_the_same_however_it_was_saved(page, line):
             assert len(guesses) == (encoding in (page, "utf-16-le", "utf-16-be")), encoding
 
 
+@pytest.mark.parametrize(
+    "line", ["C'est déjà l'été.", "Il a été très déçu.", "Voilà une crème brûlée.", "# café"]
+)
+def test_one_french_sentence_is_read_as_cp1252(line):
+    guesses = []
+    assert decode(line.encode("cp1252"), guesses.append) == line
+    assert guesses == ["cp1252"]
+
+
+@pytest.mark.parametrize("page", [page for page in LINES if page != "cp1252"])
+def test_one_sentence_in_another_encoding_is_not(page):
+    assert decode(LINES[page][0].encode(page)) == LINES[page][0]
+
+
 def test_a_table_of_polish_names_and_chinese_yaml_are_read_correctly():
     first, last = ["Łukasz", "Paweł", "Anna", "Józef"], ["Wiśniewski", "Dąbrowski", "Nowak"]
     names = itertools.cycle(itertools.product(first, last))
