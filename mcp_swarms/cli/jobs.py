@@ -39,7 +39,9 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Forget these rows' results
 
 def batch(
     pattern: options.PatternName,
-    rows: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with `task`.")],
+    rows: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV, JSON Lines or a workbook, with `task`.")
+    ],
     model: options.ModelNames = None,
     team: options.TeamName = None,
     file: options.Files = None,
@@ -70,7 +72,10 @@ def batch(
 
 def compare(
     questions: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines, with question and answer.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="CSV, JSON Lines or a workbook, with question and answer."
+        ),
     ],
     model: options.ModelNames = None,
     run: Annotated[

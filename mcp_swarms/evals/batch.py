@@ -34,7 +34,7 @@ def batch(pattern: str, rows: Rows, **options: Any) -> list[dict[str, Any]]:
 
         results = batch("aggregate", ["Is P = NP?", "Is 91 prime?"], max_cost_usd=1)
 
-    `rows` is a CSV or JSON Lines file, or a list of tasks or of dictionaries of arguments.
+    `rows` is a CSV, JSON Lines or Excel file, or a list of tasks or of dictionaries of arguments.
     `options` are `max_cost_usd` for the whole job, `concurrency`, `fresh`, `on_progress`, and
     arguments for every row. The runs are stored, so the same call again pays only for what is
     missing.

@@ -62,7 +62,7 @@ def compare(questions: Questions, models: Sequence[str], **options: Any) -> Comp
         found = compare("questions.csv", ["gpt-5.4", "claude-sonnet-5", "gpt-5-mini"])
         print(found.recommended.kind, found.recommended.models)
 
-    `questions` is a CSV or JSON Lines file, or a list of dictionaries, with `question` and
+    `questions` is a CSV, JSON Lines or Excel file, or a list of dictionaries, with `question` and
     `answer`. `options` are `runs` (whole runs to measure too, as `pattern` or `pattern:team`),
     `max_cost_usd` for the whole job, `concurrency`, `fresh` and `on_progress`. The answers are
     stored, so the same call again pays only for what is missing.

@@ -1,24 +1,24 @@
-"""Reading the rows of `compare` and `batch` from a CSV or JSON Lines file."""
+"""Reading the rows of `compare` and `batch` from a CSV file, a JSON Lines file or a workbook."""
 
 import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
 from mcp_swarms.decoding import decode, guess_warning, pasting_hint
-from mcp_swarms.errors import InvalidInputError, suggest
+from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.evals.columns import HEADER_WITHIN, Columns, Values, duplicate_problem, is_empty
+from mcp_swarms.evals.workbook_rows import workbook_records
 from mcp_swarms.text import printable, shorten
 
 MAX_ROWS = 100_000
 MAX_BYTES = 50_000_000
 MAX_BAD_ROWS = 5
 
-_HEADER_WITHIN = 30  # Lines.
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\0"  # `decode` lets no text with this through.
 # .xlsx, .ods and .numbers files are zip archives. The second start is that of .xls.
@@ -33,7 +33,7 @@ _STRAY_QUOTE = (
 )
 
 #: A row's first line, and either its values or what is wrong with it.
-_Record = tuple[int, dict[str, Any] | str]
+_Record = tuple[int, Values]
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,15 @@ def read_rows(
     warn: Callable[[str], None],
     aliases: Mapping[str, str] = {},
 ) -> list[InputRow]:
-    """Read CSV, JSON Lines or one JSON array. The content decides which, not the extension.
+    """Read CSV, JSON Lines, a JSON array or a workbook. The content decides, not the extension.
 
     Every row has a value for each `required` column, or `InvalidInputError` names the bad rows.
     `aliases` such as `{"message": "task"}` stand in for a required column that is absent.
     """
-    text = _read_text(path, warn)
+    records = _records(path.name, _read(path), Columns(required, aliases), warn)
     rows: list[InputRow] = []
     problems: list[str] = []
-    for line, values in _Parser(path.name, text, required, aliases, warn).records():
-        place = f"{path.name}, line {line}"
+    for place, values in records:
         if len(problems) == MAX_BAD_ROWS and isinstance(values, str):
             problems.append("More rows are bad. Fix these first.")
             break
@@ -82,24 +81,29 @@ def read_rows(
     return rows
 
 
-def _read_text(path: Path, warn: Callable[[str], None]) -> str:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)  # A pipe has no size to ask for.
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if data.startswith(_WORKBOOK_STARTS):
-        raise InvalidInputError(
-            f"{path.name} is a workbook (such as .xlsx) or a zip file. Save the sheet as CSV UTF-8."
-        )
     if len(data) > MAX_BYTES:
         raise InvalidInputError(
             f"{path.name} is larger than {MAX_BYTES // 10**6} MB. Split it into parts."
         )
-    text = decode(data, lambda encoding: warn(guess_warning(path.name, encoding)))
+    return data
+
+
+def _records(
+    name: str, data: bytes, columns: Columns, warn: Callable[[str], None]
+) -> Iterator[tuple[str, Values]]:
+    if data.startswith(_WORKBOOK_STARTS):
+        return workbook_records(name, data, columns, warn)
+    text = decode(data, lambda encoding: warn(guess_warning(name, encoding)))
     if text is None:
-        raise InvalidInputError(f"{path.name} is not text. Save it as CSV or JSON Lines in UTF-8.")
-    return text
+        raise InvalidInputError(f"{name} is not text. Save it as CSV or JSON Lines in UTF-8.")
+    records = _Parser(name, text, columns, warn).records()
+    return ((f"{name}, line {line}", values) for line, values in records)
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,7 @@ class _Parser:
 
     name: str
     text: str
-    required: Sequence[str]
-    aliases: Mapping[str, str]
+    columns: Columns
     warn: Callable[[str], None]
 
     def records(self) -> Iterable[_Record]:
@@ -129,41 +132,16 @@ class _Parser:
         header = max(self._possible_headers(), key=self._header_rank, default=None)
         if header is None:
             return []
-        columns = self._columns(header.cells)
-        if self._missing(columns) and _OBJECT_LINE.search(self.text):
+        names = self.columns.names(header.cells)
+        if self.columns.missing(names) and _OBJECT_LINE.search(self.text):
             return self._json_records()  # JSON Lines with a bad first line.
-        if problem := self._column_problem(columns):
+        if problem := self.columns.problem(names):
             return [(header.line, problem)]
-        return self._csv_records(header, columns)
-
-    def _columns(self, written: Iterable[str]) -> list[str]:
-        columns = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in written]
-        for alias, name in self.aliases.items():
-            if name not in columns:
-                columns = [name if column == alias else column for column in columns]
-        return columns
-
-    def _missing(self, columns: Collection[str]) -> list[str]:
-        return [name for name in self.required if name not in columns]
-
-    def _column_problem(self, columns: list[str], noun: str = "column") -> str:
-        if missing := self._missing(columns):
-            others = [shorten(name, 40) for name in columns if name and name not in self.required]
-            hint = f" {suggest(missing[0], others)}" if others else ""
-            where = " in the header line" if noun == "column" else ""
-            return f"There is no {noun} {missing[0]!r}. Add it{where}, or rename one.{hint}"
-        return _duplicate_problem(filter(None, columns), noun)
-
-    def _filled(self, columns: list[str], cells: Iterable[Any]) -> dict[str, Any] | str:
-        pairs = zip(columns, cells, strict=False)
-        values = {name: cell for name, cell in pairs if name and not _is_empty(cell)}
-        if missing := self._missing(values):
-            return f"{missing[0]!r} is empty. Fill it in, or remove the row."
-        return values
+        return self._csv_records(header, names)
 
     def _possible_headers(self) -> Iterator[_Header]:
         """Each of the first lines, split at each delimiter."""
-        lines = list(islice(_lines(self.text), _HEADER_WITHIN))
+        lines = list(islice(_lines(self.text), HEADER_WITHIN))
         delimiters = _DELIMITERS
         for index, line in enumerate(lines):
             if index == 0 and (declared := re.match(r'"?sep=(.)\W*$', line, re.IGNORECASE)):
@@ -178,19 +156,19 @@ class _Parser:
 
     def _header_rank(self, header: _Header) -> tuple[int, bool, int, int]:
         """The best header has the most required columns. If none has any, it is the first line."""
-        missing = self._missing(self._columns(header.cells))
+        missing = self.columns.missing(self.columns.names(header.cells))
         has_letters = any(map(str.isalpha, "".join(header.cells)))
         return -len(missing), has_letters, -header.line, len(header.cells)
 
-    def _csv_records(self, header: _Header, columns: list[str]) -> Iterator[_Record]:
+    def _csv_records(self, header: _Header, names: list[str]) -> Iterator[_Record]:
         lines = _lines(self.text)
         for number, title in enumerate(islice(lines, header.line - 1), 1):
             if not re.fullmatch(r'("?sep=.)?\W*', title, re.IGNORECASE):
                 self._warn_at(number, f"Skipped {shorten(title, 40)!r}, which is above the header.")
         # With one column there is nothing to separate, so a comma is part of the cell.
-        delimiter = header.delimiter if len(columns) > 1 else _NO_DELIMITER
-        width = max((index for index, name in enumerate(columns, 1) if name), default=0)
-        unnamed = {index for index in range(width) if not columns[index]}
+        delimiter = header.delimiter if len(names) > 1 else _NO_DELIMITER
+        width = max((index for index, name in enumerate(names, 1) if name), default=0)
+        unnamed = {index for index in range(width) if not names[index]}
         reader = csv.reader(
             lines, delimiter=delimiter, skipinitialspace=header.is_spaced, strict=True
         )
@@ -204,16 +182,16 @@ class _Parser:
                 return
             if cells is None:
                 return
-            if line == header.line or all(map(_is_empty, cells)):
+            if line == header.line or all(map(is_empty, cells)):
                 continue
             if cells == header.cells:
                 self._warn_at(line, "Skipped a copy of the header.")
             elif cells == ["```"]:
                 yield line, "This line was copied from Markdown. Remove the ``` lines."
-            elif len(columns) == 1 and self._is_wider_header(cells[0]):
+            elif len(names) == 1 and self._is_wider_header(cells[0]):
                 # A title such as "Task" would otherwise turn a whole table into one column.
                 yield line, f"This looks like the header. If it is, remove line {header.line}."
-            elif not all(map(_is_empty, cells[width:])):
+            elif not all(map(is_empty, cells[width:])):
                 problem = f"The row has {len(cells)} cells, but the header names {width} columns."
                 remedy = f"Quote each cell that holds {delimiter!r}, or name the extra column."
                 yield line, f"{problem} {remedy}"
@@ -221,12 +199,12 @@ class _Parser:
                 for index in [i for i in unnamed if i < len(cells) and cells[i].strip()]:
                     self._warn_at(line, f"Column {index + 1} has no name, so it is ignored.")
                     unnamed.remove(index)
-                yield line, self._filled(columns, cells)
+                yield line, self.columns.filled(names, cells)
 
     def _is_wider_header(self, line: str) -> bool:
         if not _COLUMN_NAMES.fullmatch(line):
             return False
-        return not self._missing(self._columns(re.split(f"[{_DELIMITERS}]", line)))
+        return not self.columns.missing(self.columns.names(re.split(f"[{_DELIMITERS}]", line)))
 
     def _warn_at(self, line: int, message: str) -> None:
         self.warn(f"{self.name}, line {line}: {message}")
@@ -256,11 +234,12 @@ class _Parser:
                 position = following.start() if following else len(text)
                 continue
             if not isinstance(value, dict):
-                example = json.dumps(dict.fromkeys(self.required, "..."))
+                example = json.dumps(dict.fromkeys(self.columns.required, "..."))
                 yield line, f"This is not a JSON object. Write each row like {example}."
-            elif not all(map(_is_empty, value.values())):
-                keys = self._columns(value)
-                yield line, self._column_problem(keys, "key") or self._filled(keys, value.values())
+            elif not all(map(is_empty, value.values())):
+                keys = self.columns.names(value)
+                problem = self.columns.problem(keys, "key")
+                yield line, problem or self.columns.filled(keys, value.values())
 
 
 class _BadValueError(ValueError):
@@ -270,7 +249,7 @@ class _BadValueError(ValueError):
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
-        raise _BadValueError(_duplicate_problem((key for key, _ in pairs), "key"))
+        raise _BadValueError(duplicate_problem((key for key, _ in pairs), "key"))
     return value
 
 
@@ -289,17 +268,6 @@ def _json_problem(error: Exception, line: int) -> str:
         f"This is not valid JSON ({error.msg.removesuffix(' at')} at {where}column {error.colno}). "
         + (hint or "Write one complete object on each line, with double quotes.")
     )
-
-
-def _duplicate_problem(names: Iterable[str], noun: str) -> str:
-    for name, count in Counter(names).items():
-        if count > 1:
-            return f"The {noun} {shorten(name, 40)!r} appears {count} times. Keep only one."
-    return ""
-
-
-def _is_empty(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _lines(text: str) -> Iterator[str]:

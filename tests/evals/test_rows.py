@@ -115,7 +115,7 @@ def test_an_alias_does_not_replace_the_real_column(read):
         ("{“question”: 1}", "straight quotes"),
         ('[{"question": "a", "answer": 1},\n3]', "line 2: This is not a JSON object"),
         ('[{"question": "a", "answer": 1}', "not closed"),
-        (b"PK\x03\x04\x00", "Save the sheet as CSV"),
+        (b"PK\x03\x04\x00", "is a workbook that cannot be read"),
     ],
 )
 def test_a_bad_file_is_refused(read, content, message):
