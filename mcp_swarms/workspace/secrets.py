@@ -18,6 +18,8 @@ _TEMPLATE = re.compile(
     r"\.env[._-](example|sample|template|dist)"
     r"|(?!\.env).*\.(example|sample|template|dist|schema)\.(json|ya?ml|toml)"
 )
+# A format of data. Source code, as in `api.key.ts`, is not among them.
+_FORMAT = re.compile(r"(\.(json[5c]?|ya?ml|toml|hcl|ini|cfg|conf|xml|properties|b64|base64))+$")
 _BACKUP = re.compile(r"(~|\.(bak|backup|old|orig|save|swp|txt)|[. ])+$")
 # What file managers, browsers, editors and people add to the name of a copy or a variant.
 _COPY_MARK = re.compile(
@@ -38,6 +40,7 @@ def is_secret(path: PurePath) -> bool:
     if any(_FOLDERS & _spellings(part) for part in path.parts if "." in part):
         return True
     names = _spellings(path.name)
+    names |= {plain for name in names for plain in _spellings(_FORMAT.sub("", name))}
     return any(_NAME.fullmatch(name) and not _TEMPLATE.fullmatch(name) for name in names)
 
 

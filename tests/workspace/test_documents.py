@@ -1,4 +1,5 @@
 import base64
+import datetime as dt
 import io
 import json
 import random
@@ -14,13 +15,13 @@ import pptx
 import pytest
 from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
+from docx.oxml.ns import nsdecls, qn
 from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
 from openpyxl.drawing.image import Image as SheetImage
 from openpyxl.workbook.defined_name import DefinedName
 from PIL import Image
-from pptx.chart.data import CategoryChartData
+from pptx.chart.data import BubbleChartData, CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 
@@ -151,6 +152,7 @@ def test_a_word_document_keeps_its_structure():
 
 
 TEXT_BOX = f"<w:pict><w:txbxContent><w:p>{run('Aside')}</w:p></w:txbxContent></w:pict>"
+INDENT, COURIER = '<w:pPr><w:ind w:left="1440"/></w:pPr>', '<w:rFonts w:ascii="Courier New"/>'
 PARAGRAPHS = {
     "[Deleted by Bo: 30][Inserted by Bo: 60] days": (
         '<w:del w:author="Bo"><w:r><w:delText>30</w:delText></w:r></w:del>'
@@ -161,6 +163,16 @@ PARAGRAPHS = {
         f"<mc:Fallback>{TEXT_BOX}</mc:Fallback></mc:AlternateContent></w:r>"
     ),
     "10^(6)": run("10") + run("6", '<w:vertAlign w:val="superscript"/>'),
+    "CO_(2)": run("CO") + run("2", '<w:vertAlign w:val="subscript"/>'),
+    "☑ Paid ☐ Sent": (
+        '<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>'
+        + run(" Paid ")
+        + run("o", '<w:rFonts w:ascii="Wingdings"/>')
+        + run(" Sent")
+    ),
+    "    return a": run("    return a"),
+    "        return b": f"{INDENT}{run('return b', COURIER)}",
+    "A quotation": INDENT + run("A quotation"),
     "~~no~~yes": run("no", "<w:strike/>") + run("yes", '<w:strike w:val="0"/>'),
     "[Hidden: x]": run("x", "<w:vanish/>"),
     "Filled in": f"<w:sdt><w:sdtContent>{run('Filled in')}</w:sdtContent></w:sdt>",
@@ -188,6 +200,20 @@ def test_text_outside_plain_runs_is_kept():
     text, warnings = read(word(*PARAGRAPHS.values()))
     assert text.split("\n\n") == list(PARAGRAPHS)
     assert warnings == ["a has tracked changes, hidden text, which the models can read."]
+
+
+@pytest.mark.parametrize(
+    ("character", "font", "start"),
+    [("☒", "Arial", "- ☒ "), ("\uf0a8", "Wingdings", "- ☐ "), ("o", "Courier New", "- ")],
+)
+def test_a_bullet_that_is_a_box_is_kept(character, font, start):
+    document = docx.Document()
+    document.add_paragraph("Sign", "List Bullet")
+    for level in document.part.numbering_part.element.iter(qn("w:lvl")):
+        if (fonts := level.find(f".//{qn('w:rFonts')}")) is not None:
+            level.find(qn("w:lvlText")).set(qn("w:val"), character)
+            fonts.set(qn("w:ascii"), font)
+    assert read(saved(document)) == (f"{start}Sign", [])
 
 
 def test_a_character_style_can_hide_text():
@@ -284,6 +310,53 @@ def test_a_slide_keeps_its_list_numbers_and_equations():
     added = f"</a:p>{items}<a:p>{power}</m:oMath></m></a:p>"
     data = edited(deck(), "ppt/slides/slide1.xml", "Grow</a:t></a:r></a:p>", f"</a:t></a:r>{added}")
     assert "d) x\nV. x\n(6) x\n- [Equation, simplified: e^(x)]\n" in read(data)[0]
+
+
+def test_a_slide_keeps_boxes_subscripts_and_indents():
+    slides = pptx.Presentation()
+    frame = slides.slides.add_slide(slides.slide_layouts[6]).shapes.add_textbox(*BOX).text_frame
+    frame.text = "CO\n    pass\nPaid"
+    formula, _, item = frame.paragraphs
+    low = formula.add_run()
+    low.text = "2"
+    low.font._element.set("baseline", "-25000")
+    for mark in ('buFont typeface="Wingdings"', 'buChar char="þ"'):
+        item._p.get_or_add_pPr().append(parse_xml(f"<a:{mark} {nsdecls('a')}/>"))
+    assert read(saved(slides)) == ("# Slide 1\n\nCO_(2)\n    pass\n- ☑ Paid", [])
+
+
+def charted(kind, values):
+    """The rows of the chart's table, without its header."""
+    slides = pptx.Presentation()
+    slides.slides.add_slide(slides.slide_layouts[6]).shapes.add_chart(kind, *BOX, values)
+    text, warnings = read(saved(slides))
+    assert not warnings
+    return text.split("---|\n")[1].split("\n")
+
+
+def test_a_chart_shows_dates_and_numbers_in_their_formats():
+    values = CategoryChartData(number_format="0%")
+    values.categories = [dt.date(2024, 3, 5), dt.date(2024, 3, 6), dt.date(2024, 3, 7)]
+    values.add_series("Share", (0.25, None, 0.5))
+    rows = ["| Share | 2024-03-05 | 25% |", "| Share | 2024-03-07 | 50% |"]
+    assert charted(XL_CHART_TYPE.LINE, values) == rows
+
+
+def test_a_chart_keeps_its_nested_categories():
+    values = CategoryChartData()
+    for year in ("2023", "2024"):
+        outer = values.add_category(year)
+        for half in ("H1", "H2"):
+            outer.add_sub_category(half)
+    values.add_series("Sales", (1, 2, None, 4))
+    rows = ["| Sales | 2023 / H1 | 1 |", "| Sales | 2023 / H2 | 2 |", "| Sales | 2024 / H2 | 4 |"]
+    assert charted(XL_CHART_TYPE.COLUMN_CLUSTERED, values) == rows
+
+
+def test_a_chart_keeps_the_sizes_of_its_bubbles():
+    values = BubbleChartData()
+    values.add_series("Shops").add_data_point(1.5, 2, 30)
+    assert charted(XL_CHART_TYPE.BUBBLE, values) == ["| Shops | 1.5 | 2 | 30 |"]
 
 
 def test_a_pdf_may_start_after_other_bytes():

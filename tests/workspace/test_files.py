@@ -279,10 +279,13 @@ def test_copies_and_variants_of_secret_files_are_secret():
         *("secrets.prod.yaml", "secrets-prod.yml", "prod.secrets.toml", ".secrets.yaml.swp"),
         *("client_secret_1.apps.json", "server.pem.1", ".npmrc copy", "mcp - Kopie.json"),
         *("terraform.tfstate.1700000000.backup", ".aws copy/config", ".ssh.bak/config"),
+        *("prod.tfvars.json", "a.auto.tfvars (1).json", "terraform.tfstate.json.bak"),
+        *("prod.env.yaml", "server.key.b64", "id_rsa.base64", "credentials.xml"),
     ]
     ordinary = [
         *(".env.example", "secrets.example.yaml", "credentials.schema.json", "secrets.py"),
         *("id_rsa.pub", "secret-scanning.yml", "notes (1).json", ".github/ci.yml", "env.py"),
+        *("api.key.ts", "main.tf.json", "environment.yml", "keys.json", "tfvars.schema.json"),
     ]
     assert [name for name in secret + ordinary if is_secret(Path(name))] == secret
 

@@ -1,10 +1,10 @@
 """Charts, diagrams and pictures, which Word and PowerPoint store in the same way."""
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from lxml import etree
 
+from mcp_swarms.workspace.documents.charts import chart_rows
 from mcp_swarms.workspace.documents.markdown import Notes, joined, table
 
 #: An lxml element, and a part of a package from python-docx or python-pptx.
@@ -65,18 +65,7 @@ def chart_titles(root: Element) -> str:
 
 def _chart(root: Element) -> str:
     """The titles and the values that the chart last showed. Empty if it stores none."""
-    rows = [row for series in root.iter("{*}ser") for row in _points(series)]
+    rows = list(chart_rows(root))
     titles = chart_titles(root)
     heading = f"[Chart: {titles}]" if titles else "[Chart]"
-    return f"{heading}\n{table([('Series', 'Category', 'Value'), *rows])}" if rows else ""
-
-
-def _points(series: Element) -> Iterator[tuple[str, str, str]]:
-    def points(*names: str) -> dict[str, str]:
-        found = [point for name in names for point in series.iterfind(f"{{*}}{name}//{{*}}pt")]
-        # Of nested categories, the innermost comes first.
-        return {point.get("idx"): point.findtext("{*}v", "") for point in reversed(found)}
-
-    name, categories = series.findtext("{*}tx//{*}v", ""), points("cat", "xVal")
-    for index, value in reversed(points("val", "yVal").items()):
-        yield name, categories.get(index, ""), value
+    return f"{heading}\n{table(rows)}" if rows[1:] else ""

@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from pptx import Presentation
 
+from mcp_swarms.workspace.documents.boxes import bullet, with_boxes
 from mcp_swarms.workspace.documents.drawings import (
     RELATION,
     TRUE,
@@ -54,7 +55,8 @@ def _slide(slide: Any, number: int, notes: Notes) -> Iterator[str]:
         notes.include("hidden slides")
         heading += " (hidden)"
     reader = _Reader(slide.part, notes)
-    yield joined([heading, "" if title is None else reader.text(title).replace("\n", " ")], ": ")
+    words = "" if title is None else reader.text(title).replace("\n", " ").strip()
+    yield joined([heading, words], ": ")
     yield from (reader.shape(shape) for shape in shapes if shape is not title)
     if slide.element.find("{*}cSld/{*}bg//{*}blip") is not None:
         yield notes.leave_out("picture", "the background")
@@ -117,7 +119,7 @@ class _Reader:
     def _lines(self, shape: Element, bullets: bool) -> Iterator[str]:
         counts: dict[int, int] = {}
         for paragraph in shape.iterfind("{*}txBody/{*}p"):
-            if not (text := joined(map(self._run, paragraph), "").strip()):
+            if not (text := joined(map(self._run, paragraph), "").rstrip().lstrip("\n")):
                 continue
             style = paragraph.find("{*}pPr")
             depth = 0 if style is None else min(int(style.get("lvl", 0)), 8)
@@ -126,9 +128,13 @@ class _Reader:
             counts = {level: last for level, last in counts.items() if level < depth}
             if "buAutoNum" in marks:
                 counts[depth] = count + 1 if count else int(marks["buAutoNum"].get("startAt", 1))
-                text = f"{_label(counts[depth], marks['buAutoNum'].get('type', ''))} {text}"
-            elif "buChar" in marks or (bullets and "buNone" not in marks):
-                text = f"- {text}"
+                label = _label(counts[depth], marks["buAutoNum"].get("type", ""))
+                text = f"{label} {text.lstrip()}"
+            elif "buChar" in marks:
+                font = marks["buFont"].get("typeface") if "buFont" in marks else None
+                text = bullet(marks["buChar"].get("char", ""), font) + text.lstrip()
+            elif bullets and "buNone" not in marks:
+                text = f"- {text.lstrip()}"
             yield "  " * depth + text
 
     def _run(self, run: Element) -> str:
@@ -139,8 +145,12 @@ class _Reader:
         text = str(run.findtext("{*}t", ""))
         if (style := run.find("{*}rPr")) is None or not text.strip():
             return text
-        if style.get("baseline", "0")[0] not in "0-":
-            text = f"^({text})"
+        for font in style.iterfind("{*}latin"):
+            text = with_boxes(text, font.get("typeface"))
+        for font in style.iterfind("{*}sym"):  # This font is only for the letters from U+F000 up.
+            text = "".join(with_boxes(c, font.get("typeface")) if c > "\uf000" else c for c in text)
+        if (height := style.get("baseline", "0")[0]) != "0":
+            text = f"_({text})" if height == "-" else f"^({text})"
         if style.get("strike", "noStrike") != "noStrike":
             text = f"~~{text}~~"
         for click in style.iterfind("{*}hlinkClick"):

@@ -11,6 +11,7 @@ from typing import IO
 
 from docx import Document
 
+from mcp_swarms.workspace.documents.boxes import with_boxes
 from mcp_swarms.workspace.documents.drawings import (
     RELATION,
     Element,
@@ -27,6 +28,7 @@ from mcp_swarms.workspace.documents.word_styles import Styles, W, value
 
 _MAX_COLUMNS = 64  # Word's own limit is 63.
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_POSITIONS = {"superscript": "^", "subscript": "_"}
 _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveTo": "Moved here", "moveFrom": "Moved away"}
 _LINK_FIELD = re.compile(r'HYPERLINK\s+"([^"]+)"(?:\s+\\l\s+"([^"]+)")?')
 
@@ -68,13 +70,17 @@ class _Reader:
     def blocks(self, parent: Element) -> Iterator[str]:
         for element in _find(parent, "p", "tbl", "altChunk"):
             if tag(element) == "p":
-                start, text = self._styles.start(element), self._children(element).strip()
-                is_heading = start.startswith("#")
-                yield text and start + (text.replace("\n", " ") if is_heading else text)
+                yield self._paragraph(element)
             elif tag(element) == "tbl":
                 yield table(map(self._row, _find(element, "tr")))
             else:
                 yield self._notes.leave_out("embedded document")
+
+    def _paragraph(self, paragraph: Element) -> str:
+        start, text = self._styles.start(paragraph), self._children(paragraph).rstrip()
+        # Spaces before a plain paragraph stay, as it may be a line of code.
+        text = text.lstrip() if start.strip() else text.lstrip("\n")
+        return text and start + (text.replace("\n", " ") if start.startswith("#") else text)
 
     def _row(self, row: Element) -> list[str]:
         cells = [""] * min(int(value(row, "trPr/gridBefore") or 0), _MAX_COLUMNS)
@@ -110,14 +116,15 @@ class _Reader:
                 return f"[{self._children(element)}]({link.target_ref}{anchor})"
             case "instrText" | "fldSimple":
                 link = _LINK_FIELD.search(element.get(W + "instr") or element.text or "")
-                return (f"<{joined(link.groups(), '#')}> " if link else "") + self._children(
-                    element
-                )
+                address = f"<{joined(link.groups(), '#')}> " if link else ""
+                return address + self._children(element)
             case "checkBox":
                 state = value(element, "checked")
                 return "☒" if _is_on(value(element, "default") if state is None else state) else "☐"
             case "sym":
-                return self._notes.leave_out("symbol")
+                letter = chr(int(element.get(W + "char", "0"), 16))
+                shown = with_boxes(letter, element.get(W + "font"))
+                return self._notes.leave_out("symbol") if shown == letter else shown
             case "oMath":
                 return equation(element)
             case "AlternateContent":  # The same thing twice, for newer and older programs.
@@ -132,8 +139,10 @@ class _Reader:
         if not text.strip() or run.find(W + "rPr") is None:
             return text
         setting = partial(self._styles.of_run, run)
-        if setting("vertAlign") == "superscript" and run.find(W + "t") is not None:
-            text = f"^({text})"  # Or 10 to the power of 6 would read as 106.
+        if run.find(W + "t") is not None:
+            text = with_boxes(text, setting("rFonts", "ascii"))
+            if sign := _POSITIONS.get(setting("vertAlign") or ""):
+                text = f"{sign}({text})"  # Or 10 to the power of 6 would read as 106.
         if _is_on(setting("strike")) or _is_on(setting("dstrike")):
             text = f"~~{text}~~"
         if _is_on(setting("vanish")):

@@ -4,20 +4,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from mcp_swarms.workspace.documents.boxes import bullet
 from mcp_swarms.workspace.documents.drawings import Element, Part, parse, related
 from mcp_swarms.workspace.documents.markdown import spelled
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _LEVELS = 9
+_CODE_FONT = re.compile(r"courier|consol|menlo|monaco|\b(mono|code)\b", re.IGNORECASE)
+_TWIPS_IN_A_SPACE = 180  # Word's tab of half an inch becomes four spaces.
 
 
-def value(element: Element, path: str) -> str | None:
+def value(element: Element, path: str, attribute: str = "val") -> str | None:
     """The setting at `path`: None if it is absent, and empty if it has no value."""
     for name in path.split("/"):
         if element is None:
             return None
         element = next(element.iterchildren(W + name), None)
-    return None if element is None else str(element.get(W + "val", ""))
+    return None if element is None else str(element.get(W + attribute, ""))
 
 
 class Styles:
@@ -40,9 +43,10 @@ class Styles:
         number = numbers.setdefault(element.get(W + "id"), len(numbers) + 1)
         return f"[^end{number}]" if kind == "endnote" else f"[^{number}]"
 
-    def of_run(self, run: Element, name: str) -> str | None:
+    def of_run(self, run: Element, name: str, attribute: str = "val") -> str | None:
         """A setting of the run, or else of its character style."""
-        found = (value(source, f"rPr/{name}") for source in self._sources(run, "rPr/rStyle"))
+        sources = self._sources(run, "rPr/rStyle")
+        found = (value(source, f"rPr/{name}", attribute) for source in sources)
         return next((setting for setting in found if setting is not None), None)
 
     def start(self, paragraph: Element) -> str:
@@ -58,7 +62,18 @@ class Styles:
         level = int(named[1] or 1) if named else int(setting("pPr/outlineLvl") or _LEVELS) + 1
         if level <= _LEVELS:
             return f"{'#' * min(level, 6)} {label}"
-        return "  " * depth + label if label else ""
+        return "  " * depth + label if label else self._indent(paragraph, sources)
+
+    def _indent(self, paragraph: Element, sources: list[Element]) -> str:
+        """Word turns a tab before a line into an indent of the paragraph. In code that counts."""
+        sides = [value(paragraph, "pPr/ind", side) or "" for side in ("left", "start", "firstLine")]
+        if not (twips := sum(int(side) for side in sides if side.isdecimal())):
+            return ""
+        run = paragraph.find(W + "r")
+        fonts = [self.of_run(run, "rFonts", "ascii")]
+        fonts += [value(source, "rPr/rFonts", "ascii") for source in sources]
+        is_code = _CODE_FONT.search(next(filter(None, fonts), ""))
+        return " " * min(twips // _TWIPS_IN_A_SPACE, 100) if is_code else ""
 
     def _sources(self, element: Element, path: str) -> Iterator[Element]:
         """The element, the style that it names at `path`, and those that the style is based on."""
@@ -75,7 +90,10 @@ class Styles:
             return ""
         levels = {int(e.get(W + "ilvl")): e for p in (definition, used) for e in p.iter(W + "lvl")}
         if (level := levels.get(depth)) is None or value(level, "numFmt") == "bullet":
-            return "- "
+            character = value(level, "lvlText") or ""
+            # A blank bullet continues the item before it.
+            is_blank = character.isspace()
+            return "  " if is_blank else bullet(character, value(level, "rPr/rFonts", "ascii"))
         counts = self._counts[definition]
         counts[depth] = counts[depth] + 1 if depth in counts else int(value(level, "start") or 0)
         if (used, depth) not in self._begun:
