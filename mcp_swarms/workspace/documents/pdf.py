@@ -8,6 +8,7 @@ import io
 import logging
 import re
 from collections import defaultdict
+from contextlib import closing
 from threading import Lock
 from typing import Any
 
@@ -36,8 +37,8 @@ def read(data: bytes) -> tuple[str, list[str]]:
         pages = list(reader.pages)
     except FileNotDecryptedError:
         raise RefusedError(*LOCKED) from None
-    document = _Document(data)
-    text = joined(document.page(page, number) for number, page in enumerate(pages, 1))
+    with closing(_Document(data)) as document:
+        text = joined(document.page(page, number) for number, page in enumerate(pages, 1))
     if not document.has_text:
         remedy = "It may be a scan. Run OCR on it, or attach its pages as images."
         raise document.error or RefusedError("is a PDF without text", remedy)
@@ -50,6 +51,7 @@ def read(data: bytes) -> tuple[str, list[str]]:
 class _Document:
     def __init__(self, data: bytes) -> None:
         self._data = data
+        self._pdfium: Any = None
         self.notes = Notes()
         #: The numbers of the pages that have each fault.
         self.faults: dict[str, list[str]] = defaultdict(list)
@@ -81,18 +83,24 @@ class _Document:
 
         text = page.extract_text(visitor_text=note_font)
         if unlisted & _ASIAN_CHARACTER_SETS:
-            text = _with_pdfium(self._data, number)
+            text = self._with_pdfium(number)
         if unlisted - _ASIAN_CHARACTER_SETS or _NOT_A_CHARACTER.search(text):
             self.faults[_GARBLED].append(str(number))
         return text.strip()
 
+    def _with_pdfium(self, number: int) -> str:
+        from pypdfium2 import PdfDocument
 
-def _with_pdfium(data: bytes, number: int) -> str:
-    from pypdfium2 import PdfDocument
+        with _PDFIUM:
+            if self._pdfium is None:
+                self._pdfium = PdfDocument(self._data)
+            with closing(self._pdfium[number - 1]) as page, closing(page.get_textpage()) as found:
+                text: str = found.get_text_range()
+        # U+FFFE stands for a hyphen at the end of a line.
+        return text.replace("\r\n", "\n").replace("\ufffe", "-\n")
 
-    with _PDFIUM, PdfDocument(data) as document:  # Closing it closes its pages, inside the lock.
-        page = document[number - 1]
-        characters = page.get_textpage()
-        text: str = characters.get_text_range()
-    # U+FFFE stands for a hyphen at the end of a line.
-    return text.replace("\r\n", "\n").replace("\ufffe", "-\n")
+    def close(self) -> None:
+        """The garbage collector would close it outside the lock."""
+        if self._pdfium is not None:
+            with _PDFIUM:
+                self._pdfium.close()
