@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_swarms.code_review import project_file
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.errors import InvalidInputError
@@ -13,6 +14,7 @@ from mcp_swarms.workspace.git.change import Change, ChangedFile, Skipped
 from mcp_swarms.workspace.git.command import Git, GitError, checkout_of
 from mcp_swarms.workspace.git.edits import edits_of
 from mcp_swarms.workspace.git.kinds import Marks, is_code, kind_of, marks
+from mcp_swarms.workspace.git.merges import resolution_of
 from mcp_swarms.workspace.git.revisions import GitDiff, compare, git_in, head
 from mcp_swarms.workspace.git.versions import (
     SAME_LINES,
@@ -45,9 +47,7 @@ def read_change(
     Raises:
         InvalidInputError: If an argument is wrong, or the change is over a limit.
     """
-    folder = roots.allow(roots.locate(repository))
-    if not is_folder(folder):
-        raise UnreadableError(folder, "is not a folder", "Name the project's in `repository`.")
+    folder = reviewed_folder(roots, repository)
     reader, top = _Reader(roots, folder, warn), checkout_of(folder) or folder
     change = Change(description=clean(shorten(listed(files, 3), 200)))
     if folder != top:
@@ -55,13 +55,15 @@ def read_change(
     comparison, before = None, None
     if diff or not files:
         with git_in(folder) as git:
-            comparison = compare(git, _one_commit_alone(diff or "working"))
+            whole = compare(git, which := one_commit_alone(diff or "working"))
+            comparison = resolution_of(whole, which, warn)
             reader.add_diff(comparison, paths)
-            change.commit_messages = comparison.commit_messages()
+            messages = whole.commit_messages()
+            change.commit_messages = messages if comparison is whole else messages[-1:]
         also = f" and {change.description}" if files else ""
         change.description = comparison.description + also
         change.revision = comparison.revision
-        before = Revision(folder=str(git.top), tree=comparison.before)
+        before = Revision(folder=str(git.top), tree=whole.before)
     elif paths:
         warn(WITHOUT_DIFF)
     source = source_of(roots, change.revision)
@@ -74,9 +76,20 @@ def read_change(
     return change
 
 
-def _one_commit_alone(diff: str) -> str:
+def reviewed_folder(roots: Roots, repository: str) -> Path:
+    folder = roots.allow(roots.locate(repository))
+    if not is_folder(folder):
+        raise UnreadableError(folder, "is not a folder", "Name the project's in `repository`.")
+    return folder
+
+
+def is_uncommitted(diff: str) -> bool:
+    return diff in ("working", "staged")
+
+
+def one_commit_alone(diff: str) -> str:
     """Here one commit means that commit, not everything since it."""
-    is_one = diff not in ("working", "staged") and ".." not in diff
+    is_one = not is_uncommitted(diff) and ".." not in diff
     return f"{diff.removesuffix('^!')}^!" if is_one else diff
 
 
@@ -104,7 +117,9 @@ class _Reader:
                 file.status, file.old_path = "renamed", shown(entry.old_path)
             elif entry.before is None or entry.after is None:
                 file.status = "deleted" if entry.before else "added"
-            if edits or file.status != "modified":
+            if entry.names == [project_file.NAME]:  # Dismissing a finding must not cost a review.
+                self._skip(entry.path, "holds the settings of reviews")
+            elif edits or file.status != "modified":
                 self._keep(file)
             else:
                 self._skip(entry.path, SAME_LINES)

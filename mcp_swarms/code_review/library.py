@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mcp_swarms.catalog.entry import Options
 from mcp_swarms.catalog.plugins import Plugins
-from mcp_swarms.code_review.entry import REVIEW
+from mcp_swarms.code_review.entry import REVIEW, ReviewOptions
 from mcp_swarms.code_review.findings import Review
+from mcp_swarms.code_review.memory import MEMORY, Memory
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.runner import shared_models
@@ -34,6 +36,8 @@ class ReviewResult(Review):
     failures: list[dict[str, Any]]
     #: The number of the next new finding, if this is passed as `earlier`.
     next_id: int
+    #: What the next review needs, if this is passed as `earlier`.
+    memory: Memory | None = None
 
 
 def review(diff: str | None = None, **options: Any) -> ReviewResult:
@@ -59,15 +63,24 @@ async def areview(
     models: Sequence[str] = (),
     team: str | None = None,
     earlier: ReviewResult | None = None,
+    language: str = "",
+    dismiss: Sequence[str] = (),
+    full: bool = False,
     **limits: Any,
 ) -> ReviewResult:
-    """The async version of `review`. With `earlier`, findings are marked new, open or fixed."""
-    if any(isinstance(given, str | Path) for given in (files, paths, models)):
-        raise InvalidInputError("`files`, `paths` and `models` are lists, even of one item.")
+    """The async version of `review`. With `earlier`, it reads only what has changed since."""
+    if any(isinstance(given, str | Path) for given in (files, paths, models, dismiss)):
+        raise InvalidInputError("`files`, `paths`, `models` and `dismiss` are lists, even of one.")
     who = {"agents": list(agents) or None, "models": list(models) or None, "team": team}
     what = {"diff": diff, "repository": ".", "files": list(map(str, files)), "paths": list(paths)}
     task, common = focus or REVIEW.default_task, validate(CommonArguments, who)
-    start = StartArguments(REVIEW, task, common, what | {"focus": focus})
+    how = {"language": language, "dismiss": list(dismiss), "full": full}
+    validate(ReviewOptions, how)
+    options: Options = {**what, **how, "focus": focus}
+    if earlier:
+        memory = Memory(findings=earlier.unfixed, next_id=earlier.next_id)
+        options["memory"] = earlier.memory or memory
+    start = StartArguments(REVIEW, task, common, options)
     history = History(outcomes=[Outcome.model_validate({"review": earlier})])
     planner = Planner(shared_models(), Plugins(shared_models().settings.home))
     roots = Roots([Path(repository).expanduser()])
@@ -75,18 +88,18 @@ async def areview(
     for warning in attached.warnings:
         logger.warning("%s", warning)
     plan = await planner.plan(start, history, attached)
-    # `earlier` no longer lists the findings that were fixed before it.
-    plan.options["first_id"] = first_id = earlier.next_id if earlier else 1
     tools = FileTools(roots, attached.revision)
     swarm = Swarm(agents=[_with_file_tools(agent, tools) for agent in plan.agents], **limits)
     result = (await swarm._execute(await planner.pattern(plan), task, files=attached.files)).result
     found = Review.model_validate(result.sections["review"])
+    memory = Memory.model_validate(result.sections[MEMORY])
     return ReviewResult(
         **dict(found),
         report=result.answer or "",
         usage=swarm.usage,
         failures=swarm.failures,
-        next_id=max([first_id, *(int(finding.id[1:]) + 1 for finding in found.findings)]),
+        next_id=memory.next_id,
+        memory=memory,
     )
 
 

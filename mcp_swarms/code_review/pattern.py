@@ -1,14 +1,23 @@
 """A review: independent findings, which code verifies and a checker tries to refute."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from mcp_swarms.code_review import excerpts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
-from mcp_swarms.code_review.findings import Dismissed, Finding, Review
+from mcp_swarms.code_review.findings import Dismissed, Review
+from mcp_swarms.code_review.gate import Gate
+from mcp_swarms.code_review.memory import (
+    MEMORY,
+    Memory,
+    dismissal_keys,
+    fingerprint,
+    id_after,
+    short_digest,
+)
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.report import report
-from mcp_swarms.code_review.settling import settle
+from mcp_swarms.code_review.rounds import Round, first_round, next_round
+from mcp_swarms.code_review.since_last import SinceLast
 from mcp_swarms.code_review.smaller_parts import room_in
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.attachments import EXCERPT, PATTERN_DATA, Attachment
@@ -43,46 +52,60 @@ class CodeReview(Pattern):
     span_name = "review"
 
     focus: str = ""
-    #: The unfixed findings of the last review. Only the checker sees them.
-    earlier: list[Finding] = []
-    first_id: int = 1
-    dismissed: list[Dismissed] = []
     #: The language to write findings in, such as "German".
     language: str = ""
+    project_language: str = ""
+    #: Those of the project's file.
+    dismissed: list[Dismissed] = []
+    #: The argument. `memory` already has these dismissals, and all that is left is to show them.
+    dismiss: list[str] = []
+    memory: Memory = Memory()
+    since: SinceLast = SinceLast()
+    setup: str = ""
+    branch: str = ""
+    suggested_diff: str = ""
+    #: Set by resuming a review that completed although some calls failed.
+    so_far: Round | None = None
+
+    @property
+    def _asks_nobody(self) -> bool:
+        return self.since.is_same or bool(self.dismiss)
+
+    def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
+        return () if self._asks_nobody else agents
 
     async def execute(self, run: Run) -> PatternResult:
         change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
-        reading = Reading(run, change, self.focus, self.dismissed, self.language)
-        await reading.ask_reviewers()
-        settled = await settle(reading, self.earlier, self.dismissed, self.first_id)
-        coverage = reading.coverage()
-        verdict: Literal["findings", "clean", "incomplete"] = "clean"
-        if any(finding.state != "fixed" for finding in settled.findings):
-            verdict = "findings"
-        elif coverage.unread or coverage.reviewers_answered < coverage.reviewers_asked:
-            verdict = "incomplete"
-        review = Review(
-            verdict=verdict,
-            findings=triage.ranked(settled.findings),
-            dropped=settled.dropped,
-            dismissed=settled.dismissed,
-            coverage=coverage,
-            description=change.description,
-            path_prefix=reading.change.prefix,
-        )
+        done = self.so_far or first_round(change, self.since, self.memory)
+        if not self._asks_nobody:
+            dismissed = [*self.memory.dismissed, *self.dismissed]
+            language = self.language or self.project_language
+            reading = Reading(run, change, self.focus, dismissed, language)
+            done = await next_round(done, reading, self.since, dismissed)
+        review = done.review
+        review.findings = triage.ranked(review.findings)
+        review.suggested_diff = self.suggested_diff
+        review.verdict = "incomplete" if Gate().gaps(review) else "clean"
+        if review.introduced:
+            review.verdict = "findings"
         text = await in_thread(report, review)
         role = unique_name("Report", [agent.agent_name for agent in run.agents])
-        message = await run.post(role, text, "report", result=True)
-        return PatternResult(message.content, sections={"review": review})
+        key = f"report {done.number}" if self.so_far else "report"
+        message = await run.post(role, text, key, result=True)
+        sections = {"review": review, MEMORY: await in_thread(self._memory_after, review, change)}
+        resume = {"so_far": done.model_dump(mode="json")} if run.has_failures else None
+        return PatternResult(message.content, sections=sections, resume_options=resume)
 
     def expected_calls(
         self, agents: Sequence[AgentSpec], opening: Message, window: int | None
     ) -> Sequence[ExpectedCalls]:
+        if self._asks_nobody:
+            return []
         change = Change.model_validate_json(_stored_change(opening))
         files, room = {file.path: NumberedFile(file) for file in change.files}, room_in(window)
         background, expected = excerpts.background(change, room // 5), []
         vendors = len({agent.model_name for agent in agents})
-        for part in excerpts.split(list(files.values()), room)[0]:
+        for part in excerpts.split([files[path] for path in self._to_read(change)], room)[0]:
             code = "\n\n".join(
                 [background, *(files[path].shown(spans) for path, spans in part.items())]
             )
@@ -90,12 +113,42 @@ class CodeReview(Pattern):
                 ExpectedCalls(agents, material=code),
                 ExpectedCalls(agents, 0, min(vendors, 3), len(agents), one_of=True, material=code),
             ]
-        if self.earlier:  # They are checked even if nothing has changed.
-            code = "\n\n".join([background, *change.other_files.values()])
+        if paths := {f.file for f in self.since.findings if f.id in self.since.to_settle}:
+            texts = change.other_files | {file.path: file.text for file in change.files}
+            code = "\n\n".join([background, *(texts.get(path, "") for path in sorted(paths))])
             expected.append(ExpectedCalls(agents, 0, min(vendors, 3), one_of=True, material=code))
         return expected
 
     def files_read(self, messages: Sequence[Message]) -> list[str]:
-        return [
-            file.path for file in Change.model_validate_json(_stored_change(messages[-1])).files
-        ]
+        change = Change.model_validate_json(_stored_change(messages[-1]))
+        return [] if self._asks_nobody else self._to_read(change)
+
+    def _to_read(self, change: Change) -> list[str]:
+        unchanged = set(self.since.unchanged)
+        return [file.path for file in change.files if file.path not in unchanged]
+
+    def _memory_after(self, review: Review, change: Change) -> Memory:
+        before, coverage = self.memory, review.coverage
+        if self.dismiss:  # Nothing was read, so the next review has the same left to do.
+            return before
+        read = set(coverage.unchanged)
+        if coverage.reviewers_answered == coverage.reviewers_asked:
+            read.update(coverage.reviewed)
+        branches = {f.id: self.branch for f in review.unfixed}
+        branches |= {id: before.branches[id] for id in self.since.elsewhere}
+        keys, others = dismissal_keys(self.dismissed), {f.file for f in review.unfixed}
+        return Memory(
+            setup=self.setup,
+            files={f.path: fingerprint(f) if f.path in read else "" for f in change.files},
+            other_files={
+                path: short_digest(text)
+                for path, text in change.other_files.items()
+                if path in others
+            },
+            findings=review.unfixed,
+            branches=branches,
+            unplaced=review.unplaced,
+            dismissed=before.dismissed,
+            project_dismissals={path: own for path, own in keys.items() if path in read},
+            next_id=id_after([*review.findings, *review.dismissed], before.next_id),
+        )

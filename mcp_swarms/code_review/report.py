@@ -27,15 +27,22 @@ def headline(review: Review) -> str:
     if review.verdict == "clean":
         if review.existing:
             return "No findings in this change."
-        is_empty = not review.coverage.reviewed and not review.findings and not review.dismissed
-        return "There is nothing to review." if is_empty else "No findings."
+        coverage = review.coverage
+        if coverage.reviewed or coverage.unchanged or review.findings or review.dismissed:
+            return "No findings."
+        return "There is nothing to review."
     counts = Counter(finding.severity for finding in review.introduced)
     summary = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
     return f"{counted(counts.total(), 'finding')}: {summary}."
 
 
 def scope(review: Review) -> str:
-    return f"Reviewed {counted(len(review.coverage.reviewed), 'file')} ({review.description})."
+    text = f"Reviewed {counted(len(review.coverage.reviewed), 'file')} ({review.description})."
+    if unchanged := review.coverage.unchanged:
+        text += f" Unchanged since the last review: {counted(len(unchanged), 'file')}."
+    if review.suggested_diff:
+        text += f" To review this branch's commits, ask for {review.suggested_diff}."
+    return text
 
 
 def gaps(review: Review) -> Iterator[str]:

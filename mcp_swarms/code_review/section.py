@@ -24,7 +24,8 @@ def _shortened(review: Review, most_bytes: float) -> Review:
     """As many findings as can be named, the worst first, then as much of their text as fits."""
     no_text = {field: "" for field, _ in _DETAIL}
     coverage = review.coverage
-    lists = {name: head(getattr(coverage, name), _LIST_BYTES) for name in ("reviewed", "skipped")}
+    names = "reviewed", "unchanged", "skipped"
+    lists = {name: head(getattr(coverage, name), _LIST_BYTES) for name in names}
     unplaced = review.unplaced
     others = [dropped for dropped in review.dropped if dropped not in unplaced]
     dismissed = [f.model_copy(update=no_text) for f in review.dismissed[:_MOST_FINDINGS]]

@@ -222,6 +222,11 @@ class Run:
         model = await agent.backend(self.models)
         return self._calls.windows.get(model.name, model.traits.window)
 
+    @property
+    def has_failures(self) -> bool:
+        """Whether any call failed, or was left out for want of room."""
+        return bool(Ledger(self._journal.entries).failures)
+
     def failed_agents(self) -> set[str | None]:
         """The names of those with a call that failed. One that had no room was never made."""
         failures = Ledger(self._journal.entries).failures

@@ -52,7 +52,8 @@ class Estimator:
         self, run: PlannedRun, models: dict[str | None, Model], learned: dict[str | None, Learned]
     ) -> None:
         self._run, self._models, self._learned = run, models, learned
-        windows = (models[agent.model_name].traits.window for agent in run.plan.agents)
+        names = {agent.model_name for agent in run.plan.agents} & models.keys()
+        windows = (models[name].traits.window for name in names)
         self._workload = Workload(run, min(filter(None, windows), default=None))
         #: The names of the models that the costs leave out.
         self.unpriced = sorted({m.name for m in models.values() if m.cost(Tokens(1, 1)) is None})
@@ -84,6 +85,7 @@ class Estimator:
         # Earlier runs can show that the range's assumptions do not hold for this model.
         low.usd, high.usd = min(low.usd, likely), max(high.usd, likely)
         has_price = any(model.name not in self.unpriced for model in self._models.values())
+        has_price = has_price or not self._models  # A run that asks nobody is free.
         return Estimate(
             summary=summary(likely if has_price else None, limits, self.unpriced),
             cost_likely=likely if has_price else None,

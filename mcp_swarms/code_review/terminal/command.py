@@ -1,7 +1,9 @@
 """Starting or resuming a review, printing it, and judging it."""
 
 import os
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +17,7 @@ from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.folder import located
 from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
+from mcp_swarms.code_review.terminal.last_review import NoReviewError, last_review_id
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
@@ -22,6 +25,7 @@ from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
+from mcp_swarms.workspace.roots import placed
 
 
 def review(
@@ -59,8 +63,16 @@ def review(
     ] = None,
     conversation: Annotated[
         str | None,
-        typer.Option("--continue", metavar="ID", help="Review again, and settle its findings."),
+        typer.Option(
+            "--continue", metavar="ID", help="Read what has changed since. `last`: this branch's."
+        ),
     ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Read unchanged files again.")] = False,
+    dismiss: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'F1: REASON'", help="With --continue, for that review. Repeatable."),
+    ] = None,
+    language: Annotated[str | None, typer.Option(help="Of the findings.")] = None,
     resume: Annotated[
         str | None, typer.Option(metavar="ID", help="Finish a review, or print a finished one.")
     ] = None,
@@ -77,6 +89,7 @@ def review(
         raise InvalidInputError("DIFF is empty. Give working, staged, a commit or a range.")
     flags: dict[str, object] = {"diff": diff, "repository": repository, "paths": paths}
     flags |= {"models": model, "team": team, "files": file, "focus": focus}
+    flags |= {"language": language, "dismiss": dismiss, "full": full or None}
     flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
     gate = Gate(fail_on, min_reviewers)
@@ -84,6 +97,8 @@ def review(
     arguments = options.with_flags(args, flags)
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
+    if arguments.get("conversation_id") == "last":
+        arguments = _with_last_review(arguments)
     settings, arguments = located(Settings.load(), arguments)
     start = StartArguments.read(REVIEW, arguments)
     if start.common.dry_run:
@@ -99,15 +114,33 @@ def review(
         else:
             launch = partial(_start, runs, start, gate)
         result = await follow(runs, launch, None)
-        print_review(result, gate, output)
-        print_summary(result, f"review{gate.flags} --resume")
+        stored = (await runs.snapshot(await runs.latest(result.conversation_id), most=0)).run
+        final_gate = replace(gate, fail_on=gate.fail_on or stored.plan.options.get("fail_on"))
+        print_review(result, final_gate, output)
+        print_summary(result, again := f"review{gate.flags} --resume")
+        if stored.outcome.resume_options:
+            step = f"To ask only who is missing: mcp-swarms {again} {result.conversation_id}"
+            Display(stderr=True).line(step)
         if not (review := REVIEW_SECTION.of(result)):
             return EXIT_CODES.get(result.status) or 1
-        code, reason = gate.judge(review)
+        code, reason = final_gate.judge(review)
         Display(stderr=True).line(reason, "bold red" if code else "bold green")
         return code
 
     raise typer.Exit(with_runs(run, settings))
+
+
+def _with_last_review(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A branch with no review yet gets its first, so that a hook can always say `last`."""
+    folder, diff = placed(str(arguments.get("repository", ".")), Path.cwd()), arguments.get("diff")
+    try:
+        last = with_runs(lambda runs: last_review_id(runs, folder, diff and str(diff)))
+    except NoReviewError:
+        if arguments.get("dismiss"):
+            raise
+        Display(stderr=True).line("This branch has no review yet, so all of the change is read.")
+        return {name: value for name, value in arguments.items() if name != "conversation_id"}
+    return arguments | {"conversation_id": last}
 
 
 async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:
@@ -129,7 +162,7 @@ async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -
         raise InvalidInputError(
             f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
         )
-    if run.outcome.status == "completed":
+    if run.outcome.is_final:
         return latest
     limits = {name: arguments.get(name) for name in Limits.model_fields}
     return await runs.resume(read(ResumeArguments, limits | {"conversation_id": conversation_id}))

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from mcp_swarms.code_review.checkout import branch_in
 from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.threads import in_thread
-from mcp_swarms.workspace.git.branches import branch_of
-from mcp_swarms.workspace.git.command import Git, checkout_of
+from mcp_swarms.workspace.git.command import checkout_of
 from mcp_swarms.workspace.git.versions import shown
 
 
@@ -18,7 +18,7 @@ class NoReviewError(InvalidInputError):
 async def last_review_id(runs: Runs, folder: Path, diff: str | None = None) -> str:
     """The conversation with the last review of the current branch, or the one `diff` names."""
     top = checkout_of(folder := folder.resolve())
-    branch = await in_thread(lambda: branch_of(Git(top), diff)) if top else ""
+    branch = await in_thread(branch_in, folder, diff)
     wanted = {"checkout": shown(str(top or folder)), "branch": branch}
     if found := await runs.last_completed(REVIEW.name, wanted):
         return found

@@ -1,0 +1,99 @@
+"""Adding what reviewers and checkers say now to what is known already.
+
+That is the last review's findings or, on a resume, all that this review had before.
+"""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from mcp_swarms.code_review.findings import Coverage, Dismissed, Finding, Review, SkippedFile
+from mcp_swarms.code_review.memory import Memory, short_digest
+from mcp_swarms.code_review.reading import Reading
+from mcp_swarms.code_review.settling import settle
+from mcp_swarms.code_review.since_last import SinceLast
+from mcp_swarms.workspace.git.change import Change
+
+_NOT_READ = "has not been read as it is now, so review again without `dismiss`"
+
+
+class Round(BaseModel):
+    """A review as far as it has got."""
+
+    #: How often reviewers and checkers have been asked.
+    number: int = 0
+    review: Review
+    #: The ids of the findings that a checker must look at.
+    to_settle: list[str]
+    #: A digest of each reported finding that `review` accounts for.
+    reported: list[str] = []
+    #: Above the ids of dropped findings too, since the journal keeps a check by its ids.
+    next_id: int
+
+
+def first_round(change: Change, since: SinceLast, memory: Memory) -> Round:
+    """What can be said without asking anyone."""
+    unchanged = set(since.unchanged)
+    unread = [
+        SkippedFile(path=f.path, reason=_NOT_READ) for f in change.files if f.path not in unchanged
+    ]
+    skipped = sorted(change.skipped, key=lambda file: not file.unread)
+    coverage = Coverage(
+        reviewed=[],
+        unchanged=since.unchanged,
+        skipped=[*unread, *(SkippedFile(path=file.path, reason=file.reason) for file in skipped)],
+        unread=len(unread) + sum(file.unread for file in skipped),
+        reviewers_asked=0,
+        reviewers_answered=0,
+    )
+    review = Review(
+        verdict="incomplete",
+        findings=since.findings,
+        dropped=memory.unplaced if unchanged else [],
+        dismissed=since.dismissed,
+        coverage=coverage,
+        description=change.description,
+        path_prefix=change.prefix,
+        guidelines=list(change.guidelines),
+    )
+    return Round(review=review, to_settle=since.to_settle, next_id=memory.next_id)
+
+
+async def next_round(
+    last: Round, reading: Reading, since: SinceLast, dismissed: Sequence[Dismissed]
+) -> Round:
+    """On a resume, the journal answers for the reviewers who have already reported."""
+    coverage, known = await _read(reading, since.unchanged), last.review
+    reported = {short_digest(each.model_dump()): each for each in reading.results}
+    accounted_for = set(last.reported)
+    new = [each for each in reading.results if short_digest(each.model_dump()) not in accounted_for]
+    # A new finding may repeat a known one in its file, which only a checker can tell.
+    paths = {each.file for each in new if isinstance(each, Finding)}
+    again = {f.id: f for f in known.unfixed if f.id in last.to_settle or f.file in paths}
+    reading.results = [*(f.model_copy() for f in again.values() if f.state == "new"), *new]
+    earlier = [finding for finding in again.values() if finding.state == "open"]
+    settled = await settle(reading, earlier, dismissed, last.next_id)
+    judged = {finding.id: finding for finding in settled.findings}
+    for id in again.keys() & since.elsewhere:
+        if id not in judged or judged[id].state == "fixed":
+            judged[id] = again[id]
+    findings = [*(f for f in known.findings if f.id not in again), *judged.values()]
+    dropped = [*known.dropped, *(each for each in settled.dropped if each not in known.dropped)]
+    update = {"findings": findings, "dropped": dropped, "dismissed": settled.dismissed}
+    return Round(
+        number=last.number + 1,
+        review=known.model_copy(update={**update, "coverage": coverage}),
+        to_settle=[finding.id for finding in judged.values() if finding.check == "unchecked"],
+        reported=list(reported),
+        next_id=last.next_id + len(new),
+    )
+
+
+async def _read(reading: Reading, unchanged: Sequence[str]) -> Coverage:
+    """Reviewers are sent only the other files. A finding can be in any, so checkers get all."""
+    left_out = {path: reading.files[path] for path in unchanged}
+    reading.files = {path: file for path, file in reading.files.items() if path not in left_out}
+    await reading.ask_reviewers()
+    coverage = reading.coverage().model_copy(update={"unchanged": list(unchanged)})
+    reading.files |= left_out
+    return coverage

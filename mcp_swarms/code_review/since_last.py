@@ -1,0 +1,122 @@
+"""What differs from the last review: which files to read, and which findings to settle."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from mcp_swarms.code_review import triage
+from mcp_swarms.code_review.dismissals import is_dismissed
+from mcp_swarms.code_review.excerpts import NumberedFile
+from mcp_swarms.code_review.findings import Dismissed, Finding
+from mcp_swarms.code_review.locations import CodeIndex
+from mcp_swarms.code_review.memory import Memory, dismissal_keys, fingerprint, short_digest
+from mcp_swarms.workspace.git.change import Change, ChangedFile
+
+F = TypeVar("F", bound=Finding)
+_NAME = re.compile(r"[^\W\d]\w+")
+
+
+class SinceLast(BaseModel):
+    #: The files that need not be read again.
+    unchanged: list[str] = []
+    #: The open findings, at their present lines.
+    findings: list[Finding] = []
+    #: The ids of those that a checker must look at.
+    to_settle: list[str] = []
+    #: The ids of those from another branch. Nothing here can fix them.
+    elsewhere: list[str] = []
+    #: The dismissals whose code is still there.
+    dismissed: list[Dismissed] = []
+    #: Whether there is no file to read and no finding to settle.
+    is_same: bool = False
+
+    def in_full(self) -> "SinceLast":
+        ids = [finding.id for finding in self.findings if finding.id not in self.elsewhere]
+        return self.model_copy(update={"unchanged": [], "to_settle": ids, "is_same": False})
+
+
+def since_last(
+    memory: Memory, change: Change, branch: str, project_dismissals: Sequence[Dismissed]
+) -> SinceLast:
+    """This blocks."""
+    difference = _Difference(memory, change, project_dismissals)
+    since = SinceLast(unchanged=[file.path for file in difference.unchanged])
+    dismissals = [*memory.dismissed, *project_dismissals]
+    since.dismissed = [now for each in dismissals if (now := difference.moved(each))]
+    # As after `git switch -c`, a branch that has all of the reviewed change takes over its review.
+    has_all = bool(memory.files) and memory.files.keys() <= set(since.unchanged)
+    for earlier in memory.findings:
+        now = difference.moved(earlier)
+        if now and is_dismissed(now, dismissals):
+            continue
+        since.findings.append((now or earlier).model_copy(update={"state": "open"}))
+        if memory.branches.get(earlier.id, branch) != branch and not has_all:
+            since.elsewhere.append(earlier.id)
+        elif not now or now.check == "unchecked" or difference.may_affect(now):
+            since.to_settle.append(earlier.id)
+    since.is_same = not difference.changed and not since.to_settle
+    return since
+
+
+class _Difference:
+    def __init__(self, memory: Memory, change: Change, dismissals: Sequence[Dismissed]) -> None:
+        self._memory, self._change = memory, change
+        self.unchanged: list[ChangedFile] = []
+        self.changed: list[ChangedFile] = []
+        keys = dismissal_keys(dismissals)
+        for file in change.files:
+            withdrawn = {*memory.project_dismissals.get(file.path, ())} - {*keys.get(file.path, ())}
+            is_same = memory.files.get(file.path) == fingerprint(file) and not withdrawn
+            (self.unchanged if is_same else self.changed).append(file)
+        self._unchanged = {file.path for file in self.unchanged}
+        self._has_lost_files = bool(memory.files.keys() - {file.path for file in change.files})
+        others = (
+            ChangedFile(path=path, status="whole", text=text)
+            for path, text in change.other_files.items()
+        )
+        self._code = CodeIndex({f.path: NumberedFile(f) for f in (*others, *change.files)})
+
+    def moved(self, finding: F) -> F | None:
+        """At its present line, or None if its code is gone."""
+        now, is_there = triage.relocated(finding, self._code)
+        place = now.model_dump(include={"file", "line", "new_line"})
+        return finding.model_copy(update=place) if is_there else None
+
+    def may_affect(self, finding: Finding) -> bool:
+        """Whether what differs can have fixed it."""
+        if self._has_lost_files:
+            return True
+        if finding.file in self._unchanged:
+            return bool(self.changed) and self._refers_to_changed(finding)
+        # Its file has changed, or is outside the change, such as a caller that the change broke.
+        text = self._change.other_files.get(finding.file)
+        is_edited = self._memory.other_files.get(finding.file) != short_digest(text)
+        return bool(self.changed) or is_edited
+
+    def _refers_to_changed(self, finding: Finding) -> bool:
+        """Whether it names a changed file, or its code shares an uncommon name with one."""
+        said = set(_NAME.findall(f"{finding.quote} {finding.title} {finding.detail} {finding.fix}"))
+        if any(PurePosixPath(file.path).stem in said for file in self.changed):
+            return True
+        shared = set(_NAME.findall(finding.quote)) & self._changed_names
+        others = len(self.unchanged) - 1
+        return any(self._files_with[name] - 1 <= others / 2 for name in shared)
+
+    @cached_property
+    def _changed_names(self) -> set[str]:
+        return {name for file in self.changed for name in _names_in(file)}
+
+    @cached_property
+    def _files_with(self) -> Counter[str]:
+        """How many unchanged files have each name."""
+        return Counter(name for file in self.unchanged for name in _names_in(file))
+
+
+def _names_in(file: ChangedFile) -> set[str]:
+    removed = (line for edit in file.edits for line in edit.removed)
+    return set(_NAME.findall("\n".join([file.text, *removed])))
