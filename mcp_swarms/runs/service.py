@@ -87,9 +87,8 @@ class Runs(RunReader):
                 "`interject` and `dry_run` start no run, so leave them out here."
             )
         try:
-            handle = await self._join(start) or await self._begin(
-                start, await self._attached(start)
-            )
+            handle = await self._join(start)
+            handle = handle or await self._begin(start, await self._attached(start))
         except RunActiveError:
             if (handle := await self._join(start)) is None:
                 raise

@@ -114,14 +114,15 @@ def test_one_commit_means_that_commit(git, project):
     for diff, expected in {
         "HEAD~2": ["root"],
         "HEAD~1^!": ["main"],
-        "HEAD": ["pr"],
+        "HEAD": [],  # A merge that needed no resolution.
+        "HEAD^..HEAD": ["pr"],
         "HEAD~1...pr": ["pr"],
         "HEAD~1..pr": ["main", "pr"],
         "HEAD..HEAD": [],
         "staged": [],
     }.items():
         assert list(texts(read(project, diff))) == expected, diff
-    assert read(project, "HEAD").commit_messages == ["Change", "Merge it\n\nWhy."]
+    assert read(project, "HEAD^..HEAD").commit_messages == ["Change", "Merge it\n\nWhy."]
     assert read(project, "HEAD~2").commit_messages == ["Change"]
     patch = attach(Roots([project]), [], "HEAD~1^!").files[0].content
     assert [name for name in ("root", "pr", "main", "loose") if f"b/{name}" in patch] == ["main"]
