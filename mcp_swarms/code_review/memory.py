@@ -16,6 +16,7 @@ MEMORY = "review_memory"
 class Memory(BaseModel):
     #: From `setup_of`. With another, every file is read again.
     setup: str = ""
+    branch: str = ""
     #: The fingerprint of each file in the change, or "" unless every reviewer read all of it.
     files: dict[str, str] = {}
     #: A digest of each file outside the change that an open finding is in.
@@ -67,6 +68,11 @@ def fingerprint(file: ChangedFile) -> str:
         above = first_text(range(min(start, len(lines)) - 1, -1, -1))
         edits.append([above, edit.removed, lines[start:end], first_text(range(end, len(lines)))])
     return short_digest([file.status, file.old_path, edits])
+
+
+def text_digest(text: str) -> str:
+    """Without the last line ends, which file tools do not show."""
+    return short_digest(text.rstrip())
 
 
 def dismissal_keys(dismissed: Iterable[Dismissed]) -> dict[str, list[str]]:

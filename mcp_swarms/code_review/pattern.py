@@ -4,16 +4,9 @@ from collections.abc import Sequence
 
 from mcp_swarms.code_review import excerpts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
-from mcp_swarms.code_review.findings import Dismissed, Review
+from mcp_swarms.code_review.findings import Dismissed
 from mcp_swarms.code_review.gate import Gate
-from mcp_swarms.code_review.memory import (
-    MEMORY,
-    Memory,
-    dismissal_keys,
-    fingerprint,
-    id_after,
-    short_digest,
-)
+from mcp_swarms.code_review.memory import MEMORY, Memory, dismissal_keys, fingerprint, id_after
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.report import report
 from mcp_swarms.code_review.rounds import Round, first_round, next_round
@@ -92,7 +85,7 @@ class CodeReview(Pattern):
         role = unique_name("Report", [agent.agent_name for agent in run.agents])
         key = f"report {done.number}" if self.so_far else "report"
         message = await run.post(role, text, key, result=True)
-        sections = {"review": review, MEMORY: await in_thread(self._memory_after, review, change)}
+        sections = {"review": review, MEMORY: await in_thread(self._memory_after, done, change)}
         resume = {"so_far": done.model_dump(mode="json")} if run.has_failures else None
         return PatternResult(message.content, sections=sections, resume_options=resume)
 
@@ -127,8 +120,8 @@ class CodeReview(Pattern):
         unchanged = set(self.since.unchanged)
         return [file.path for file in change.files if file.path not in unchanged]
 
-    def _memory_after(self, review: Review, change: Change) -> Memory:
-        before, coverage = self.memory, review.coverage
+    def _memory_after(self, done: Round, change: Change) -> Memory:
+        before, review, coverage = self.memory, done.review, done.review.coverage
         if self.dismiss:  # Nothing was read, so the next review has the same left to do.
             return before
         read = set(coverage.unchanged)
@@ -139,12 +132,9 @@ class CodeReview(Pattern):
         keys, others = dismissal_keys(self.dismissed), {f.file for f in review.unfixed}
         return Memory(
             setup=self.setup,
+            branch=self.branch,
             files={f.path: fingerprint(f) if f.path in read else "" for f in change.files},
-            other_files={
-                path: short_digest(text)
-                for path, text in change.other_files.items()
-                if path in others
-            },
+            other_files={path: own for path, own in done.other_files.items() if path in others},
             findings=review.unfixed,
             branches=branches,
             unplaced=review.unplaced,

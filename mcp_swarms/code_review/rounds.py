@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from mcp_swarms.code_review.findings import Coverage, Dismissed, Finding, Review, SkippedFile
-from mcp_swarms.code_review.memory import Memory, short_digest
+from mcp_swarms.code_review.memory import Memory, short_digest, text_digest
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.settling import settle
 from mcp_swarms.code_review.since_last import SinceLast
@@ -27,6 +27,8 @@ class Round(BaseModel):
     to_settle: list[str]
     #: A digest of each reported finding that `review` accounts for.
     reported: list[str] = []
+    #: As in `Memory`.
+    other_files: dict[str, str]
     #: Above the ids of dropped findings too, since the journal keeps a check by its ids.
     next_id: int
 
@@ -56,7 +58,10 @@ def first_round(change: Change, since: SinceLast, memory: Memory) -> Round:
         path_prefix=change.prefix,
         guidelines=list(change.guidelines),
     )
-    return Round(review=review, to_settle=since.to_settle, next_id=memory.next_id)
+    others = {path: text_digest(text) for path, text in change.other_files.items()}
+    return Round(
+        review=review, to_settle=since.to_settle, other_files=others, next_id=memory.next_id
+    )
 
 
 async def next_round(
@@ -64,9 +69,9 @@ async def next_round(
 ) -> Round:
     """On a resume, the journal answers for the reviewers who have already reported."""
     coverage, known = await _read(reading, since.unchanged), last.review
-    reported = {short_digest(each.model_dump()): each for each in reading.results}
-    accounted_for = set(last.reported)
-    new = [each for each in reading.results if short_digest(each.model_dump()) not in accounted_for]
+    reported = [short_digest(each.model_dump()) for each in reading.results]
+    pairs = zip(reading.results, reported, strict=True)
+    new = [each for each, key in pairs if key not in last.reported]
     # A new finding may repeat a known one in its file, which only a checker can tell.
     paths = {each.file for each in new if isinstance(each, Finding)}
     again = {f.id: f for f in known.unfixed if f.id in last.to_settle or f.file in paths}
@@ -79,12 +84,14 @@ async def next_round(
             judged[id] = again[id]
     findings = [*(f for f in known.findings if f.id not in again), *judged.values()]
     dropped = [*known.dropped, *(each for each in settled.dropped if each not in known.dropped)]
+    others = reading.code.files.keys() - reading.files.keys()
     update = {"findings": findings, "dropped": dropped, "dismissed": settled.dismissed}
     return Round(
         number=last.number + 1,
         review=known.model_copy(update={**update, "coverage": coverage}),
         to_settle=[finding.id for finding in judged.values() if finding.check == "unchecked"],
-        reported=list(reported),
+        reported=reported,
+        other_files={path: text_digest(reading.code.files[path].file.text) for path in others},
         next_id=last.next_id + len(new),
     )
 

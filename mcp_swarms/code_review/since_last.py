@@ -5,19 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from pydantic import BaseModel
 
 from mcp_swarms.code_review import triage
-from mcp_swarms.code_review.dismissals import is_dismissed
 from mcp_swarms.code_review.excerpts import NumberedFile
 from mcp_swarms.code_review.findings import Dismissed, Finding
 from mcp_swarms.code_review.locations import CodeIndex
-from mcp_swarms.code_review.memory import Memory, dismissal_keys, fingerprint, short_digest
+from mcp_swarms.code_review.memory import Memory, dismissal_keys, fingerprint, text_digest
 from mcp_swarms.workspace.git.change import Change, ChangedFile
 
-F = TypeVar("F", bound=Finding)
 _NAME = re.compile(r"[^\W\d]\w+")
 
 
@@ -47,15 +44,16 @@ def since_last(
     difference = _Difference(memory, change, project_dismissals)
     since = SinceLast(unchanged=[file.path for file in difference.unchanged])
     dismissals = [*memory.dismissed, *project_dismissals]
-    since.dismissed = [now for each in dismissals if (now := difference.moved(each))]
+    since.dismissed = triage.holding(dismissals, difference.code)
     # As after `git switch -c`, a branch that has all of the reviewed change takes over its review.
-    has_all = bool(memory.files) and memory.files.keys() <= set(since.unchanged)
+    has_all = memory.files and memory.files.keys() <= set(since.unchanged)
+    own_branches = {branch, memory.branch} if has_all else {branch}
     for earlier in memory.findings:
-        now = difference.moved(earlier)
-        if now and is_dismissed(now, dismissals):
+        now = triage.relocated(earlier, difference.code)
+        if now and triage.is_dismissed(now, since.dismissed):
             continue
         since.findings.append((now or earlier).model_copy(update={"state": "open"}))
-        if memory.branches.get(earlier.id, branch) != branch and not has_all:
+        if memory.branches.get(earlier.id, branch) not in own_branches:
             since.elsewhere.append(earlier.id)
         elif not now or now.check == "unchecked" or difference.may_affect(now):
             since.to_settle.append(earlier.id)
@@ -79,13 +77,8 @@ class _Difference:
             ChangedFile(path=path, status="whole", text=text)
             for path, text in change.other_files.items()
         )
-        self._code = CodeIndex({f.path: NumberedFile(f) for f in (*others, *change.files)})
-
-    def moved(self, finding: F) -> F | None:
-        """At its present line, or None if its code is gone."""
-        now, is_there = triage.relocated(finding, self._code)
-        place = now.model_dump(include={"file", "line", "new_line"})
-        return finding.model_copy(update=place) if is_there else None
+        files = {file.path: NumberedFile(file) for file in (*others, *change.files)}
+        self.code = CodeIndex(files, change.prefix)
 
     def may_affect(self, finding: Finding) -> bool:
         """Whether what differs can have fixed it."""
@@ -94,8 +87,8 @@ class _Difference:
         if finding.file in self._unchanged:
             return bool(self.changed) and self._refers_to_changed(finding)
         # Its file has changed, or is outside the change, such as a caller that the change broke.
-        text = self._change.other_files.get(finding.file)
-        is_edited = self._memory.other_files.get(finding.file) != short_digest(text)
+        text = self._change.other_files.get(finding.file, "")
+        is_edited = self._memory.other_files.get(finding.file) != text_digest(text)
         return bool(self.changed) or is_edited
 
     def _refers_to_changed(self, finding: Finding) -> bool:

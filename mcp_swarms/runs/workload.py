@@ -40,7 +40,7 @@ class Workload:
         """By model."""
         by_model: defaultdict[str | None, list[Turns]] = defaultdict(list)
         sent: set[tuple[str | None, str | None]] = set()
-        for calls in self.expected or [ExpectedCalls(self._agents)]:
+        for calls in [ExpectedCalls(self._agents)] if self.expected is None else self.expected:
             for agent in calls.agents if calls.most else ():
                 share = 1 / len(calls.agents) if calls.one_of else 1
                 turns = Turns(

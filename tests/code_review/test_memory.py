@@ -177,7 +177,9 @@ async def test_a_dismissal_calls_no_model_and_holds(repository, swarm, provider)
     assert (unread["review"]["verdict"], unread["usage"]["calls"]) == ("incomplete", 0)
     review = (await swarm.again("review", first))["review"]
     assert (review["verdict"], review["coverage"]["reviewed"]) == ("clean", ["pay.py"])
-    assert [(f["id"], f["line"], f["reason"]) for f in review["dismissed"]] == [("F1", 4, "Really.")]
+    assert [(f["id"], f["line"], f["reason"]) for f in review["dismissed"]] == [
+        ("F1", 4, "Really.")
+    ]
 
 
 @slow

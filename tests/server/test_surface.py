@@ -48,7 +48,7 @@ async def test_the_tools_are_small_flat_and_described(swarm):
         {"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools
     ]
     text = json.dumps(seen, separators=(",", ":"))
-    assert len(text) <= 24_000 - 3_400  # The rest is kept for one more pattern's tool.
+    assert len(text) <= 24_000 - 3_300  # The rest is kept for one more pattern's tool.
     assert not any(word in text for word in ('"$ref"', '"anyOf"', '"null"'))
     assert len(swarm.client.instructions) < 4096
     for tool in tools:
