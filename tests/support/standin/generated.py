@@ -145,7 +145,11 @@ class Generated:
         elif flaw == "zero_output" and is_shown:
             counts[1:] = 0, read
         pairs = zip(names, counts, strict=True)
-        return {name: count for name, count in pairs if name and count is not None}
+        usage = {name: count for name, count in pairs if name and count is not None}
+        if call.wire == "anthropic" and call.cache_written and flaw != "all_zero":
+            usage["input_tokens"] = read - call.cache_written  # Those cost more, so Claude says so.
+            usage["cache_creation_input_tokens"] = call.cache_written
+        return usage
 
 
 def _line(event):
