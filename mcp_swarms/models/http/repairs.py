@@ -46,7 +46,7 @@ def as_events(body: Json) -> list[Json]:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             if calls := message.get("tool_calls"):
                 message["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
-            ending = {
+            ending: Json = {
                 "index": 0,
                 "delta": {},
                 "finish_reason": choice.get("finish_reason") or "stop",
