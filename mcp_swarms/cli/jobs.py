@@ -26,8 +26,9 @@ from mcp_swarms.evals.compare import question_rows, run_comparison
 from mcp_swarms.evals.comparison import Comparison, main_rows, points_of, team_path
 from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, Progress, open_job
 from mcp_swarms.library.display import Display
+from mcp_swarms.results.estimate import job_summary
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import printable
+from mcp_swarms.text import counted, printable
 from mcp_swarms.validation import validate
 
 T = TypeVar("T")
@@ -207,15 +208,15 @@ def _progress_display(aside: Display) -> Iterator[Callable[[Progress], None]]:
 
 
 def _forecast(progress: Progress) -> str:
-    earlier = f" {progress.done:,} are done already." if progress.done else ""
-    names = ", ".join(sorted(progress.unpriced))
-    unpriced = f" No price is known for {names}." if names else ""
-    likely = "under $0.01" if 0 < progress.likely_usd < 0.01 else f"${progress.likely_usd:.2f}"
-    return (
-        f"{progress.total:,} runs.{earlier} Likely cost: {likely}, if each agent "
-        f"writes one reply of {progress.reply_tokens} tokens.{unpriced} "
-        f"Budget: ${progress.max_cost_usd:g}."
-    )
+    unpriced = sorted(progress.unpriced)
+    parts = [job_summary(progress.likely_usd, progress.cost_usd, progress.max_cost_usd, unpriced)]
+    done = f", with {progress.done:,} done already" if progress.done else ""
+    parts.append(f"{counted(progress.total, 'run')}{done}.")
+    if unpriced:
+        parts.append(f"No price is known for {', '.join(unpriced)}.")
+    if progress.likely_usd:
+        parts.append(progress.basis)
+    return " ".join(parts)
 
 
 def _state(progress: Progress) -> str:

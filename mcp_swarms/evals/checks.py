@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_swarms.core.calls.input_size import likely_tokens
+from mcp_swarms.results.estimate import basis
 from mcp_swarms.runs.arguments import StartArguments
 from mcp_swarms.runs.estimate import Estimator
 from mcp_swarms.runs.identity import alias_targets
@@ -33,7 +34,9 @@ class CheckedRow:
 
 class RowChecks:
     def __init__(self, runs: Runs) -> None:
-        self._runs = runs
+        self._runs, self._past = runs, runs.past_runs()
+        self._past_runs: set[tuple[str, int]] = set()
+        self._guessed: set[str] = set()
         self._files: dict[str, SharedFiles] = {}
         self._kept_characters = 0
         self._checked: dict[tuple[str, int], CheckedRow] = {}
@@ -57,7 +60,9 @@ class RowChecks:
         key = _key(start), round(math.log(likely_tokens(start.task) + 100, _SIZE_STEP))
         if key not in self._checked:
             draft = await self._runs.preview(start, files)
-            estimator = await Estimator.of(draft, self._runs.models)
+            estimator = await Estimator.of(draft, self._runs.models, self._past)
+            self._past_runs |= estimator.past_runs
+            self._guessed.update(estimator.guessed)
             agents = draft.pattern.participants(draft.plan.agents)
             self._checked[key] = CheckedRow(
                 draft.plan,
@@ -66,6 +71,11 @@ class RowChecks:
                 estimator.unpriced,
             )
         return self._checked[key]
+
+    def basis(self, reply_tokens: int) -> str:
+        """Where the likely prices of the rows so far come from."""
+        defaults = f"replies of {reply_tokens} tokens"
+        return basis(len(self._past_runs), sorted(self._guessed), defaults)
 
 
 def _key(start: StartArguments, only: set[str] | None = None) -> str:

@@ -54,12 +54,14 @@ class Progress:
     failed: int = 0
     cost_usd: float = 0
     max_cost_usd: float = 0
-    #: For the runs that were not done at the start, and the reply that this assumes.
+    #: For the runs that were not done at the start, and the reply that a first guess assumes.
     likely_usd: float = 0
     reply_tokens: int = 0
     unpriced: set[str] = field(default_factory=set)
     is_out_of_money: bool = False
     is_draining: bool = False
+    #: Where `likely_usd` comes from, in words.
+    basis: str = ""
 
 
 OnProgress = Callable[[Progress], None]
@@ -112,10 +114,11 @@ class Job:
             self._rows.append(_Row(start, checked, key, earlier or key, limits))
         await self._find_earlier(set(stored.values()))
         for row in self._rows:
-            self.progress.unpriced.update(row.checked.unpriced)
             if row.status != "completed":
+                self.progress.unpriced.update(row.checked.unpriced)
                 self.progress.likely_usd += row.checked.likely_usd
         self.progress.total, self.progress.reply_tokens = len(self._rows), reply_tokens
+        self.progress.basis = self._checks.basis(reply_tokens)
         without_key = [row for row in self._rows if row.status and row.key not in stored]
         _warn_of_aliases(without_key)
         self._on_progress(self.progress)

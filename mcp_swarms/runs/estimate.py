@@ -15,7 +15,7 @@ from mcp_swarms.core.searching import SEARCHES_PER_REQUEST
 from mcp_swarms.core.tools import WEB
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
-from mcp_swarms.results.estimate import summary
+from mcp_swarms.results.estimate import basis, summary
 from mcp_swarms.runs.likely_cost import (
     HIGH,
     INSTRUCTION_TOKENS,
@@ -27,7 +27,6 @@ from mcp_swarms.runs.likely_cost import (
 from mcp_swarms.runs.past_runs import Learned, PastRuns
 from mcp_swarms.runs.planner import PlannedRun
 from mcp_swarms.runs.workload import Workload, has_own_tools
-from mcp_swarms.text import counted
 from mcp_swarms.threads import in_thread
 
 _TOOL_ROUNDS = 4
@@ -59,6 +58,8 @@ class Estimator:
         self.unpriced = sorted({m.name for m in models.values() if m.cost(Tokens(1, 1)) is None})
         #: The earlier runs that the likely cost comes from.
         self.past_runs = {place for each in learned.values() for place in each.runs}
+        #: The names of the models that have none.
+        self.guessed = sorted({m.name for name, m in models.items() if name not in learned})
 
     @classmethod
     async def of(cls, run: PlannedRun, models: Models, past: PastRuns | None = None) -> "Estimator":
@@ -87,7 +88,7 @@ class Estimator:
         has_price = any(model.name not in self.unpriced for model in self._models.values())
         has_price = has_price or not self._models  # A run that asks nobody is free.
         return Estimate(
-            summary=summary(likely if has_price else None, limits, self.unpriced),
+            summary=summary(likely if has_price else None, limits, self.unpriced, low.calls),
             cost_likely=likely if has_price else None,
             basis=self._basis() if has_price else "",
             calls_low=low.calls,
@@ -113,13 +114,7 @@ class Estimator:
         defaults = f"replies of {LIKELY_REPLY} tokens"
         if self._workload.expected is None:
             defaults = f"one reply of {LIKELY_REPLY} tokens from each agent"
-        if not self.past_runs:
-            return f"This is a first guess, for {defaults}. Your finished runs will improve it."
-        runs = counted(len(self.past_runs), "similar run")
-        basis = f"This comes from {runs} of yours, scaled to this one."
-        if new := sorted(m.name for name, m in self._models.items() if name not in self._learned):
-            basis += f" For {', '.join(new)} it is a first guess, for {defaults}."
-        return basis
+        return basis(len(self.past_runs), self.guessed, defaults)
 
     def _assumptions(self) -> list[str]:
         """Those of the range."""

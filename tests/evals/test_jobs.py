@@ -66,7 +66,7 @@ async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
     done = await asyncio.to_thread(command, *words)
     found = json.loads(done.stdout)
     assert (done.exit_code, found["questions"], len(provider.calls)) == (0, 20, 60)
-    assert "60 runs. Likely cost: $" in done.stderr
+    assert re.match(r"Likely \$0.\d\d. It stops at your limit of \$5. 60 runs.", done.stderr)
     singles = {row["models"][0]: row for row in found["rows"] if row["kind"] == "single"}
     assert [singles[model]["accuracy"] for model in MODELS] == [0.9, 0.9, 1]
     assert (singles[CHEAP]["low"], singles[CHEAP]["high"]) == (0.699, 0.9721)
@@ -93,7 +93,7 @@ async def test_compare_scores_from_one_set_of_answers_and_saves_a_team(
 def test_a_small_comparison_saves_its_best_model_and_a_page(provider, file, tmp_path):
     provider.script, page = doubling, tmp_path / "chart.html"
     done = command("compare", file(1), "-m", CHEAP, "-m", BEST, "--save", "t", "--html", str(page))
-    assert "Likely cost: under $0.01" in done.stderr
+    assert done.stderr.startswith("Likely under $0.01.")
     (result,) = swarms.batch("social_algorithm", ["Double 4"], team="t")
     assert list(json.loads(result["answer"])["votes"]) == [BEST]
     assert "too few" in page.read_text()
@@ -121,7 +121,9 @@ def test_a_dry_run_says_the_cost_and_neither_spends_nor_deletes(provider, file, 
     swarms.compare(path := Path(file(1)), [BEST])
     with pytest.raises(SystemExit, match="0"):
         jobs.compare(path, [BEST], dry_run=True, fresh=True)
-    assert "1 runs. Likely cost: under $0.01" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith(
+        "Likely under $0.01. It stops at your limit of $5. 1 run. This comes from 1 similar run"
+    )
     done = command("batch", "aggregate", str(path), "--args", '{"dry_run": true}')
     assert (done.exit_code, "Nothing was spent" in done.stdout) == (0, True)
     swarms.compare(path, [BEST])
@@ -321,3 +323,12 @@ def test_rows_that_are_priced_together_cost_what_they_do_apart(provider):
 
     tasks = ["Hi", "Hello", "word " * 10_000, "word " * 10_010, "7" * 50_000]
     assert likely(tasks) == pytest.approx(sum(likely([task]) for task in tasks), rel=0.01)
+
+
+def test_a_jobs_finished_rows_price_its_new_ones(provider):
+    provider.script, provider.meters = lambda call: "So it is. " * 10, True
+    swarms.batch("send_message", ["Why?"], models=[BEST])
+    seen = []
+    lines = swarms.batch("send_message", ["How?", "Who?"], models=[BEST], on_progress=seen.append)
+    billed = sum(line["usage"]["cost_usd"] for line in lines)
+    assert seen[0].likely_usd == pytest.approx(billed, rel=0.1)

@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_swarms.core.budget import Limits
-from mcp_swarms.results.estimate import summary
+from mcp_swarms.results.estimate import job_summary, summary
 from mcp_swarms.runs.owner import current_owner
 from tests.support.databases import on_both
 from tests.support.harness import connect, team, write
@@ -34,6 +34,24 @@ async def estimate(swarm, tool="run_roundrobin", **changes):
 )
 def test_the_summary_names_one_price_and_the_limit(usd, limit, unpriced, words):
     assert summary(usd, Limits(max_cost_usd=limit), unpriced).startswith(words)
+
+
+@pytest.mark.parametrize(("usd", "limit"), [(None, "500 calls"), (6, "500 calls"), (20, "$5")])
+def test_the_summary_names_the_limit_that_comes_first(usd, limit):
+    assert summary(usd, Limits(), [], 1000).endswith(f"unfinished at your limit of {limit}.")
+
+
+@pytest.mark.parametrize(
+    ("usd", "spent", "unpriced", "words"),
+    [
+        (2, 0, [], "Likely $2.00. It stops at your limit of $5."),
+        (2, 4, [], "Likely $2.00 more. It would stop unfinished at your limit of $5."),
+        (0, 6, [], "Likely $0.00 more. It stops at your limit of $5."),
+        (0, 0, ["a"], "The price is not known, so no limit in dollars can stop it."),
+    ],
+)
+def test_a_jobs_summary_counts_what_it_has_spent(usd, spent, unpriced, words):
+    assert job_summary(usd, spent, 5, unpriced) == words
 
 
 async def test_the_text_and_the_next_step_lead_with_the_price(swarm):
