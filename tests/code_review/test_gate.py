@@ -12,7 +12,8 @@ from mcp_swarms.code_review.pattern import CodeReview, review_files
 from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.models.base import estimate_tokens
 from mcp_swarms.workspace.roots import Roots
-from tests.support.harness import team, write
+from tests.support.databases import crash_after, entry_count
+from tests.support.harness import connect, team, write
 from tests.support.repositories import git
 from tests.support.reviews import NEW, OLD, finding, listed, reviewing
 from tests.support.standin import Say
@@ -173,3 +174,18 @@ async def test_a_dismissal_hides_its_own_fault_and_no_other(
         assert "Never empty." in call.text
         assert "Long ago." not in call.text
         assert "German" in call.last
+
+
+async def test_a_resume_judges_an_unchanged_file_as_it_was_read(repository, home, provider):
+    provider.script = reviewing({"A": [CALLER, finding("Lost", "no")]})
+    async with connect() as swarm:
+        expected = await swarm.call("review", agents=team("A"), repository="app")
+    write(repository, {"app/shop.py": "Changed since."})
+    id = expected["conversation_id"]
+    finished, _ = crash_after(home, id, entry_count(home, id) - 3)
+    provider.calls.clear()
+    async with connect() as swarm:
+        result = await swarm.again("resume_run", expected)
+    assert [found["file"] for found in result["review"]["findings"]] == ["shop.py"]
+    assert result["review"] == expected["review"]
+    assert finished + len(provider.calls) == 3
