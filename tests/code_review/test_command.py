@@ -247,12 +247,13 @@ def test_what_a_model_or_the_code_says_stays_text(cli, repository, provider, out
     logged = [line.strip() for line in f"{out}\n{err}".splitlines()]
     if output == "github":
         titles = [properties["title"][:7] for _, properties, _ in annotations(out)]
-        assert titles == ["F1 high", *["Incompl"] * 3]  # A reviewer, the count and the file.
+        # The finding without a place, then a reviewer, the count and the file.
+        assert titles == ["F1 high", "Finding", *["Incompl"] * 3]
         assert "100%0A" in annotations(out)[0][2]
-        logged = logged[4:]
+        logged = logged[len(titles) :]
     assert [line for line in logged if re.search(r"^::|##(vso)?\[", line)] == []
     if output == "markdown":
-        assert [title[:7] for title in sections(out)] == ["F1 · hi", "Unread", "Dropped"]
+        assert [title[:7] for title in sections(out)] == ["F1 · hi", "Unread", "Not pla"]
     if output == "json":
         assert json.loads(out)["review"]["findings"][0]["detail"] == NASTY
     if output == "sarif":
