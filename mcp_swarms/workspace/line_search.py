@@ -41,7 +41,7 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     _check_size(pattern)
     try:
         compiled = regex.compile(pattern, regex.IGNORECASE)
-    except (regex.error, RecursionError) as error:
+    except (regex.error, RecursionError, ValueError) as error:
         raise InvalidInputError(
             f"That is not a regular expression: {error}. Correct it, or leave `regex` out."
         ) from None
