@@ -44,7 +44,7 @@ class Fault:
         """Become the worse of the two, in every respect."""
         own, theirs = self.finding, other.finding
         best = min(self.check, other.check, key=lambda check: _VERDICTS.index(check.verdict))
-        if self.check.verdict or other.check.verdict:
+        if self.check != Check() or other.check != Check():
             worse = min(self, other, key=lambda fault: SEVERITIES.index(fault.severity))
             is_existing = self.is_existing and other.is_existing
             reason = best.reason or worse.check.reason

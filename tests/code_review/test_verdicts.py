@@ -1,8 +1,8 @@
 """No finding is lost, whatever reviewers and checkers say."""
 
+import random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from mcp_swarms.code_review import triage, verdicts
 from mcp_swarms.code_review.excerpts import NumberedFile
@@ -24,33 +24,27 @@ def placed(**given):
     return triage.verified("A", finding(**given), index({"pay.py": NEW}))
 
 
-REPORTS = st.tuples(
-    st.sampled_from("ABC"),
-    st.builds(
-        finding,
-        st.sampled_from(["One", "Two", "Three"]),
-        st.sampled_from(["import db", "user.count", "nowhere"]),
-        severity=st.sampled_from(SEVERITIES),
-    ),
-    st.booleans(),
-)
-CHECKS = st.just(Check()) | st.builds(
-    Check,
-    st.sampled_from(["confirmed", "refuted", "unsure", "fixed"]),
-    st.sampled_from(["Because.", ""]),
-    st.sampled_from(["", "existing", "introduced"]),
-    st.sampled_from([None, *SEVERITIES]),
-)
-IDS = st.sampled_from(["E0", "E1", "F1", "F2", "F3", "F4"])
+def generated(seed):
+    """Reports, checks and duplicates, from few enough values that they often meet."""
+    pick = random.Random(seed).choice
+    titles, quotes = ["One", "Two", "Three"], ["import db", "user.count", "nowhere"]
+    said = ["", "confirmed", "refuted", "refuted", "unsure", "fixed"]
+    origins, ids = ["", "existing", "introduced"], ["E0", "E1", "F1", "F2", "F3", "F4"]
+    reports, checks = [], []
+    for _ in range(7):
+        report = finding(pick(titles), pick(quotes), severity=pick(SEVERITIES))
+        reports.append((pick("AAABC"), report, pick([True, False])))
+        check = Check(pick(said), pick(["Because.", ""]), pick(origins), pick([None, *SEVERITIES]))
+        checks.append(check if check.verdict else Check())
+    return reports, checks, [(pick(ids), pick(ids)) for _ in range(4)]
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(
-    st.lists(REPORTS, min_size=2, max_size=7),
-    st.lists(CHECKS, min_size=7, max_size=7),
-    st.lists(st.tuples(IDS, IDS), min_size=2, max_size=8),
-)
-def test_each_finding_is_listed_merged_or_dropped_with_a_reason(reports, checks, duplicates):
+def test_each_finding_is_listed_merged_or_dropped_with_a_reason():
+    for seed in range(500):
+        assert_none_is_lost(*generated(seed))
+
+
+def assert_none_is_lost(reports, checks, duplicates):
     code, faults, reported = index({"pay.py": NEW}), [], []
     for number, (reviewer, report, is_earlier) in enumerate(reports):
         found = triage.verified(reviewer, report, code)
