@@ -120,9 +120,9 @@ def _memory(given: Options, history: History) -> Memory:
 
 
 def _title(change: Change, diff: str | None, branch: str, focus: str) -> str:
-    name = branch
-    if diff and not is_uncommitted(diff) and change.revision and (".." not in diff or not branch):
-        name = change.revision.tree[:7]
+    name, commit = branch, change.revision.tree if change.revision else None
+    if diff and commit and not is_uncommitted(diff) and (".." not in diff or not branch):
+        name = commit[:7]
     about = focus.strip() or change.description
     return f"Review of {name}: {about}" if name else f"Review: {about}"
 

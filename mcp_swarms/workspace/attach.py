@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mcp_swarms.core.attachments import Attachment, Revision
 from mcp_swarms.core.limits import MAX_FILE_BYTES, MAX_FILES
@@ -26,7 +27,7 @@ class AttachedFiles:
     #: What file tools should read, if there is a diff.
     revision: Revision | None = None
     #: What was learned from the files, for the entry's `resolve_options`.
-    options: dict[str, object] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     #: For a new conversation, if the files say more about it than the task does.
     title: str | None = None
 

@@ -227,3 +227,11 @@ def test_the_library_remembers_through_json(repository, provider):
     earlier = type(first).model_validate_json(first.model_dump_json())
     second = swarms.review(**options, earlier=earlier)
     assert (second.usage.calls, second.verdict, second.next_id) == (0, "findings", 2)
+
+
+def test_a_review_that_left_no_memory_is_read_again_in_full(repository, provider):
+    provider.script = reviewing({"gpt-5.4": [finding()]})
+    options = {"repository": repository, "models": ["gpt-5.4"]}
+    earlier = swarms.review(**options).model_copy(update={"memory": None})
+    again = swarms.review(**options, earlier=earlier)
+    assert (again.coverage.reviewed, [f.state for f in again.findings]) == (["pay.py"], ["open"])
