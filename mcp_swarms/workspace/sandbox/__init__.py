@@ -1,0 +1,1 @@
+"""Running untrusted commands, in a copy of a checkout."""
