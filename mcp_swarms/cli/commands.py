@@ -4,11 +4,13 @@ from mcp_swarms.cli import cluster, conversations, demo, doctor, install, jobs, 
 from mcp_swarms.cli.serve import app
 from mcp_swarms.cli.update_prices import update_prices
 from mcp_swarms.code_review.terminal.command import review
+from mcp_swarms.code_review.terminal.dismiss import dismiss
 
 __all__ = ["app"]
 
 app.command("run")(conversations.run)
 app.command("review")(review)
+app.command("dismiss")(dismiss)
 app.command("batch")(jobs.batch)
 app.command("compare")(jobs.compare)
 app.command("resume")(conversations.resume)
