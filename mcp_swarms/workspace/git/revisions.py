@@ -65,7 +65,9 @@ class GitDiff:
 
     @property
     def revision(self) -> Revision | None:
-        return Revision(folder=str(self.git.folder), tree=self.after) if self.after else None
+        if not self.after:
+            return None
+        return Revision(folder=str(self.git.folder), tree=self.after, before=self.before)
 
     def entries(self, paths: Sequence[str], warn: Callable[[str], None]) -> list[Entry]:
         """The entries that `paths` selects. It warns about what no entry covers."""
