@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,6 +89,19 @@ class Teams:
         if name in self.built_in:
             return assign_models(agents, (await vendors(models))[: len(agents)])
         return [await with_model(agent, models) for agent in agents]
+
+
+@cache
+def first_wordings() -> dict[str, str]:
+    """For each built-in role that has been reworded, its text as it was first released."""
+    from mcp_swarms.catalog.team_files import read_team
+
+    teams = json.loads((_BUILT_IN / "first_wordings.json").read_bytes())
+    return {
+        agent.system_prompt: first[agent.agent_name]
+        for name, first in teams.items()
+        for agent in read_team(_BUILT_IN / f"{name}.yaml").agents
+    }
 
 
 async def with_model(agent: AgentSpec, models: Models) -> AgentSpec:

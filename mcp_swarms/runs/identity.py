@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from mcp_swarms.catalog.teams import first_wordings
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.journal import digest
@@ -54,6 +55,9 @@ def row_digests(
     row, so it is left out if `released_files` is None.
     """
     common = plan.model_dump(include={"agents", "answer_schema"}, exclude_defaults=True)
+    for agent in common["agents"]:  # Our rewording of a role is no reason to pay for a row again.
+        if role := first_wordings().get(agent.get("system_prompt")):
+            agent["system_prompt"] = role
     current = identity(start, common, plan.options, inputs)
     if released_files is None:
         return [current]
