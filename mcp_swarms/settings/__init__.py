@@ -129,6 +129,10 @@ class Settings(Strict):
     )
     web_search: bool = Field(True, description="Let callers give agents the `web` tool.")
     cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
+    run_commands: bool = Field(False, description="Let agents run commands, in a sandbox.")
+    run_commands_over_http: bool = Field(False, description="Allow that for HTTP callers too.")
+    sandbox_folders: list[Path] = Field([], description="More folders that commands may read.")
+    command_timeout_seconds: float = Field(300, gt=0, description="How long a command may take.")
     cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(
         {}, description="Where those programs are, if not on the server's PATH."
     )
@@ -156,13 +160,26 @@ class Settings(Strict):
         own_secrets.update(token.get_secret_value() for token in settings.tokens.values())
         return settings
 
-    @field_validator("roots", mode="before")
+    @field_validator("roots", "sandbox_folders", mode="before")
     @classmethod
     def _split(cls, given: Any) -> Any:
         parts = given.split(os.pathsep) if isinstance(given, str) else given
         if not isinstance(parts, list):
             return given
         return [unquoted(str(part)) for part in parts if not UNFILLED.fullmatch(str(part))]
+
+    @field_validator("sandbox_folders")
+    @classmethod
+    def _narrow_folders(cls, given: list[Path]) -> list[Path]:
+        folders = [folder for folder in given if folder.parts]
+        try:
+            folders = [folder.expanduser() for folder in folders]
+        except RuntimeError:
+            raise ValueError("a ~ names a user who has no home folder") from None
+        for folder in filter(Path.is_absolute, folders):
+            if Path.home().resolve().is_relative_to(folder.resolve()):
+                raise ValueError(f"{folder} holds your whole home folder. Name a narrower one")
+        return folders
 
     @field_validator("tools", "allowed_models", "allowed_hosts", "allowed_origins", mode="before")
     @classmethod
@@ -203,6 +220,14 @@ class Settings(Strict):
         copy = self.model_copy()
         copy._over_http = True
         return copy
+
+    def with_commands(self) -> Self:
+        """These settings for someone who has asked, in a terminal, for commands to be run."""
+        return self.model_copy(update={"run_commands": True})
+
+    @property
+    def may_run_commands(self) -> bool:
+        return self.run_commands and (self.run_commands_over_http or not self.over_http)
 
     def without_fallbacks(self) -> Self:
         tables = {name: t.model_copy(update={"fallback": []}) for name, t in self.models.items()}

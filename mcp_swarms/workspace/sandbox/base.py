@@ -7,6 +7,8 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel
 
+Limit = Literal["time", "output", "memory", "processes", "disk"]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -25,11 +27,14 @@ class Ran(BaseModel):
     #: Both streams, in the order written. The middle of a long one is left out.
     output: str
     #: The limit that ended it.
-    stopped_by: Literal["time", "output", "memory", "processes", "disk"] | None = None
+    stopped_by: Limit | None = None
 
 
 class Sandbox(Protocol):
     name: str
 
     async def run(self, command: Command) -> Ran:
-        """When this returns or is cancelled, none of the command's processes is left."""
+        """When this returns or is cancelled, none of the command's processes is left.
+
+        Run one command at a time in a copy: its links are checked only as a command starts.
+        """

@@ -1,0 +1,80 @@
+"""What a command is given besides its copy: read-only folders and environment variables."""
+
+import os
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcp_swarms.workspace.sandbox.base import Command
+from mcp_swarms.workspace.sandbox.interpreters import interpreter_folders
+
+_SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/local/go/bin", "/usr/bin", "/bin")
+_VARIABLES = {
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "CI": "1",
+    # A cached module would hide an edit of the same size that was made in the same second.
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "UV_NO_SYNC": "1",
+    "UV_OFFLINE": "1",
+    "PIP_NO_INDEX": "1",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    copy: Path
+    original: Path
+    #: Dependencies in the checkout, relative to it. No link leads to one, there or in the copy.
+    inside: list[Path]
+    #: Other dependencies, the operator's folders and interpreters.
+    outside: list[Path]
+    #: Dependencies that are not provided, because a link is in the way.
+    left_out: list[Path]
+
+    @classmethod
+    def of(cls, command: Command, named_folders: Sequence[Path]) -> "View":
+        copy, original = command.copy.resolve(), command.original.resolve()
+        inside, outside, left_out = [], [], []
+        for folder in dict.fromkeys([*command.dependencies, *named_folders]):
+            for root in (command.original, original):
+                folder = folder.relative_to(root) if folder.is_relative_to(root) else folder
+            if not (original / folder).is_dir() or folder in inside + left_out:
+                continue
+            if folder.is_absolute():
+                outside.append(folder)
+            elif folder.parts and _is_plain(original, folder) and _is_plain(copy, folder):
+                inside.append(folder)
+            else:
+                left_out.append(folder)
+        outside += interpreter_folders([*(original / folder for folder in inside), *outside])
+        return cls(copy, original, sorted(inside), outside, left_out)
+
+    def environment(self, project: Path, temporary: Path) -> dict[str, str]:
+        """`project` and `temporary` are where the command sees its copy and its scratch folder."""
+        nearest_first = sorted(self.inside, key=lambda folder: len(folder.parts))
+        places = [(self.original / folder, project / folder) for folder in nearest_first]
+        places += [(folder, folder) for folder in self.outside]
+        path = []
+        for source, place in places:
+            path += [place / name for name in ("bin", ".bin") if (source / name).is_dir()]
+            path += [place] if place.name == "bin" else []
+        return _VARIABLES | {
+            "PATH": os.pathsep.join(dict.fromkeys([*map(str, path), *_SYSTEM_PATH])),
+            "HOME": str(temporary / "home"),
+            "TMPDIR": str(temporary),
+        }
+
+
+def _is_plain(root: Path, folder: Path) -> bool:
+    """Whether each step from `root` to `folder` is a real folder, or is not there yet."""
+    try:
+        steps = (root / step for step in [*reversed(folder.parents), folder])
+        return ".." not in folder.parts and all(stat.S_ISDIR(s.lstat().st_mode) for s in steps)
+    except OSError as error:  # A folder that we may not enter could hide a link.
+        return isinstance(error, FileNotFoundError)
