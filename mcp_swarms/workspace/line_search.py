@@ -29,8 +29,7 @@ class LineSearch:
             end = min(hit + self.context + 1, len(lines))
             for at in range(max(hit - self.context, done), end):
                 mark, line = ":" if at in hits else "-", lines[at]
-                indentation = line.removesuffix(line.lstrip()) if self.context else ""
-                text = indentation[:_LONGEST_LINE] + shorten(line, _LONGEST_LINE)
+                text = line if len(line) <= _LONGEST_LINE else shorten(line, _LONGEST_LINE)
                 yield f"{name}{mark}{at + 1}{mark} {text}"
             done = end
 
