@@ -49,8 +49,10 @@ def both_forms(result: Result) -> tuple[Result, str]:
         short = section.markdown(section.shortened(value, size))
         return rest.model_copy(update={"answer": short, "answer_truncated": True})
 
-    # Markdown is denser than JSON, so more of the section fits in it.
-    shown = rest if _text_fits(rest) else text(_max_fitting(4 * MAX_CHARACTERS, text, _text_fits))
+    # With the whole answer there, the caller has no reason to fetch more.
+    shown = rest.model_copy(update={"next_step": result.next_step})
+    if not _text_fits(shown):  # Markdown is denser than JSON, so more of the section fits in it.
+        shown = text(_max_fitting(4 * MAX_CHARACTERS, text, _text_fits))
     if _json_fits(result):
         return result, result_text(shown)
     size = _max_fitting(MAX_CHARACTERS, structure, _json_fits)

@@ -68,6 +68,7 @@ async def test_the_text_of_a_small_review_repeats_no_finding(swarm):
     result = await swarm.raw("review", agents=team("A", "B"))
     assert result.content[0].text.count("Divides by zero") == 1
     assert not result.structured_content["answer_truncated"]
+    assert "shortened" not in result.content[0].text
 
 
 @pytest.mark.parametrize("piece", ["word ", "😀", "\x01", "`<"])
