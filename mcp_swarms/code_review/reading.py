@@ -104,8 +104,15 @@ class Reading:
 
     async def _split(self) -> None:
         models = [await agent.backend(self.run.models) for agent in self.run.agents]
+        # Earlier releases gave no tools to a model without tool calls. Their runs go on that way,
+        # as the tool loop would not find its reports in their stored answers.
+        if not self.run.is_recorded("parts"):
+            self.run.record("json tools")
+        all_have_tools = self.run.is_recorded("json tools")
         self.reviewers = [
-            agent if model.traits.tools else agent.model_copy(update={"tools": []})
+            agent
+            if all_have_tools or model.traits.tools
+            else agent.model_copy(update={"tools": []})
             for agent, model in zip(self.run.agents, models, strict=True)
         ]
 

@@ -176,6 +176,8 @@ class Request:
     kept_limit: int = 0
     #: For the back end to fill in. A failed request without it may count at its highest cost.
     evidence: Evidence | None = field(default=None, compare=False, repr=False)
+    #: Tools that the text already describes, for a model without tool calls. Do not send them.
+    json_tools: tuple[ToolSpec, ...] = ()
 
     @property
     def search_limit(self) -> int:
@@ -229,6 +231,7 @@ class Capabilities:
     window: int | None = None
     max_output: int | None = None
     form: OutputMode = "tool"
+    #: Whether it has tool calls. If not, it calls tools by replying with JSON.
     tools: bool = True
     temperature: bool = True
     reasoning_effort: bool = True

@@ -147,11 +147,15 @@ async def test_a_recipients_failure_reaches_the_sender_and_the_caller(swarm, pro
     assert [failure["agent_name"] for failure in result["failures"]] == ["B"]
 
 
-async def test_a_model_without_tools_answers_alone_and_says_so(swarm, provider):
-    provider.script = lambda call: Refuse(400, "does not support tools") if call.tools else "Alone"
+async def test_a_server_that_rejects_tools_is_asked_for_json_from_then_on(swarm, provider):
+    call = '{"call_tool": "send_message", "arguments": {"recipient": "B", "message": "Hi"}}'
+    lines = iter([call, "Hello", "B greets you"])
+    provider.script = lambda c: Refuse(400, "does not support tools") if c.tools else next(lines)
     result = await swarm.call("send_message", message="Go", agents=team("A", "B"))
-    assert result["answer"] == "Alone"
-    assert "cannot call tools" in result["warnings"][0]
+    assert result["answer"] == "B greets you"
+    assert "Hello" in provider.calls[-1].text
+    assert [bool(c.tools) for c in provider.calls if c.agent == "A"] == [True, False, False]
+    assert "by replying with JSON" in result["warnings"][0]
 
 
 async def test_async_messages_return_at_once_and_are_collected(swarm, provider):

@@ -25,10 +25,12 @@ if plan["hang"]:
         time.sleep(60)
         os._exit(0)
     call["pids"].append(child)
-with open(sys.argv[0] + ".calls", "a") as log:
+with open(sys.argv[0] + ".calls", "a+") as log:
     log.write(json.dumps(call) + "\\n")
+    log.seek(0)
+    number = len(log.readlines())
 time.sleep(60 * plan["hang"])
-print(plan["stdout"])
+print(plan["stdout"][:number][-1])
 print(plan["stderr"], file=sys.stderr)
 sys.exit(plan["code"])
 """
@@ -42,12 +44,16 @@ class FakeCli:
         self.path.chmod(0o755)
         self.says(f"Hello from {name}.")
 
-    def prints(self, stdout="", stderr="", code=0, hang=False):
-        plan = {"stdout": stdout, "stderr": stderr, "code": code, "hang": hang}
+    def prints(self, stdout="", stderr="", code=0, hang=False, later=()):
+        plan = {"stdout": [stdout, *later], "stderr": stderr, "code": code, "hang": hang}
         Path(f"{self.path}.plan").write_text(json.dumps(plan))
 
-    def says(self, text):
-        """Answer with `text`, having used 100 input tokens, 20 of them cached, and 7 of output."""
+    def says(self, text, *later):
+        """Answer the first call with `text`, and the next ones with `later`. The last repeats."""
+        self.prints(self._output(text), later=map(self._output, later))
+
+    def _output(self, text):
+        """It has used 100 input tokens, 20 of them cached, and 7 of output."""
         usage = {"input_tokens": 80, "cache_read_input_tokens": 20, "output_tokens": 7}
         counts = {"prompt": 100, "cached": 20, "candidates": 5, "thoughts": 2}
         events = {
@@ -62,7 +68,7 @@ class FakeCli:
             ],
             "gemini": [{"response": text, "stats": {"models": {"pro": {"tokens": counts}}}}],
         }
-        self.prints("\n".join(["A notice, {not JSON}.", *map(json.dumps, events[self.name])]))
+        return "\n".join(["A notice, {not JSON}.", *map(json.dumps, events[self.name])])
 
     def complains(self, message):
         event = {

@@ -9,6 +9,7 @@ from typing import Literal
 from mcp_swarms.core.budget import Budget, Limits, Reservation
 from mcp_swarms.core.calls.billing import Bill, bill_for, usage_of
 from mcp_swarms.core.calls.concurrency import ConcurrencyLimit
+from mcp_swarms.core.calls.json_tools.reply import before_calls, with_calls
 from mcp_swarms.core.calls.prompt_cache import CacheUse, PromptCache
 from mcp_swarms.core.calls.structured_output import PartialOutput
 from mcp_swarms.core.calls.usage_estimates import UsageEstimates
@@ -40,6 +41,8 @@ class CallContext:
         self.windows: dict[str, int] = {}
         #: The models that this run has given up for a fallback.
         self.down: set[str] = set()
+        #: Each model that has rejected an agent's tools, with the agent's name.
+        self.rejected_tools: set[tuple[str, str]] = set()
 
 
 class Sender:
@@ -120,6 +123,8 @@ class Sender:
         self._on_reply()
         self._text = reply.written
         reply = cleaned(reply)
+        if request.json_tools:
+            reply = with_calls(reply, request, self._question.final_tool)
         note_text(request, reply)
         return reply
 
@@ -131,7 +136,8 @@ class Sender:
             self._context.drafts.write(self._name, self._draft)
 
     def _draft(self) -> str:
-        return self._question.as_draft(cleaned(Reply(self._text)).text)
+        text = cleaned(Reply(self._text)).text
+        return self._question.as_draft(before_calls(text) if self.request.json_tools else text)
 
     def _on_usage(self, tokens: Tokens) -> None:
         self._evidence.tokens = self._evidence.tokens or tokens

@@ -11,6 +11,7 @@ from typing import Any
 
 from mcp_swarms.core.calls.attempt import CallContext, Sender
 from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.json_tools.prompt import NO_MORE_TOOLS
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.rejections import (
     Adjustment,
@@ -30,7 +31,6 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
 _LONGEST_RETRY_AFTER = 300
 # With another model at hand, a provider gets less of the user's time.
 _RETRIES_BEFORE_FALLBACK, _WAIT_BEFORE_FALLBACK = 1, 10
-_NO_MORE_TOOLS = "You cannot look anything else up. Give your answer now, with what you have."
 
 
 async def call_with_fallbacks(context: CallContext, question: Question) -> Answer | Failure:
@@ -64,6 +64,8 @@ class Call:
         self._name, self._traits = question.agent.agent_name, model.traits
         if model.name in context.windows:
             self._traits = replace(self._traits, window=context.windows[model.name])
+        if (model.name, self._name) in context.rejected_tools:
+            self._traits = replace(self._traits, tools=False)
         if question.output and not question.output.as_tool and self._traits.form == "tool":
             self._traits = replace(self._traits, form="schema")
         self._lasting: dict[str, Any] = {}
@@ -117,6 +119,8 @@ class Call:
         return notes
 
     def _remember(self) -> None:
+        if self.model.traits.tools and not self._traits.tools:
+            self._context.rejected_tools.add((self.model.name, self._name))
         if self._lasting:
             self.model.traits = replace(self.model.traits, **self._lasting)
         if self._traits.window and self._traits.window != self.model.traits.window:
@@ -142,6 +146,11 @@ class Call:
                     self._reasons.append(
                         f"The account for {self.model.name} is almost out of credit, so replies "
                         "were limited to what it can pay for."
+                    )
+                if "tools" in adjustment.changes:
+                    self._reasons.append(
+                        f"{self._name}'s model rejected its tools, so it was asked to call them "
+                        "by replying with JSON."
                     )
                 if adjustment.changes.keys() & {"vision", "tools", "reasoning_effort", "search"}:
                     self._reasons.append(scrub(f"The reason: {error}"))
@@ -179,7 +188,7 @@ class Call:
         if reply.paused:
             return Answer(reply=reply)
         has_called = bool(reply.tool_calls)
-        if not question.output and not (request.tools and question.may_call):
+        if not question.output and not (question.tools and question.may_call):
             # Some servers ignore a ban on tools. A call that gives the answer still counts.
             final = tuple(call for call in reply.tool_calls if call.name == question.final_tool)
             reply = replace(reply, tool_calls=final, echo={})
@@ -200,7 +209,7 @@ class Call:
                 return self._failure(f"{self.model.name} sent an empty reply.")
             self._was_empty = True
             if has_called:
-                turns = (*question.turns, instruction(_NO_MORE_TOOLS))
+                turns = (*question.turns, instruction(NO_MORE_TOOLS))
                 self.question = replace(question, turns=turns)
             return None
         if not question.output:

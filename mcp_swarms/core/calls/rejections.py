@@ -110,7 +110,7 @@ def _adjustment(
     if question.output:
         about_mode = not question.output.is_callers or _NO_MODE.search(said)
         return next_output_mode(traits, lasting=bool(about_mode) and not clashes)
-    if request.tools and mentions_tools and not any(turn.call for turn in request.turns):
+    if request.tools and mentions_tools:
         return Adjustment({"tools": False})  # It may be these tools that it cannot take.
     return None
 

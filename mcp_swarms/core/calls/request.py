@@ -8,6 +8,7 @@ from itertools import dropwhile
 from mcp_swarms.core.budget import DEFAULT_OUTPUT_TOKENS
 from mcp_swarms.core.calls import context_window, signed_thinking
 from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.json_tools import prompt as json_prompt
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.models.base import Capabilities, Request, Turn
 
@@ -15,19 +16,21 @@ from mcp_swarms.models.base import Capabilities, Request, Turn
 def build_request(question: Question, traits: Capabilities, warn: Callable[[str], None]) -> Request:
     agent, turns = question.agent, list(question.turns)
     max_tokens = min(agent.max_tokens or DEFAULT_OUTPUT_TOKENS, traits.max_output or 10**9)
-    request = Request(agent.system_prompt if traits.system_role else "", (), max_tokens)
-    if agent.system_prompt and not traits.system_role:
-        turns.insert(0, Turn("user", (agent.system_prompt,), "pinned"))
+    system, json_tools = agent.system_prompt, () if traits.tools else question.tools
+    if json_tools:
+        system = f"{system}\n\n{json_prompt.instructions(question)}".lstrip()
+        if not question.may_call:
+            turns.append(instruction(json_prompt.NO_MORE_TOOLS))
+    request = Request(system if traits.system_role else "", (), max_tokens, json_tools=json_tools)
+    if system and not traits.system_role:
+        turns.insert(0, Turn("user", (system,), "pinned"))
     for option in ("temperature", "reasoning_effort"):
         if (value := getattr(agent, option)) is not None:
             if getattr(traits, option):
                 request = replace(request, **{option: value})
             else:
                 warn(f"{agent.agent_name}'s model rejects {option}, so it was dropped.")
-    if question.tools and not traits.tools:
-        names = ", ".join(tool.name for tool in question.tools)
-        warn(f"{agent.agent_name}'s model cannot call tools, so it answered without {names}.")
-    elif question.tools:
+    if question.tools and traits.tools:
         choice = "auto" if question.may_call else "none"
         request = replace(request, tools=question.tools, tool_choice=choice)
     if question.searches and not traits.search:
@@ -58,12 +61,16 @@ def build_request(question: Question, traits: Capabilities, warn: Callable[[str]
     if traits.window:
         # Most models share one window between input and output.
         room = traits.window - min(max_tokens, traits.window // 4) - request.size
+        if json_tools:  # Calls become text after this, which keeps each with its results.
+            room -= _size(json_prompt.as_text(turns)) - _size(turns)
         if (fitted := context_window.fit(turns, room)) != turns:
             turns = fitted
             warn(
                 f"The conversation outgrew the window of {agent.agent_name}'s model, so parts "
                 "were left out of its requests. The stored transcript is whole."
             )
+    if json_tools:
+        turns = json_prompt.as_text(turns)
     request = replace(
         request, turns=context_window.alternate(turns), stable_parts=_stable_parts(turns)
     )
@@ -81,6 +88,10 @@ def _not_yet_connected(text: str) -> None:
 
 def _unseen(turn: Turn) -> Turn:
     return replace(turn, parts=(f"{turn.text} You cannot see it.",), images=())
+
+
+def _size(turns: Sequence[Turn]) -> int:
+    return sum(turn.size for turn in turns)
 
 
 def _stable_parts(turns: Sequence[Turn]) -> int:

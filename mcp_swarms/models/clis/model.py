@@ -1,5 +1,6 @@
 """A model that answers each request by running a program once."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -27,7 +28,7 @@ PROGRAMS: dict[str, Program] = {f"cli/{p.name}": p for p in (Claude(), Codex(), 
 _MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
 _PAGE_TOKENS = 10_000
 _FRAMING = (
-    "You are given a conversation as <turn> elements, in which yours have the role `assistant`. "
+    "You are given a conversation as <{tag}> elements, in which yours have the role `assistant`. "
     "Write your next turn: only its text, without the tags. "
 )
 _NO_TOOLS = (
@@ -38,6 +39,12 @@ _ONLY_SEARCH = (
     "You may search the web, at most {searches} times. Use no other tool: you cannot reach any "
     "files or commands."
 )
+_ONLY_JSON_TOOLS = (
+    "Reach files, commands and other agents only through the tools that you call by replying with "
+    "JSON. Do not call those as functions, and use no built-in tool{but}."
+)
+_BUT_SEARCH = " but web search, at most {searches} times"
+_TURN_TAG = re.compile(r"</?turn\b", re.IGNORECASE)
 
 
 class CliModel:
@@ -127,13 +134,26 @@ def _parse(target: str) -> tuple[str, str | None]:
 
 def _texts(request: Request, program: Program) -> tuple[str, str]:
     """The system prompt and stdin. The latter starts with a tag, and so is never a /command."""
-    tools = _ONLY_SEARCH.format(searches=request.searches) if request.searches else _NO_TOOLS
-    system = [request.system, _FRAMING + tools]
-    prompt = "\n".join(f'<turn role="{t.role}">\n{t.text}\n</turn>' for t in request.turns)
+    tag = _tag(request)
+    system = [request.system, _FRAMING.format(tag=tag) + _about_tools(request)]
+    prompt = "\n".join(f'<{tag} role="{t.role}">\n{t.text}\n</{tag}>' for t in request.turns)
     if (escape := program.escape) and escape.sign in prompt:
         prompt = prompt.replace(escape.sign, escape.written)
         system.append(escape.explanation)
     return "\n\n".join(filter(None, system)), prompt
+
+
+def _tag(request: Request) -> str:
+    """A name that no text in the request holds, so that none can pass for another turn."""
+    held = b"".join(turn.digest for turn in request.turns if _TURN_TAG.search(turn.text))
+    return f"turn-{hashlib.sha256(held).hexdigest()[:10]}" if held else "turn"
+
+
+def _about_tools(request: Request) -> str:
+    if request.json_tools:
+        but = _BUT_SEARCH.format(searches=request.searches) if request.searches else ""
+        return _ONLY_JSON_TOOLS.format(but=but)
+    return _ONLY_SEARCH.format(searches=request.searches) if request.searches else _NO_TOOLS
 
 
 @contextmanager

@@ -78,8 +78,15 @@ def _message(turn: Turn, as_blocks: bool) -> dict[str, Any]:
     if turn.call:
         message["tool_call_id"] = turn.call.id
     if turn.reply:
+        if calls := turn.reply.tool_calls:  # Those that a model wrote as JSON have no echo.
+            message["tool_calls"] = list(map(_tool_call, calls))
         message |= turn.reply.echo
     return message
+
+
+def _tool_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def reply(response: dict[str, Any], profile: Profile) -> Reply:
