@@ -8,11 +8,19 @@ from dataclasses import replace
 import pytest
 
 from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.budget import Limits
+from mcp_swarms.core.calls.attempt import CallContext
+from mcp_swarms.core.calls.call import Call
 from mcp_swarms.core.calls.json_tools.reply import before_calls, with_calls
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.request import build_request
+from mcp_swarms.core.drafts import Drafts
+from mcp_swarms.core.journal import Journal
 from mcp_swarms.core.run import Run
 from mcp_swarms.models.base import Capabilities, Reply, Request, ToolCall, ToolSpec, Turn
+from mcp_swarms.models.registry import Models
+from mcp_swarms.models.scripted import ScriptedModel
+from mcp_swarms.settings import Settings
 from tests.support.fake_clis import NAMES, FakeCli
 from tests.support.harness import said, team, write
 from tests.support.reviews import finding, repository  # noqa: F401
@@ -66,6 +74,7 @@ def test_calls_are_found_as_models_write_them(text, prose, paths):
         'Write `{"call_tool": "read", ...}` to read it.',
         f"The file says:\n> {A}",
         f"The API sends:\n```json\n{TRAINED}\n```",
+        "Final answer: 7",
         '{"a' * 50_000,
     ],
     ids=lambda text: text[:30],
@@ -95,6 +104,23 @@ def test_a_draft_never_shows_a_call(call):
     text = f"Looking.\n{call}"
     drafts = {before_calls(text[:end]).rstrip("`\n") for end in range(9, len(text) + 1)}
     assert drafts == {"Looking."}
+
+
+async def test_a_streamed_call_is_kept_from_those_who_watch():
+    drafts, shown = Drafts(), []
+
+    def stream(request):
+        request.listener(f"Looking.\n{A}")
+        shown.extend(draft.text for draft in drafts.current())
+        return A
+
+    model = ScriptedModel(stream)
+    model.traits = Capabilities(tools=False, streams=True)
+    drafts.watch()
+    context = CallContext(Limits(), Journal([]), Models(Settings.load()), drafts)
+    question = Question(AgentSpec(agent_name="A"), (Turn("user", ("Go",)),), tools=TOOLS)
+    answer = await Call(context, question, model, has_fallback=False).outcome()
+    assert (shown, answer.reply.tool_calls[0].name) == (["Looking."], "read")
 
 
 def test_a_draft_shows_other_code():

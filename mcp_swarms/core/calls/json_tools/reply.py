@@ -35,7 +35,9 @@ def with_calls(reply: Reply, request: Request, final_tool: str | None) -> Reply:
     """`reply`, with the calls that it wrote moved from its text to its `tool_calls`."""
     text, is_final = _FINAL.subn("", reply.text)
     found = list(_find(text, {tool.name for tool in request.json_tools}, final_tool))
-    if found and (invented := _INVENTED_RESULT.search(text, found[0].end)):
+    if not found:
+        return reply  # With any "Final answer:", which the task may have asked for.
+    if invented := _INVENTED_RESULT.search(text, found[0].end):
         found = [each for each in found if each.end <= invented.start()]
     if is_final:
         found = [each for each in found if each.calls[0].name == final_tool]
@@ -50,7 +52,6 @@ def with_calls(reply: Reply, request: Request, final_tool: str | None) -> Reply:
 
 def before_calls(text: str) -> str:
     """What a reader may see of a reply that is still being written."""
-    text = _FINAL.sub("", text)
     call = _MAY_BE_A_CALL.search(text)
     return _without_wrapping(text[: call.start()] if call else text)
 
