@@ -131,6 +131,9 @@ class Settings(Strict):
     cli_over_http: bool = Field(False, description="Let HTTP callers use the `cli/` models.")
     run_commands: bool = Field(False, description="Let agents run commands, in a sandbox.")
     run_commands_over_http: bool = Field(False, description="Allow that for HTTP callers too.")
+    sandbox: Literal["bubblewrap", "srt"] | None = Field(
+        None, description="Unset: `srt` on macOS, and `bubblewrap` on Linux."
+    )
     sandbox_folders: list[Path] = Field([], description="More folders that commands may read.")
     command_timeout_seconds: float = Field(300, gt=0, description="How long a command may take.")
     cli_paths: dict[Literal["claude", "codex", "gemini"], Path] = Field(

@@ -34,7 +34,8 @@ def test_every_field_reaches_the_server_and_has_a_default():
 def test_its_settings_exist_and_have_the_servers_defaults():
     for variable in (name for name in LAUNCH["env"] if name.startswith(PREFIX)):
         setting = Settings.model_fields[variable.removeprefix(PREFIX).lower()]
-        assert (field_behind(variable)["default"] or None) == setting.default
+        default = field_behind(variable)["default"]
+        assert (None if default == "" else default) == setting.default
 
 
 def test_its_licence_is_the_packages():

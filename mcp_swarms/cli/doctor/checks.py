@@ -20,6 +20,7 @@ from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings, variable
 from mcp_swarms.settings.environment import refresh_keys
 from mcp_swarms.text import counted, key_variables, scrub
+from mcp_swarms.workspace.sandbox.choice import open_sandbox
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -41,7 +42,7 @@ async def run_checks() -> int:
         show(display, "settings", Diagnosis("problem", str(error)))
         return 1
     try:
-        for check in (settings, keys, models, prices, store, roots, teams, tools):
+        for check in (settings, keys, models, prices, store, roots, teams, tools, sandbox):
             try:
                 async for diagnosis in check(runs):
                     healthy &= show(display, check.__name__, diagnosis)
@@ -190,3 +191,19 @@ async def tools(runs: Runs) -> Diagnoses:
         except SwarmError as error:
             yield Diagnosis("problem", str(error))
     await toolbox.close()
+
+
+async def sandbox(runs: Runs) -> Diagnoses:
+    is_on = runs.settings.run_commands
+    try:
+        name = (await open_sandbox(runs.settings.with_commands())).name
+    except SwarmError as error:
+        yield Diagnosis("problem" if is_on else "note", str(error))
+        return
+    switch = "Commands are on." if is_on else "MCP_SWARMS_RUN_COMMANDS=true lets clients use it."
+    yield Diagnosis("ok", f"{name} passed its self-check. {switch}")
+    if runs.settings.run_commands_over_http and not is_on:
+        yield Diagnosis("note", "run_commands_over_http has no effect without run_commands.")
+    for folder in runs.settings.sandbox_folders:
+        if folder.is_absolute() and not folder.is_dir():
+            yield Diagnosis("problem", f"{folder} is not a folder. Fix MCP_SWARMS_SANDBOX_FOLDERS.")

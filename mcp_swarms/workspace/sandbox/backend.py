@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,8 +26,10 @@ class Backend(ABC):
     private: Sequence[Path]
 
     @abstractmethod
-    def arguments(self, script: Path, view: View, temporary: Path) -> list[str]:
-        """The command line that runs `script`, which is in the writable folder `temporary`."""
+    def command_line(
+        self, script: Path, view: View, scratch: Path
+    ) -> AbstractContextManager[list[str]]:
+        """What runs `script`. Of `scratch`, the command may write only the script's folder."""
 
     async def run(self, command: Command) -> Ran:
         text = command.text.encode(errors="replace")
@@ -36,13 +39,13 @@ class Backend(ABC):
             )
         view = View.of(command, self.folders)
 
-        def prepare(scratch: Path) -> list[str]:
+        def prepare(scratch: Path) -> AbstractContextManager[list[str]]:
             temporary = scratch / "tmp"
             (temporary / "home").mkdir(parents=True)
             # In a file, the text passes through no shell outside the sandbox.
             script = temporary / ".command"
             script.write_bytes(text)
-            return self.arguments(script, view, temporary)
+            return self.command_line(script, view, scratch)
 
         ran = await supervise(prepare, view.copy, self.limits)
         for folder in view.left_out:
@@ -53,4 +56,6 @@ class Backend(ABC):
 def shell_for(script: Path) -> list[str]:
     # Models write for bash. With -c, its messages do not name the script's path.
     shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
-    return ["/bin/sh", "-c", f'{shell} -c "$(cat "$0")"; exit $?', str(script)]
+    # srt would report a shell that these signals ended as a success.
+    text = f'trap "exit 143" INT TERM; {shell} -c "$(/bin/cat "$0")"; exit $?'
+    return ["/bin/sh", "-c", text, str(script)]

@@ -1,34 +1,24 @@
 """The sandbox on Linux. A command sees only what is mounted for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mcp_swarms.workspace.sandbox.backend import Backend, shell_for
-from mcp_swarms.workspace.sandbox.view import View
+from mcp_swarms.workspace.sandbox.view import View, system_folders
 
 _TMP = Path("/tmp")
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-#: Not all of /etc, where root could read keys and passwords.
-_IN_ETC = (
-    *("alternatives", "ld.so.*", "ld-musl-*", "passwd", "group", "hosts", "nsswitch.conf"),
-    *("localtime", "timezone", "os-release", "mime.types", "protocols", "services", "fonts"),
-    *("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "crypto-policies"),
-    *("java*", "python3*", "perl", "php", "maven/m2.conf", "maven/logging"),
-)
-
-
-def system_folders() -> list[Path]:
-    found = [path for pattern in _IN_ETC for path in Path("/etc").glob(pattern)]
-    return [path for path in (*map(Path, _SYSTEM), *found) if path.exists()]
 
 
 class Bubblewrap(Backend):
-    def arguments(self, script: Path, view: View, temporary: Path) -> list[str]:
+    @contextmanager
+    def command_line(self, script: Path, view: View, scratch: Path) -> Iterator[list[str]]:
         options: list[str | Path] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
         # As process 1, the shell ends only once every other process has.
         options += ["--die-with-parent", "--new-session", "--as-pid-1"]
         options += ["--proc", "/proc", "--dev", "/dev"]
         # On disk, where their size is measured.
-        options += ["--bind", temporary, _TMP, "--bind", temporary, "/dev/shm"]
+        options += ["--bind", script.parent, _TMP, "--bind", script.parent, "/dev/shm"]
         readable = [*system_folders(), *view.outside]
         hidden = [
             folder
@@ -51,5 +41,5 @@ class Bubblewrap(Backend):
                 options += ["--remount-ro", place]
         for name, value in view.environment(view.original, _TMP).items():
             options += ["--setenv", name, value]
-        options += ["--unsetenv", "OLDPWD", "--chdir", view.original]
-        return [self.program, *map(str, options), *shell_for(_TMP / script.name)]
+        options += ["--chdir", view.original]
+        yield [self.program, *map(str, options), *shell_for(_TMP / script.name)]

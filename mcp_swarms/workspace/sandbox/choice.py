@@ -9,15 +9,18 @@ from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings import Settings
 from mcp_swarms.workspace.sandbox.base import Sandbox
 
-_PROGRAMS = {"bubblewrap": "bwrap"}
+_PROGRAMS = {"bubblewrap": "bwrap", "srt": "srt"}
 _INSTALL = {
     "bubblewrap": "Install it with `sudo apt install bubblewrap`, or your system's equivalent.",
+    "srt": "Install it with `npm install -g @anthropic-ai/sandbox-runtime`.",
 }
 _MEND = {
     "bubblewrap": "On Ubuntu 24.04, run `sudo apt install apparmor-profiles && sudo "
     "apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`. In Docker, "
     "start the container with `--security-opt seccomp=unconfined --security-opt "
     "apparmor=unconfined --security-opt systempaths=unconfined`.",
+    "srt": "Update it with `npm install -g @anthropic-ai/sandbox-runtime`. It needs Node.js 20.11 "
+    "or newer and ripgrep (`brew install node ripgrep`), and on Linux bubblewrap and socat.",
 }
 _CHECK_SECONDS = 60
 #: The programs that have passed the self-check in this process.
@@ -43,11 +46,13 @@ async def open_sandbox(settings: Settings) -> Sandbox:
     from mcp_swarms.workspace.sandbox.bubblewrap import Bubblewrap
     from mcp_swarms.workspace.sandbox.limits import Limits
     from mcp_swarms.workspace.sandbox.self_check import find_fault
+    from mcp_swarms.workspace.sandbox.srt import Srt
 
     name, program = _installed(settings)
     limits = Limits(settings.command_timeout_seconds)
     private = [Path.home().resolve(), settings.home.resolve()]
-    sandbox = Bubblewrap(name, program, limits, settings.sandbox_folders, private)
+    backend = Srt if name == "srt" else Bubblewrap
+    sandbox = backend(name, program, limits, settings.sandbox_folders, private)
     if program not in _checked:
         if fault := await find_fault(replace(sandbox, limits=Limits(_CHECK_SECONDS), folders=[])):
             raise ConfigurationError(f"No command may run, because {name} {fault}. {_MEND[name]}")
@@ -59,7 +64,7 @@ def _installed(settings: Settings) -> tuple[str, str]:
     """The sandbox's name, and the path of its program."""
     if sys.platform == "win32":
         raise ConfigurationError("Windows has no sandbox for commands. Use WSL 2: `wsl --install`.")
-    name = "bubblewrap"
+    name = settings.sandbox or ("srt" if sys.platform == "darwin" else "bubblewrap")
     if not (program := shutil.which(_PROGRAMS[name])):
         raise ConfigurationError(f"Commands need the sandbox {name}. {_INSTALL[name]}")
     return name, str(Path(program).absolute())

@@ -29,15 +29,9 @@ class Limits:
     output_bytes: int = 16 * 2**20
     memory_bytes: int = 4 * 2**30
     processes: int = 512
+    threads: int = 8192
     #: For the copy and the command's temporary files together.
     disk_bytes: int = 4 * 2**30
-
-
-def descendants(pid: int) -> list[psutil.Process]:
-    try:
-        return psutil.Process(pid).children(recursive=True)
-    except psutil.Error:
-        return []
 
 
 class Usage:
@@ -50,6 +44,8 @@ class Usage:
     def of_processes(self, processes: Sequence[psutil.Process]) -> Limit | None:
         """The limit that they have passed."""
         if len(processes) > self._limits.processes:
+            return "processes"
+        if sum(map(_threads, processes)) > self._limits.threads:
             return "processes"
         most = self._limits.memory_bytes
         # The quick sum counts shared pages again for each process. The exact one is slow.
@@ -74,6 +70,13 @@ class Usage:
     def _free_bytes(self) -> int:
         one_for_each_disk = {folder.stat().st_dev: folder for folder in self._folders}
         return sum(shutil.disk_usage(folder).free for folder in one_for_each_disk.values())
+
+
+def _threads(process: psutil.Process) -> int:
+    try:
+        return int(process.num_threads())
+    except psutil.Error:
+        return 0
 
 
 def _resident(process: psutil.Process) -> int:

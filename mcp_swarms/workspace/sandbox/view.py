@@ -9,6 +9,14 @@ from pathlib import Path
 from mcp_swarms.workspace.sandbox.base import Command
 from mcp_swarms.workspace.sandbox.interpreters import interpreter_folders
 
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+#: Not all of /etc, where root could read keys and passwords.
+_IN_ETC = (
+    *("alternatives", "ld.so.*", "ld-musl-*", "passwd", "group", "hosts", "nsswitch.conf"),
+    *("localtime", "timezone", "os-release", "mime.types", "protocols", "services", "fonts"),
+    *("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "crypto-policies"),
+    *("java*", "python3*", "perl", "php", "maven/m2.conf", "maven/logging"),
+)
 _SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/local/go/bin", "/usr/bin", "/bin")
 _VARIABLES = {
     "LANG": "C.UTF-8",
@@ -48,7 +56,7 @@ class View:
                 continue
             if folder.is_absolute():
                 outside.append(folder)
-            elif folder.parts and _is_plain(original, folder) and _is_plain(copy, folder):
+            elif folder.parts and is_plain(original, folder) and is_plain(copy, folder):
                 inside.append(folder)
             else:
                 left_out.append(folder)
@@ -71,7 +79,12 @@ class View:
         }
 
 
-def _is_plain(root: Path, folder: Path) -> bool:
+def system_folders() -> list[Path]:
+    found = [path for pattern in _IN_ETC for path in Path("/etc").glob(pattern)]
+    return [path for path in (*map(Path, _SYSTEM), *found) if path.exists()]
+
+
+def is_plain(root: Path, folder: Path) -> bool:
     """Whether each step from `root` to `folder` is a real folder, or is not there yet."""
     try:
         steps = (root / step for step in [*reversed(folder.parents), folder])
