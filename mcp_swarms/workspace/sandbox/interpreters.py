@@ -39,3 +39,9 @@ def interpreter_folders(dependencies: Iterable[Path]) -> list[Path]:
         chosen.append(Path(sys.base_prefix))
     folders = (place / part for place in dict.fromkeys(chosen) for part in _PARTS)
     return [folder for folder in folders if folder.is_dir()]
+
+
+def uv_program() -> list[Path]:
+    """For `uv run`. Only the file, because it is usually in the home folder."""
+    found = Path(os.path.realpath(shutil.which("uv") or "/"))
+    return [found] if found.name == "uv" else []

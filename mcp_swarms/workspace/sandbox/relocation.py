@@ -58,7 +58,8 @@ def _rebuild(view: View, folder: Path, name: Path, depth: int) -> None:
         elif source.is_dir() and depth < _DEEPEST and _matches(source, _REBUILT):
             _rebuild(view, folder, name / source.name, depth + 1)
         elif is_script and source.is_file() and source.stat().st_size < _LARGEST_SCRIPT:
-            place.write_bytes(_rewritten(source.read_bytes(), view, folder))
+            with place.open("xb") as file:  # Never through a link whose name differs in case.
+                file.write(_rewritten(source.read_bytes(), view, folder))
             place.chmod(source.stat().st_mode & 0o755)
         else:
             place.symlink_to(source)

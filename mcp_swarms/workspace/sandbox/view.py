@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_swarms.workspace.sandbox.base import Command
-from mcp_swarms.workspace.sandbox.interpreters import interpreter_folders
+from mcp_swarms.workspace.sandbox.interpreters import interpreter_folders, uv_program
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 #: Not all of /etc, where root could read keys and passwords.
@@ -61,7 +61,7 @@ class View:
             else:
                 left_out.append(folder)
         outside += interpreter_folders([*(original / folder for folder in inside), *outside])
-        return cls(copy, original, sorted(inside), outside, left_out)
+        return cls(copy, original, sorted(inside), outside + uv_program(), left_out)
 
     def environment(self, project: Path, temporary: Path) -> dict[str, str]:
         """`project` and `temporary` are where the command sees its copy and its scratch folder."""
@@ -72,6 +72,7 @@ class View:
         for source, place in places:
             path += [place / name for name in ("bin", ".bin") if (source / name).is_dir()]
             path += [place] if place.name == "bin" else []
+            path += [place.parent] if source.is_file() else []
         return _VARIABLES | {
             "PATH": os.pathsep.join(dict.fromkeys([*map(str, path), *_SYSTEM_PATH])),
             "HOME": str(temporary / "home"),
