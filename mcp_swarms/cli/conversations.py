@@ -172,7 +172,8 @@ def delete(conversation_id: Id) -> None:
 
 def with_runs(work: Callable[[Runs], Awaitable[T]], settings: Settings | None = None) -> T:
     async def opened() -> T:
-        runs = Runs(settings or with_working_directory(Settings.load()))
+        # In a terminal, asking for commands is consent to them.
+        runs = Runs((settings or with_working_directory(Settings.load())).with_commands())
         try:
             return await work(runs)
         finally:

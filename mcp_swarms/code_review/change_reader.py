@@ -63,6 +63,7 @@ def read_change(
         also = f" and {change.description}" if files else ""
         change.description = comparison.description + also
         change.revision = comparison.revision
+        change.ends = Revision(folder=str(git.folder), tree=comparison.after, before=whole.before)
         before = Revision(folder=str(git.top), tree=whole.before)
     elif paths:
         warn(WITHOUT_DIFF)

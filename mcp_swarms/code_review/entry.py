@@ -68,7 +68,7 @@ class ReviewEntry(PatternEntry):
             "suggested_diff": checkout.own_commits() if is_empty else "",
         }
         title = _title(change, diff, checkout.branch, asked["focus"])
-        return AttachedFiles(review_files(change), warnings, change.revision, options, title)
+        return AttachedFiles(review_files(change), warnings, change.ends, options, title)
 
     def resolve_options(
         self, options: Options, agents: Sequence[AgentSpec], history: History

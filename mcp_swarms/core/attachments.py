@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -60,6 +60,10 @@ class ToolText(str):
     """A tool's result for the model, with warnings about it for the user."""
 
     warnings: Sequence[str] = ()
+    #: For the transcript, in place of the start of the arguments and the result.
+    row: str = ""
+    #: JSON that is journalled in one entry with the result. `Run.tool_states` gives it back.
+    state: dict[str, Any] | None = None
 
 
 def numbered(text: str) -> str:

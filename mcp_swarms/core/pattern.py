@@ -35,6 +35,10 @@ class Pattern(Strict):
     def check(self, agents: Sequence[AgentSpec]) -> None:
         """Refuse agents that this pattern cannot work with."""
 
+    def runs_commands(self) -> bool:
+        """Whether it needs a sandbox and a checkout, even if no agent has the "run" tool."""
+        return False
+
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         """Everyone whose model may be called."""
         return agents

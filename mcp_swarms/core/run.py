@@ -255,6 +255,11 @@ class Run:
             await self.save()
         return entry.value
 
+    def tool_states(self) -> list[dict[str, Any]]:
+        """Each `ToolText.state` so far, in order. A replay has them all from its start."""
+        values = (entry.value for entry in self._journal.entries if isinstance(entry, Value))
+        return [v["tool_state"] for v in values if isinstance(v, dict) and "tool_state" in v]
+
     async def post(
         self, role: str, content: str, key: str = "", **metadata: Unpack[Metadata]
     ) -> Message:

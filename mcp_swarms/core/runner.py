@@ -36,6 +36,8 @@ async def preflight(
     """Refuse a run that cannot work. This spends, stores and downloads nothing."""
     pattern.check(agents)
     toolbox.check(agents)
+    if runs_commands(pattern, agents, toolbox):
+        await toolbox.check_commands()
     backends = [await agent.backend(models) for agent in pattern.participants(agents)]
     for model in backends:
         await models.fallbacks(model)
@@ -44,6 +46,10 @@ async def preflight(
             await load_details(model)
         await in_thread(check_fits_window, files.values(), backends)
         check_vision(next(m for m in reversed(messages) if m.is_task).files, backends)
+
+
+def runs_commands(pattern: Pattern, agents: Sequence[AgentSpec], toolbox: Toolbox) -> bool:
+    return pattern.runs_commands() or any(map(toolbox.runs_commands, agents))
 
 
 async def execute(
@@ -65,6 +71,8 @@ async def execute(
             await (await agent.backend(models)).load(lambda text: observe(Notice(text)))
         # Again, because a downloaded model's window is known only now.
         await preflight(pattern, run.agents, conversation.messages, models, toolbox)
+        if runs_commands(pattern, run.agents, toolbox):
+            await toolbox.begin_commands(run)
         for agent in run.agents:
             await toolbox.of(agent)
         readers = pattern.file_readers(run.agents)  # Those on one model can share a cached copy.
@@ -121,10 +129,12 @@ async def run_in_memory(
     conversation: Conversation | None = None,
     files: Sequence[Attachment] = (),
     observe: Observer = ignore,
+    toolbox: Toolbox | None = None,
 ) -> RunOutput:
     """Run `pattern` for the library: nothing is stored, and a limit raises an exception."""
     task, setup = checked_task(task), RunSetup(agents=named_agents(agents), limits=limits)
-    conversation, models, toolbox = conversation or Conversation(), shared_models(), Toolbox()
+    conversation, models = conversation or Conversation(), shared_models()
+    toolbox = toolbox or Toolbox()
     journal = Journal([pattern.opening(task, setup.agents, conversation.messages, files)])
     opening = journal.opening
     await preflight(pattern, setup.agents, [*conversation.messages, opening], models, toolbox)

@@ -1,9 +1,10 @@
 """An agent's turn with tools: ask it, make its tool calls, and ask again until it answers."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp_swarms.core.attachments import ToolText
@@ -32,14 +33,17 @@ async def ask_with_tools(
     pattern_tools: Sequence[Tool] = (),
     key: str | None = None,
     until: Callable[[], object] = lambda: False,
+    own_tools: Sequence[Tool] = (),
 ) -> Answer:
     """The agent's answer, after any calls of its tools. Once `until` holds, its latest calls.
 
-    It may also call `pattern_tools`, which post their own messages.
+    It may also call `pattern_tools`, which post their own messages, and `own_tools`, which
+    join the agent's and replace those of the same name.
     """
     agent, key = question.agent, key or run.key_of(question, may_call_tools=True)
     with turn_span(agent.agent_name):
         own, may_search = await run.toolbox.of(agent), run.toolbox.searches(agent)
+        own = list({tool.spec.name: tool for tool in (*own, *own_tools)}.values())
         turn = SearchingTurn(run, may_search)
         runner = _ToolRunner(run, agent.agent_name, own, pattern_tools, turn)
         specs = tuple(tool.spec for tool in (*own, *pattern_tools))
@@ -123,25 +127,35 @@ class _ToolRunner:
     own: Sequence[Tool]
     pattern_tools: Sequence[Tool]
     turn: SearchingTurn
+    _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def step(self, call: ToolCall, position: int, key: str) -> dict[str, Any]:
         is_own = any(tool.spec.name == call.name for tool in self.own)
 
         async def use() -> dict[str, Any]:
+            extra: dict[str, Any] = {}
             try:
                 if is_own and position >= MAX_USES_PER_ROUND:
                     raise InvalidInputError(f"Make at most {MAX_USES_PER_ROUND} calls at once.")
-                text, ok = clean(await self._use(call, key)), True
+                given = await self._use(call, key)
+                text, ok = clean(given), True
+                if isinstance(given, ToolText):
+                    extra = {"row": given.row, "tool_state": given.state}
             except InvalidInputError as error:
                 text, ok = f"Error: {scrub(str(error))}", False
             if is_own and len(text) > MAX_RESULT_CHARACTERS:
                 text = f"{text[:MAX_RESULT_CHARACTERS]}\n[Cut, of {len(text):,} characters.]"
-            return {"ok": ok, "text": text if text.strip() else "(no output)"}
+            extra = {name: value for name, value in extra.items() if value}
+            return {"ok": ok, "text": text if text.strip() else "(no output)", **extra}
 
-        result: dict[str, Any] = await self.run.remember(key, use)
+        in_order = is_own and any(tool.in_order for tool in self.own)
+        async with self._one_at_a_time if in_order else nullcontext():
+            result: dict[str, Any] = await self.run.remember(key, use)
         if is_own:
             row = f"{shorten(call.arguments, 300)}\n→ {shorten(result['text'], 300)}"
-            await self.run.post(self.agent_name, row, f"{key}/row", tool=call.name)
+            await self.run.post(
+                self.agent_name, result.get("row", row), f"{key}/row", tool=call.name
+            )
         return result
 
     async def _use(self, call: ToolCall, key: str) -> str:

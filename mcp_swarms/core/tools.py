@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
 
@@ -16,6 +16,10 @@ from mcp_swarms.settings import Settings
 from mcp_swarms.threads import in_thread
 from mcp_swarms.validation import validate
 
+if TYPE_CHECKING:
+    from mcp_swarms.core.run import Run
+
+RUN = "run"
 #: The name of the provider's own web search, which no code here runs.
 WEB = "web"
 
@@ -25,6 +29,8 @@ class Tool:
     spec: ToolSpec
     #: Takes the arguments and the step's journal key. `InvalidInputError` goes to the model.
     use: Callable[[dict[str, Any], str], Awaitable[str]]
+    #: A call may depend on those before it, so the agent's calls are made one at a time.
+    in_order: bool = False
 
 
 class Toolbox:
@@ -38,20 +44,36 @@ class Toolbox:
     def searches(self, agent: AgentSpec) -> bool:
         return WEB in agent.tools
 
+    def runs_commands(self, agent: AgentSpec) -> bool:
+        return RUN in agent.tools
+
+    async def check_commands(self) -> None:
+        """Refuse a run that needs a sandbox, unless one works."""
+        raise InvalidInputError(
+            'The "run" tool needs a pattern. Put the agent in one, such as RoundRobinSwarm.'
+        )
+
+    async def begin_commands(self, run: "Run") -> None:
+        """After `check_commands`, and before the first model call."""
+
     async def of(self, agent: AgentSpec) -> list[Tool]:
         tools: list[Tool] = []
         given: list[Any] = [t for t in agent.tools if not (t == WEB and self.searches(agent))]
         for item in dict.fromkeys(given):
-            tools += await self.named(item) if isinstance(item, str) else [function_tool(item)]
+            tools += await self.tools_for(agent, item)
         names = [tool.spec.name for tool in tools]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise InvalidInputError(f"{agent.agent_name} has two tools named {twice}. Rename one.")
         return tools
 
+    async def tools_for(self, agent: AgentSpec, given: Any) -> list[Tool]:
+        """What one item of the agent's `tools` stands for."""
+        return await self.named(given) if isinstance(given, str) else [function_tool(given)]
+
     async def named(self, name: str) -> list[Tool]:
         raise InvalidInputError(
             f"In the library a tool is a function, not a name like {name[:80]!r}. For files, "
-            'pass tools=file_tools(folder). The only name is "web".'
+            'pass tools=file_tools(folder). The only names are "web" and "run".'
         )
 
     async def close(self) -> None:

@@ -223,6 +223,7 @@ async def open_job(
     settings: Settings, options: JobOptions, on_progress: OnProgress
 ) -> AsyncIterator[Job]:
     # One budget needs one process, so a job never goes to a cluster.
+    settings = settings.with_commands()  # Only a terminal or the user's own program starts a job.
     runs = Runs(settings.model_copy(update={"database_url": None, "temporal_address": None}))
     owner = current_owner.set(current_owner.get() + JOBS_SUFFIX)
     job = Job(runs, options, on_progress)

@@ -1,6 +1,7 @@
 """The base class of the library's swarms: their agents, limits and usage."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import InstanceOf, PrivateAttr, model_validator
@@ -13,9 +14,11 @@ from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.events import CallsEnded, Event, MessagePosted, Observer, ignore
 from mcp_swarms.core.journal import Ledger
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.core.runner import RunOutput, run_in_memory
+from mcp_swarms.core.runner import RunOutput, run_in_memory, shared_models
+from mcp_swarms.core.tools import Toolbox
 from mcp_swarms.models.base import Usage
 from mcp_swarms.validation import LibraryModel
+from mcp_swarms.workspace.sandbox.toolbox import CommandTools
 
 
 class Swarm(LibraryModel, Limits):
@@ -54,6 +57,7 @@ class Swarm(LibraryModel, Limits):
         conversation: Conversation | None = None,
         files: Sequence[Attachment] = (),
         observe: Observer = ignore,
+        toolbox: Toolbox | None = None,
     ) -> RunOutput:
         if self.verbose:
             from mcp_swarms.library.display import Display  # Rich is slow to import.
@@ -66,4 +70,7 @@ class Swarm(LibraryModel, Limits):
             elif isinstance(event, MessagePosted) and display:
                 display.message(event.message)
 
-        return await run_in_memory(pattern, task, self.agents, self, conversation, files, on_event)
+        toolbox = toolbox or CommandTools.for_library(shared_models().settings, Path.cwd())
+        return await run_in_memory(
+            pattern, task, self.agents, self, conversation, files, on_event, toolbox
+        )

@@ -97,6 +97,9 @@ class WithAnswerSchema(Pattern):
     pattern: Pattern
     answer_schema: dict[str, Any]
 
+    def runs_commands(self) -> bool:
+        return self.pattern.runs_commands()
+
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return self.pattern.participants(agents)
 

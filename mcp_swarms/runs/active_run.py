@@ -75,7 +75,7 @@ class ActiveRun:
         self._saved_count = len(loaded.entries)
         plan = self.stored.plan
         pattern = with_answer_schema(loaded.pattern, plan.answer_schema)
-        toolbox = NamedTools(models.settings, plan.revision)
+        toolbox = NamedTools(models.settings, plan.revision, plan.repository)
         audience = Audience(self.emit, self.drafts, StoredInterjections(store, self.stored))
         self._work = asyncio.create_task(
             execute(pattern, plan, self.conversation, self.journal, models, toolbox, audience)

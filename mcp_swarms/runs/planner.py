@@ -16,7 +16,7 @@ from mcp_swarms.core.calls.structured_output import output_spec_of
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.journal import Posted, digest
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.core.runner import preflight
+from mcp_swarms.core.runner import preflight, runs_commands
 from mcp_swarms.errors import ConfigurationError, InvalidInputError, SameLimitError
 from mcp_swarms.models.base import Model, Tokens
 from mcp_swarms.models.registry import Models
@@ -70,6 +70,8 @@ class Planner:
     ) -> PlannedRun:
         plan = await self.plan(start, history, attached)
         pattern = await self.pattern(plan)
+        if runs_commands(pattern, plan.agents, NamedTools(self.models.settings)):
+            plan.repository = self._repository(start, history)
         opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
         messages = [*history.messages, opening.message]
         if history.plans and opening.message.files:
@@ -111,11 +113,18 @@ class Planner:
             title=attached.title,
         )
 
+    def _repository(self, start: StartArguments, history: History) -> str:
+        """As an absolute path, since a resume may have other roots. A follow-up keeps it."""
+        given = start.options.get("repository", start.common.repository)
+        if given == "." and history.plans:
+            given = history.plans[-1].repository or given
+        return str(roots_of(self.models.settings).locate(given))
+
     async def pattern(self, plan: Plan) -> Pattern:
         return await PATTERNS[plan.pattern].build(plan.options, self.plugins)
 
     async def _check(self, pattern: Pattern, plan: Plan, messages: Sequence[Message]) -> None:
-        toolbox = NamedTools(self.models.settings)
+        toolbox = NamedTools(self.models.settings, plan.revision, plan.repository)
         await preflight(pattern, plan.agents, messages, self.chargeable, toolbox)
 
     async def load(self, found: Snapshot) -> LoadedRun:

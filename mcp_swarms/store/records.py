@@ -37,6 +37,8 @@ class Plan(RunSetup):
     team_flows: list[list[str]] | None = None
     #: What agents' file tools read, if not the working tree.
     revision: Revision | None = None
+    #: The folder whose checkout is copied for commands, if there is no `revision`.
+    repository: str | None = None
     #: For a new conversation, in place of the start of its task.
     title: str | None = None
 

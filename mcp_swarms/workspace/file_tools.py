@@ -39,7 +39,7 @@ def file_tools(folder: str | Path, *others: str | Path) -> list[Callable[..., st
 class FileTools:
     def __init__(self, roots: Roots, revision: Revision | None = None) -> None:
         """In the folder of `revision`, the tools see its files in place of those on disk."""
-        self._roots, self._source = roots, source_of(roots, revision)
+        self._roots, self.source = roots, source_of(roots, revision)
         self._revision = revision
         self.tools: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
 
@@ -51,7 +51,7 @@ class FileTools:
             raise InvalidInputError("`last_line` is before `first_line`. Give a line's number.")
         notes: list[str] = []
         file = self._roots.locate(path)
-        source = source_before(self._roots, self._revision, file) if old else self._source
+        source = source_before(self._roots, self._revision, file) if old else self.source
         lines = numbered(self._text(file, source.read(file), notes)).split("\n")
         first, last = max(first_line, 1), last_line if last_line > 0 else len(lines)
         piece: list[str] = []
@@ -78,7 +78,7 @@ class FileTools:
         search = LineSearch(text, context, regex)
         notes: list[str] = []
         about_ignores: list[str] = []
-        is_named = not self._source.is_many(self._roots.locate(path))
+        is_named = not self.source.is_many(self._roots.locate(path))
         matches = self._matches(search, self._files(path, about_ignores), notes, is_named)
         found = _first(_MAX_LINES_WITH_CONTEXT if search.context else _MAX_MATCHES, matches)
         return _with_warnings(_heading(notes) + found, about_ignores + notes)
@@ -86,7 +86,7 @@ class FileTools:
     def _matches(
         self, search: LineSearch, files: Iterable[Path], notes: list[str], is_named: bool
     ) -> Iterator[str]:
-        for file, data in self._source.read_each(files):
+        for file, data in self.source.read_each(files):
             name = self._roots.name(file)
             try:
                 content = self._text(file, data, notes)
@@ -100,9 +100,9 @@ class FileTools:
 
     def _files(self, given: str, notes: list[str]) -> Iterable[Path]:
         path = self._roots.locate(given)
-        if self._source.is_many(path):
-            return self._source.find(path, FileWalker(self._roots, notes))
-        self._source.read(path)  # A named file that cannot be read is an error, not no result.
+        if self.source.is_many(path):
+            return self.source.find(path, FileWalker(self._roots, notes))
+        self.source.read(path)  # A named file that cannot be read is an error, not no result.
         return [path]
 
     def _text(self, path: Path, data: bytes, notes: list[str]) -> str:

@@ -1,5 +1,6 @@
 """The folders that may be read, and the checks on every path."""
 
+import copy
 import os
 import re
 import stat
@@ -48,6 +49,17 @@ class Roots:
                 "This server may read no folder. Have the operator name some in "
                 "MCP_SWARMS_ROOTS, or put the text in `task`."
             )
+
+    def starting_at(self, folder: Path) -> "Roots":
+        """The same, but relative paths start at `folder`, which is inside a root."""
+        other = copy.copy(self)
+        other.folders = list(dict.fromkeys([folder, *self.folders]))
+        return other
+
+    def may_hold(self, folder: Path, name: str) -> bool:
+        """A quicker `allow_name`, for each of the many files in an allowed folder."""
+        is_private = f"{folder}/{name}".casefold().startswith(f"{self._private}/".casefold())
+        return not is_private and not is_secret(PurePath(name))
 
     def locate(self, given: str) -> Path:
         """The absolute path for a caller's text. It may be missing or forbidden."""

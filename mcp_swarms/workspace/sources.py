@@ -41,20 +41,20 @@ class Disk:
         """Those that can be read."""
         for path in paths:
             with suppress(UnreadableError):
-                yield path, self.roots.read(path)
+                yield path, self.read(path)
 
 
-class AtRevision(Disk):
-    """A revision's files in its folder, and the disk's elsewhere."""
+class Overlay(Disk):
+    """Other files in place of those in one folder, and the disk's elsewhere."""
 
-    def __init__(self, roots: Roots, folder: Path, tree: str) -> None:
+    def __init__(self, roots: Roots, folder: Path) -> None:
         super().__init__(roots)
-        self._folder, self._tree = folder, tree
+        self._folder = folder
 
     def is_many(self, path: Path) -> bool:
         if not (inside := self._inside(path)):
             return super().is_many(path)
-        return inside not in self._files and (inside in self._folders or has_wildcard(inside))
+        return inside not in self._paths and (inside in self._folders or has_wildcard(inside))
 
     def is_folder(self, path: Path) -> bool:
         inside = self._inside(path)
@@ -62,13 +62,41 @@ class AtRevision(Disk):
 
     def is_missing(self, path: Path) -> bool:
         inside = self._inside(path)
-        return inside not in self._files if inside else super().is_missing(path)
+        return inside not in self._paths if inside else super().is_missing(path)
 
     def find(self, path: Path, walker: FileWalker) -> Iterator[Path]:
         if not (inside := self._inside(path)):
             yield from (file for file in walker.find(path) if not self._inside(file))
         path = inside or Path(os.path.normpath(path))
-        yield from walker.among(self._files, path, lambda p: p in self._folders)
+        yield from walker.among(self._paths, path, lambda p: p in self._folders)
+
+    def _inside(self, path: Path) -> Path | None:
+        """The path as it is listed, if it is in the folder."""
+        plain = Path(os.path.normpath(path))
+        if plain.is_relative_to(self._folder):
+            return plain
+        real = Path(os.path.realpath(path))  # The folder may be reached through a link.
+        return real if real.is_relative_to(self._folder) else None
+
+    def _list(self) -> Iterable[Path]:
+        raise NotImplementedError
+
+    @cached_property
+    def _paths(self) -> dict[Path, None]:
+        return dict.fromkeys(self._list())
+
+    @cached_property
+    def _folders(self) -> set[Path]:
+        nearest = {self._folder, *(path.parent for path in self._paths)}
+        return nearest | {above for folder in nearest for above in folder.parents}
+
+
+class AtRevision(Overlay):
+    """A revision's files in its folder."""
+
+    def __init__(self, roots: Roots, folder: Path, tree: str) -> None:
+        super().__init__(roots, folder)
+        self._tree = tree
 
     def read(self, path: Path) -> bytes:
         if not (inside := self._inside(path)):
@@ -90,6 +118,9 @@ class AtRevision(Disk):
             for blob, data in self._git.blobs(list(wanted)):
                 yield from ((path, data) for path in wanted.pop(blob))
 
+    def _list(self) -> Iterable[Path]:
+        return self._files
+
     def _blob(self, path: Path) -> str:
         for _ in range(_MOST_LINKS):
             self.roots.allow_name(path)
@@ -104,14 +135,6 @@ class AtRevision(Disk):
             path = Path(os.path.normpath(path.parent / self._targets.get(blob, path.name)))
         raise UnreadableError(path, "is a link that leads to no file")
 
-    def _inside(self, path: Path) -> Path | None:
-        """The path as the revision knows it, if it is in the revision's folder."""
-        plain = Path(os.path.normpath(path))
-        if plain.is_relative_to(self._folder):
-            return plain
-        real = Path(os.path.realpath(path))  # The folder may be reached through a link.
-        return real if real.is_relative_to(self._folder) else None
-
     @cached_property
     def _git(self) -> Git:
         return Git(self._folder)
@@ -123,11 +146,6 @@ class AtRevision(Disk):
             listing = self._git("ls-tree", "-r", "-z", "--end-of-options", self._tree, is_long=True)
         rows = (row.partition("\t") for row in os.fsdecode(listing).split("\0") if row)
         return {self._folder / name: (about[:6], about.split()[2]) for about, _, name in rows}
-
-    @cached_property
-    def _folders(self) -> set[Path]:
-        nearest = {self._folder, *(path.parent for path in self._files)}
-        return nearest | {above for folder in nearest for above in folder.parents}
 
     @cached_property
     def _targets(self) -> dict[str, str]:

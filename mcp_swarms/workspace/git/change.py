@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mcp_swarms.core.attachments import Revision
 
@@ -50,5 +50,7 @@ class Change(BaseModel):
     other_files: dict[str, str] = {}
     #: None for the working tree.
     revision: Revision | None = None
+    #: Both ends of the diff, also of one that ends at the working tree. The plan stores it.
+    ends: Revision | None = Field(None, exclude=True)
     #: From the repository's top to the folder that was read, such as "" or "backend/".
     prefix: str = ""
