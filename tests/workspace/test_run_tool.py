@@ -74,7 +74,9 @@ async def test_an_agent_works_in_its_own_copy(allowed, git, project, provider):
     assert sorted(ran.split("\n")) == [".gitignore", "Exit code 3.", "a", "installed", "web"]
     assert (read, found) == ("1| one\n2| three", "a:2: three\nb/c:1: three")
     row = next(m["content"] for m in result["messages"] if "tool" in m["metadata"])
-    assert row.startswith("$ ls -A;") and "\n→ Exit code 3.\n" in row and row.endswith("installed")
+    assert row.startswith("$ ls -A;")
+    assert "\n→ Exit code 3.\n" in row
+    assert row.endswith("installed")
     assert any(".env" in warning for warning in result["warnings"])
     assert (state_of(project), copies_left()) == (before, [])
 
@@ -83,13 +85,10 @@ async def test_a_resume_has_the_same_files_and_repeats_no_command(allowed, git, 
     commit(git, project, {"a": "1", "gone": "", "back": "same"})
     write(project, {"untracked": "2"})
     look = "cat a untracked back; cksum random; ls; test -x a && readlink link"
+    change = "head -c 99 /dev/urandom > random; rm gone; chmod +x a; ln -s a link"
     provider.script = in_rounds(
         [sh("echo x > back")],
-        [
-            sh(
-                f"head -c 99 /dev/urandom > random; rm gone; chmod +x a; ln -s a link; printf same > back; {look}"
-            )
-        ],
+        [sh(f"{change}; printf same > back; {look}")],
         [sh(look)],
     )
     async with connect() as swarm:
@@ -108,7 +107,8 @@ async def test_edits_past_the_limit_are_undone(allowed, git, project, provider):
     async with connect() as swarm:
         await swarm.call("send_message", message="x", agents=team("A", tools=["run"]))
     _, large, after = provider.calls[-1].results
-    assert "undone" in large and "with big, the edits are over the limit" in large
+    assert "undone" in large
+    assert "with big, the edits are over the limit" in large
     assert after.split()[3:] == ["a", "kept"]
 
 

@@ -81,7 +81,8 @@ class CommandTools(Toolbox):
 
 def checkout_for(run: Run) -> Checkout:
     """For a pattern whose `runs_commands` is true."""
-    assert isinstance(run.toolbox, CommandTools) and run.toolbox.checkout
+    assert isinstance(run.toolbox, CommandTools)
+    assert run.toolbox.checkout
     return run.toolbox.checkout
 
 
