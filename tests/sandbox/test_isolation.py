@@ -80,6 +80,23 @@ async def test_a_workspace_link_leads_to_the_copy(box):
     assert ran.output == "copy library\n"
 
 
+@pytest.mark.parametrize("earlier", [{}, {".vite-temp/old": ""}], ids=["new", "used"])
+async def test_vite_can_write_its_cache_and_nothing_else(box, tmp_path, earlier):
+    packages = box.original / "node_modules"
+    write(packages, {"vite/index.js": "installed", **earlier})
+    write(tmp_path, {"private/key": "canary"})
+    for name in ("planted", ".cache"):
+        (packages / name).symlink_to(tmp_path / "private")
+    before = sorted(packages.rglob("*"))
+    ran = await box.run(
+        "exec 2>/dev/null; cd node_modules; echo cached > .vite-temp/a; touch new vite/new; "
+        "cat .vite-temp/a vite/index.js planted/key .cache/key; ls new vite/new",
+        "node_modules",
+    )
+    assert ran.output == "cached\ninstalled"
+    assert sorted(packages.rglob("*")) == before
+
+
 @pytest.mark.parametrize("text", ["echo \0", "#" * 100_001], ids=["null", "long"])
 async def test_a_command_that_no_shell_takes_is_refused(box, text):
     with pytest.raises(InvalidInputError, match="100,000 bytes"):

@@ -6,12 +6,13 @@ Each becomes a folder of links to the installed packages. Whatever led to the ch
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from mcp_swarms.workspace.sandbox.view import View, is_plain
+from mcp_swarms.workspace.sandbox.view import NODE_CACHES, View, is_plain
 
 _REBUILT = ("bin", ".bin", "lib", "python[0-9]*", "pypy[0-9]*", "site-packages", "@*")
 _REWRITTEN = ("*.pth", "__editable__*", "*.egg-link", "_editable_impl_*", "pyvenv.cfg")
@@ -20,7 +21,7 @@ _LARGEST_SCRIPT = 2**20
 
 
 @contextmanager
-def relocated(view: View, folder: Path) -> Iterator[None]:
+def relocated(view: View, folder: Path, temporary: Path) -> Iterator[None]:
     """Build the dependencies in `folder`, and link to them from the copy for the duration."""
     linked = []
     try:
@@ -32,6 +33,10 @@ def relocated(view: View, folder: Path) -> Iterator[None]:
                 view.left_out.append(dependency)
                 continue
             _rebuild(view, folder, dependency, 0)
+            if dependency.name == "node_modules":
+                for cache in (folder / dependency / name for name in NODE_CACHES):
+                    cache.unlink(missing_ok=True)
+                    cache.symlink_to(tempfile.mkdtemp(dir=temporary))
             with suppress(FileNotFoundError):
                 place.rmdir()
             place.parent.mkdir(parents=True, exist_ok=True)

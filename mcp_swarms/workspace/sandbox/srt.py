@@ -33,7 +33,7 @@ class Srt(Backend):
         text = f"cd {shlex.quote(str(view.copy))} && exec {shlex.join(inner)}"
         # srt itself needs Node. It passes its variables on, so `inner` clears them.
         own = [f"PATH={os.environ.get('PATH', '')}", f"HOME={scratch}", f"TMPDIR={scratch}"]
-        with relocated(view, dependencies):
+        with relocated(view, dependencies, script.parent):
             yield ["/usr/bin/env", *own, self.program, "--settings", str(rules), "-c", text]
 
     def _rules(self, view: View, temporary: Path, dependencies: Path) -> dict[str, Any]:

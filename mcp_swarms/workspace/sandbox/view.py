@@ -9,6 +9,8 @@ from pathlib import Path
 from mcp_swarms.workspace.sandbox.base import Command
 from mcp_swarms.workspace.sandbox.interpreters import interpreter_folders, uv_program
 
+#: Tools write to these folders in node_modules, so a command gets empty ones of its own.
+NODE_CACHES = (".vite-temp", ".vite", ".cache", ".tmp")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 #: Not all of /etc, where root could read keys and passwords.
 _IN_ETC = (
