@@ -1,12 +1,14 @@
 """`Checkout`: the files that a run began with, and fresh copies of them."""
 
 import asyncio
+import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.run import Run
@@ -53,6 +55,12 @@ class Checkout:
     async def begin(self) -> None:
         """Store the starting state, or on a resume, read it."""
         self._start = await self._run.remember("checkout", self._read_start)
+        if (folder := unquote(self._start["folder"], errors="surrogateescape")) != str(self.folder):
+            raise InvalidInputError(
+                f"This run works on a copy of {shown(folder)}. Resume it with the roots that it "
+                "began with."
+            )
+        await self._version(before=False)  # If its commit is gone, fail before spending.
 
     @property
     def has_before(self) -> bool:
@@ -76,8 +84,7 @@ class Checkout:
         async with self._opening:
             self._scratch = self._scratch or await in_thread(Scratch, self._settings.home)
         path = self._scratch.path / str(next(self._numbers))
-        extra = [self.folder / folder for folder in self._settings.sandbox_folders]
-        copy = Copy(path, self.folder, self._sandbox, list(filter(Path.exists, extra)))
+        copy = Copy(path, self.folder, self._sandbox)
         await in_thread(copy.fill, version.files(), edits or {})
         self._warn()
         return copy
@@ -101,7 +108,7 @@ class Checkout:
 
         start = await in_thread(read)
         self._warn()
-        return start
+        return start | {"folder": quote(os.fsencode(self.folder))}
 
     async def _version(self, before: bool) -> Version:
         tree, edits = self._start["tree"], self._start["edits"]

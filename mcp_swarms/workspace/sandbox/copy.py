@@ -5,7 +5,7 @@ process outlives its command, which means that a path cannot change between its 
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,10 +34,10 @@ _Stamp = tuple[int, int, int, int]
 class Copy:
     """All methods but `run` block. Use one at a time."""
 
-    def __init__(self, path: Path, original: Path, sandbox: Sandbox, extra: Sequence[Path]) -> None:
-        """`extra` is the operator's folders, which commands may read."""
+    def __init__(self, path: Path, original: Path, sandbox: Sandbox) -> None:
         self.path, self.original = path, original
-        self._sandbox, self._dependencies = sandbox, list(extra)
+        self._sandbox = sandbox
+        self._dependencies: list[Path] = []
         self._build_output = BuildOutput()
         self._is_output: dict[tuple[str, bool], bool] = {}
         #: Of the version's files, before any edits.
@@ -64,13 +64,12 @@ class Copy:
                 f"The copy could not be written: {error.strerror} ({shown(str(error.filename))})."
             ) from None
         self._edits = {name: file for name, file in edits.items() if self._differs(name, file)}
-        self._dependencies += self._installed()
+        self._dependencies = list(self._installed())
 
     async def run(self, command: str) -> Ran:
-        if "\0" in command:
-            raise InvalidInputError("A command cannot hold a NUL character.")
-        dependencies = list(dict.fromkeys(self._dependencies))
-        return await self._sandbox.run(Command(command, self.path, self.original, dependencies))
+        return await self._sandbox.run(
+            Command(command, self.path, self.original, self._dependencies)
+        )
 
     @property
     def names(self) -> Iterable[str]:
@@ -94,6 +93,8 @@ class Copy:
     def write(self, name: str, data: bytes) -> None:
         """Create or replace a file. An executable one stays so."""
         name = self._resolved(name)
+        if any((self.original / name).is_relative_to(folder) for folder in self._dependencies):
+            raise UnreadableError(name, "is in an installed package", "Those are read-only.")
         path = self.path / name
         try:
             is_executable = path.is_file() and path.stat().st_mode & 0o100

@@ -15,7 +15,6 @@ class Scratch:
     """One run's folder."""
 
     def __init__(self, home: Path) -> None:
-        remove_abandoned(home)
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = home.resolve() / _FOLDER / secrets.token_hex(8)
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -27,8 +26,12 @@ class Scratch:
         _remove_and_release(self.path, self._lock)
 
 
+def has_copies(home: Path) -> bool:
+    return any((home / _FOLDER).glob("*"))
+
+
 def remove_abandoned(home: Path) -> None:
-    """Remove the copies of runs that were killed."""
+    """Remove the copies of runs that were killed. Every run does so as it ends."""
     for path in (home / _FOLDER).glob("*/"):
         lock = _lock_of(path)
         try:

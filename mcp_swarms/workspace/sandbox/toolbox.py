@@ -7,6 +7,7 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tools import RUN, Tool, Toolbox
+from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.settings import Settings
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.file_tools import FileTools
@@ -15,6 +16,7 @@ from mcp_swarms.workspace.sandbox.agent_copy import AgentCopy
 from mcp_swarms.workspace.sandbox.checkout import Checkout
 from mcp_swarms.workspace.sandbox.choice import open_sandbox
 from mcp_swarms.workspace.sandbox.edits import Edits
+from mcp_swarms.workspace.sandbox.scratch import has_copies, remove_abandoned
 from mcp_swarms.workspace.sandbox.version import folder_to_copy
 
 
@@ -55,7 +57,10 @@ class CommandTools(Toolbox):
         await self.checkout.begin()
 
     def copy_named(self, name: str, edits: Edits | None = None) -> AgentCopy:
-        assert self.checkout
+        if not self.checkout:
+            raise InvalidInputError(
+                f'{name} cannot run commands. Give "run" to an agent of the swarm itself.'
+            )
         if name not in self._copies:
             self._copies[name] = AgentCopy(self._run, self.checkout, name, edits or {})
         return self._copies[name]
@@ -77,6 +82,8 @@ class CommandTools(Toolbox):
     async def close(self) -> None:
         if self.checkout:
             await self.checkout.close()
+        if has_copies(self._settings.home):
+            await in_thread(remove_abandoned, self._settings.home)
 
 
 def checkout_for(run: Run) -> Checkout:
