@@ -25,3 +25,8 @@ def head(items: list[T], most_bytes: float) -> list[T]:
 def start_of(text: str, most_bytes: int) -> str:
     data = text.encode(errors="replace")
     return text if len(data) <= most_bytes else data[:most_bytes].decode(errors="ignore") + "…"
+
+
+def end_of(text: str, most_bytes: int) -> str:
+    data = text.encode(errors="replace")
+    return text if len(data) <= most_bytes else "…" + data[-most_bytes:].decode(errors="ignore")

@@ -39,6 +39,7 @@ class ReviewOptions(Strict):
         [], max_length=MAX_DISMISSED, description='Like "F1: the reason". Calls no model.'
     )
     full: bool = Field(False, description="Read unchanged files too.")
+    prove: bool = Field(False, description="Run code to reproduce findings.")
 
 
 class ReviewEntry(PatternEntry):
@@ -79,6 +80,8 @@ class ReviewEntry(PatternEntry):
         setup = setup_of(agents, options["focus"], language)
         if not options["dismiss"] and (options["full"] or setup != memory.setup):
             since = since.in_full()
+        if options["prove"] and not options["dismiss"]:
+            since = since.with_proofs(memory.proofs_tried)
         return options | {
             "memory": memory.model_dump(),
             "since": since.model_dump(),

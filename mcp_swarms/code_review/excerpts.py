@@ -16,6 +16,7 @@ Span = tuple[int, int]
 Part = dict[str, list[Span]]
 _ROWS_AROUND_A_CHANGE = 3
 _HEADING_TOKENS = 40
+_RULES = "The repository's {}"
 LEGEND = (
     "Each line starts with its number. + marks an added line, and - a removed one, which has its "
     "number in the old file. ⋮ stands for lines that are not shown."
@@ -168,7 +169,19 @@ def _pieces(file: NumberedFile, spans: Sequence[Span], room: int) -> Iterator[li
 
 def background(change: Change, room: int) -> str:
     """What a colleague would know before reading the code, in about `room` tokens."""
-    sections = {f"The repository's {path}": text for path, text in change.guidelines.items()}
+    sections = _background_sections(change, room)
+    return "\n\n".join(f"[{title}]\n{text}" for title, text in sections.items() if text)
+
+
+def cut_rules(change: Change, room: int) -> list[str]:
+    """The files of rules that `background` does not hold whole."""
+    sections = _background_sections(change, room)
+    rules = change.guidelines.items()
+    return [path for path, text in rules if sections[_RULES.format(path)] != text]
+
+
+def _background_sections(change: Change, room: int) -> dict[str, str]:
+    sections = {_RULES.format(path): text for path, text in change.guidelines.items()}
     sections["Commit messages"] = "\n\n".join(change.commit_messages)
     sections["Files in the change"] = "\n".join(file.path for file in change.files)
     sections["Changed files that are not shown"] = "\n".join(
@@ -180,4 +193,4 @@ def background(change: Change, room: int) -> str:
         if (size := estimate_tokens(text)) > share:
             sections[title] = f"{text[: len(text) * share // size]}\n[The rest is left out.]"
         room -= min(size, share)
-    return "\n\n".join(f"[{title}]\n{text}" for title, text in sections.items() if text)
+    return sections

@@ -17,6 +17,18 @@ def worst(severities: Iterable[Severity]) -> Severity:
     return min(severities, key=SEVERITIES.index)
 
 
+class Proof(BaseModel):
+    """A checker's script for a finding, and what happened when it was run in the sandbox."""
+
+    status: Literal["reproduced", "not_reproduced"]
+    #: For a shell, at the repository's top. It exits 0 if the code is right.
+    script: str
+    #: What it printed on the reviewed code.
+    output: str
+    #: Why it has that status, in one sentence.
+    reason: str = ""
+
+
 class Finding(BaseModel):
     """One fault. Its `quote` is known to be in its `file`, at its `line`."""
 
@@ -42,6 +54,7 @@ class Finding(BaseModel):
     fingerprint: str = ""
     #: Code to put in place of the quote.
     replacement: str = ""
+    proof: Proof | None = None
     #: What the reviewers said, if the checker corrected `severity`. `check_reason` says why.
     reported_severity: Severity | None = Field(None, exclude_if=lambda value: value is None)
 
@@ -49,6 +62,10 @@ class Finding(BaseModel):
     def _set_fingerprint(self) -> Self:
         self.fingerprint = fingerprint_of(self.file, self.quote)
         return self
+
+    @property
+    def is_reproduced(self) -> bool:
+        return self.proof is not None and self.proof.status == "reproduced"
 
 
 def fingerprint_of(file: str, quote: str) -> str:

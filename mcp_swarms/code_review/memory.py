@@ -31,6 +31,8 @@ class Memory(BaseModel):
     dismissed: list[Dismissed] = []
     #: The keys of the project's dismissals, by file. If one is withdrawn, its file is read again.
     project_dismissals: dict[str, list[str]] = {}
+    #: The ids of the findings that `prove` has tried to reproduce, as their code is now.
+    proofs_tried: list[str] = []
     next_id: int = 1
 
     @classmethod

@@ -73,7 +73,7 @@ class CodeReview(Pattern):
         if not self._asks_nobody:
             dismissed = [*self.memory.dismissed, *self.dismissed]
             language = self.language or self.project_language
-            reading = Reading(run, change, self.focus, dismissed, language)
+            reading = Reading(run, change, self._to_read(change), self.focus, dismissed, language)
             done = await next_round(done, reading, self.since, dismissed)
         review = done.review
         review.findings = triage.ranked(review.findings)

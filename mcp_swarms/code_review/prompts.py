@@ -48,6 +48,16 @@ CHECK_DISMISSED = (
     'One marked "dismissed" was overruled by the team, for the reason given, and needs no check. '
     "Name it in duplicate_of of each finding that is the same fault in other words, and no other."
 )
+PROVE = (
+    "You can run commands in a copy of the repository, which has no network. Try to make each "
+    "fault happen, and give as its proof a short script for sh, run from the repository's top, "
+    "that exits 0 if the code is right and otherwise prints what is wrong. It must execute the "
+    "code: searching its text shows nothing. It is run again in fresh copies, without the files "
+    "or edits that you made, so it must create whatever it needs. It counts only if it fails on "
+    "this code, and passes either before the change or with the finding's replacement in place of "
+    "its quote. So test the one fault, and nothing else. If the project cannot run here at all, "
+    "give the command that shows why. Leave the proof out if running code cannot show the fault."
+)
 _SEVERITY = (
     "critical: data loss, a breach or an outage. high: wrong in normal use. medium: wrong in rare "
     "cases. low: harder to maintain."
@@ -98,24 +108,32 @@ FINDINGS = _output(
         "Code to put in place of the quote, indented, if that is the whole fix."
     ),
 )
-_CHECKS = _output(
-    "check_findings",
-    "Give your check of every finding. This ends your work.",
-    "checks",
-    {"origin", "severity"},
-    id=STRING,
-    reason=STRING,
-    verdict=STRING | {"enum": ["confirmed", "refuted", "unsure", "fixed"]},
-    duplicate_of=_described('The id of the same fault, or "".'),
-    origin=_described(
-        "existing only if it failed in the same way before the change. Unchanged code that the "
-        "change breaks is introduced.",
-        STRING | {"enum": ["introduced", "existing"]},
-    ),
-    severity=_described(
-        f"Only to correct it, and say why in the reason. {_SEVERITY}",
-        STRING | {"enum": list(SEVERITIES)},
-    ),
-)
-# Findings are still listed without their checks, so more tries are not worth their price.
-CHECKS = replace(_CHECKS, most_replies=2)
+
+
+def _checks(**more: dict[str, Any]) -> OutputSpec:
+    output = _output(
+        "check_findings",
+        "Give your check of every finding. This ends your work.",
+        "checks",
+        {"origin", "severity", *more},
+        id=STRING,
+        reason=STRING,
+        verdict=STRING | {"enum": ["confirmed", "refuted", "unsure", "fixed"]},
+        duplicate_of=_described('The id of the same fault, or "".'),
+        origin=_described(
+            "existing only if it failed in the same way before the change. Unchanged code that the "
+            "change breaks is introduced.",
+            STRING | {"enum": ["introduced", "existing"]},
+        ),
+        severity=_described(
+            f"Only to correct it, and say why in the reason. {_SEVERITY}",
+            STRING | {"enum": list(SEVERITIES)},
+        ),
+        **more,
+    )
+    # Findings are still listed without their checks, so more tries are not worth their price.
+    return replace(output, most_replies=2)
+
+
+CHECKS = _checks()
+CHECKS_WITH_PROOFS = _checks(proof=_described("A shell script that exits 0 if the code is right."))

@@ -33,6 +33,7 @@ from mcp_swarms.models.base import Turn, estimate_tokens
 from mcp_swarms.text import counted
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.git.change import Change, ChangedFile, Skipped
+from mcp_swarms.workspace.roots import listed
 
 
 class Reading:
@@ -40,11 +41,14 @@ class Reading:
         self,
         run: Run,
         change: Change,
+        to_read: Sequence[str],
         focus: str,
         dismissed: Sequence[Dismissed] = (),
         language: str = "",
     ) -> None:
+        """Reviewers are sent only the files in `to_read`. Their findings can be in any file."""
         self.run, self.change, self._focus = run, change, focus
+        self._to_read = to_read
         self._dismissed, self.language = dismissed, language
         self.files = {file.path: NumberedFile(file) for file in change.files}
         self.reviewers: list[AgentSpec] = []
@@ -72,6 +76,7 @@ class Reading:
             return
         self._dismissed = await self.holding(self._dismissed)
         materials = await in_thread(self._materials, self._parts, self.room)
+        self._warn_of_cut_rules(self.room)
         questions = [self._questions(agent, materials, "part") for agent in self.reviewers]
         await self._plan([question for own in questions for question in own])
         reports = await asyncio.gather(*(run.spawn(self._review(own)) for own in questions))
@@ -94,8 +99,10 @@ class Reading:
     def coverage(self) -> Coverage:
         unread = (Skipped(path=path, reason=why, unread=True) for path, why in self._unread.items())
         skipped = [*unread, *sorted(self.change.skipped, key=lambda file: not file.unread)]
+        to_read = set(self._to_read)
         return Coverage(
-            reviewed=[path for path in self.files if path not in self._unread],
+            reviewed=[path for path in self._to_read if path not in self._unread],
+            unchanged=[path for path in self.files if path not in to_read],
             skipped=[SkippedFile(path=file.path, reason=file.reason) for file in skipped],
             unread=sum(file.unread for file in skipped),
             reviewers_asked=len(self.reviewers) if self._parts else 0,
@@ -118,7 +125,7 @@ class Reading:
 
         def split() -> list[Any]:
             room = min(room_in(model.traits.window) for model in models)
-            return [room, *excerpts.split(list(self.files.values()), room)]
+            return [room, *excerpts.split([self.files[path] for path in self._to_read], room)]
 
         # Stored, since an answer belongs to its part, and a resume may know another window.
         self.room, self._parts, too_long = await self.run.remember(
@@ -134,6 +141,13 @@ class Reading:
             texts = filter(None, (background, heading, code, self._dismissals(part, room // 10)))
             turns.append(Turn("user", tuple(texts), "pinned", shared=True))
         return turns
+
+    def _warn_of_cut_rules(self, room: int) -> None:
+        if paths := excerpts.cut_rules(self.change, room // 5):
+            self.run.warn(
+                f"Reviewers were given only the start of the rules in {listed(paths, 5)}. Shorten "
+                "them, or name models with larger windows."
+            )
 
     def _dismissals(self, part: Part, room: int) -> str:
         """As many as fit in `room`, starting with those in the part's own files."""
@@ -171,7 +185,7 @@ class Reading:
             await run.plan(questions, [replace(questions[0], agent=checker)])
         except RunStopped:
             run.warn(
-                f"This change is {counted(len(self.files), 'file')} in "
+                f"This change is {counted(len(self._to_read), 'file')} in "
                 f"{counted(len(self._parts), 'part')}, for "
                 f"{counted(len(self.reviewers), 'reviewer')}. To make it cheaper, narrow it with "
                 "`paths`, review fewer commits, or name fewer or cheaper `models`."
@@ -214,6 +228,7 @@ class Reading:
             lambda: in_thread(excerpts.split_again, self.files, part, room),
         )
         materials = await in_thread(self._materials, pieces, room)
+        self._warn_of_cut_rules(room)
         questions = self._questions(agent, materials, f"{question.step}.")
         whole = _PartRead(unread=set(too_long))
         for read in await self._read_all(questions, pieces, room):

@@ -33,7 +33,9 @@ def headline(review: Review) -> str:
         return "There is nothing to review."
     counts = Counter(finding.severity for finding in review.introduced)
     summary = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
-    return f"{counted(counts.total(), 'finding')}: {summary}."
+    text = f"{counted(counts.total(), 'finding')}: {summary}."
+    reproduced = sum(finding.is_reproduced for finding in review.introduced)
+    return f"{text} {reproduced} reproduced." if reproduced else text
 
 
 def scope(review: Review) -> str:
@@ -87,12 +89,17 @@ def checker_note(finding: Finding) -> str:
     return finding.check_reason if is_doubted else ""
 
 
+def proof_label(finding: Finding) -> str:
+    return "Reproduced" if finding.is_reproduced else "Not reproduced"
+
+
 def place(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" + (" (removed)" if finding.side == "removed" else "")
 
 
 def support(finding: Finding) -> str:
-    return f"found by {', '.join(finding.found_by)} · {finding.check} · {finding.state}"
+    check = f"{finding.check} · reproduced" if finding.is_reproduced else finding.check
+    return f"found by {', '.join(finding.found_by)} · {check} · {finding.state}"
 
 
 def own_findings(results: Sequence[Finding | Dropped]) -> str:
@@ -118,5 +125,16 @@ def _finding(finding: Finding, is_final: bool = True) -> str:
         finding.fix and f"**Fix:**{fix}",
         finding.replacement and f"**Replace it with:**\n\n{fenced(finding.replacement)}",
         checker_note(finding) and f"**The checker says:** {inline(checker_note(finding))}",
+        *_proof(finding),
     ]
     return "\n\n".join(text for text in blocks if text)
+
+
+def _proof(finding: Finding) -> Iterator[str]:
+    if not (proof := finding.proof):
+        return
+    yield f"**{proof_label(finding)}:** {inline(proof.reason)}"
+    if finding.is_reproduced:
+        yield fenced(proof.script, "sh") if proof.script else "The script did not fit here."
+        if proof.output:
+            yield f"It prints:\n\n{fenced(proof.output)}"

@@ -68,7 +68,8 @@ async def next_round(
     last: Round, reading: Reading, since: SinceLast, dismissed: Sequence[Dismissed]
 ) -> Round:
     """On a resume, the journal answers for the reviewers who have already reported."""
-    coverage, known = await _read(reading, since.unchanged), last.review
+    await reading.ask_reviewers()
+    coverage, known = reading.coverage(), last.review
     reported = [short_digest(each.model_dump()) for each in reading.results]
     pairs = zip(reading.results, reported, strict=True)
     new = [each for each, key in pairs if key not in last.reported]
@@ -94,13 +95,3 @@ async def next_round(
         other_files={path: text_digest(reading.code.files[path].file.text) for path in others},
         next_id=last.next_id + len(new),
     )
-
-
-async def _read(reading: Reading, unchanged: Sequence[str]) -> Coverage:
-    """Reviewers are sent only the other files. A finding can be in any, so checkers get all."""
-    left_out = {path: reading.files[path] for path in unchanged}
-    reading.files = {path: file for path, file in reading.files.items() if path not in left_out}
-    await reading.ask_reviewers()
-    coverage = reading.coverage().model_copy(update={"unchanged": list(unchanged)})
-    reading.files |= left_out
-    return coverage

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from mcp_swarms.code_review.findings import Review
+from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.report import report
 from mcp_swarms.code_review.view import review_report
 from mcp_swarms.core.sections import Section
-from mcp_swarms.sizes import head, json_size, start_of, within
+from mcp_swarms.sizes import end_of, head, json_size, start_of, within
 
 _LIST_BYTES = 300
 #: What is given room, in order: each field of every finding, up to so many bytes.
@@ -18,6 +18,7 @@ _DETAIL = (
     ("quote", 4_000),
 )
 _MOST_FINDINGS = 100
+_OUTPUT_BYTES = 600
 
 
 def _shortened(review: Review, most_bytes: float) -> Review:
@@ -28,7 +29,9 @@ def _shortened(review: Review, most_bytes: float) -> Review:
     lists = {name: head(getattr(coverage, name), _LIST_BYTES) for name in names}
     unplaced = review.unplaced
     others = [dropped for dropped in review.dropped if dropped not in unplaced]
-    dismissed = [f.model_copy(update=no_text) for f in review.dismissed[:_MOST_FINDINGS]]
+    dismissed = [
+        f.model_copy(update=no_text | {"proof": None}) for f in review.dismissed[:_MOST_FINDINGS]
+    ]
     short = review.model_copy(
         update={
             "findings": [],
@@ -39,6 +42,7 @@ def _shortened(review: Review, most_bytes: float) -> Review:
         }
     )
     named = [finding.model_copy(update=no_text) for finding in review.findings[:_MOST_FINDINGS]]
+    _shorten_proofs(named, (most_bytes - json_size(short)) / 2)
     short.findings = head(named, most_bytes - json_size(short))
     short.omitted = len(review.findings) - len(short.findings)
     room = most_bytes - json_size(short)
@@ -51,6 +55,19 @@ def _shortened(review: Review, most_bytes: float) -> Review:
             if field != "replacement" or text == whole.replacement:  # A part of it is wrong code.
                 setattr(kept, field, text)
     return short
+
+
+def _shorten_proofs(findings: list[Finding], room: float) -> None:
+    """A script is whole or left out. Of its output the end is kept, where the error is."""
+    for finding in findings:
+        if proof := finding.proof:
+            output = end_of(proof.output, _OUTPUT_BYTES)
+            size = json_size([proof.script, output])
+            if size <= room:
+                room -= size
+                finding.proof = proof.model_copy(update={"output": output})
+            else:
+                finding.proof = proof.model_copy(update={"script": "", "output": ""})
 
 
 REVIEW_SECTION = Section(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -35,6 +35,13 @@ class SinceLast(BaseModel):
     def in_full(self) -> "SinceLast":
         ids = [finding.id for finding in self.findings if finding.id not in self.elsewhere]
         return self.model_copy(update={"unchanged": [], "to_settle": ids, "is_same": False})
+
+    def with_proofs(self, tried: Collection[str]) -> "SinceLast":
+        """A checker must also look at the findings that nobody has `tried` to reproduce."""
+        known = {*tried, *self.to_settle, *self.elsewhere}
+        more = [finding.id for finding in self.findings if finding.id not in known]
+        update = {"to_settle": [*self.to_settle, *more], "is_same": self.is_same and not more}
+        return self.model_copy(update=update)
 
 
 def since_last(

@@ -127,7 +127,7 @@ def title_words(finding: Finding | Dropped) -> tuple[str, ...]:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """The worst first, then by how many found it, its check, and how others' words agree."""
+    """The reproduced first, then by severity, finders, check, and how others' words agree."""
     findings, by_file = list(findings), defaultdict(list)
     words = {id(f): set(_words(f"{f.title} {f.detail}")) for f in findings}
     for finding in findings:
@@ -140,7 +140,8 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
 
     def rank(f: Finding) -> tuple[Any, ...]:
         support = -len(f.found_by), f.check != "confirmed", -agreement(f)
-        return f.state == "fixed", SEVERITIES.index(f.severity), *support, f.file, f.line
+        weight = f.state == "fixed", not f.is_reproduced, SEVERITIES.index(f.severity)
+        return *weight, *support, f.file, f.line
 
     return sorted(findings, key=rank)
 

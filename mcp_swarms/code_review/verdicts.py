@@ -19,6 +19,7 @@ class Check:
     reason: str = ""
     origin: str = ""
     severity: Severity | None = None
+    script: str = ""
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Fault:
     #: False for an earlier finding whose code is gone.
     is_there: bool = True
     check: Check = Check()
+    #: Whether its script, run in this review, fails on the reviewed code.
+    still_fails: bool = False
     #: Whether a reviewer has reported it in this review.
     is_seen_now: bool = field(init=False)
     #: The severity that each reviewer gave.
@@ -57,7 +60,12 @@ class Fault:
             self.votes[name] = worst([vote, self.votes.get(name, vote)])
         self.may_be_existing &= other.may_be_existing
         self.is_seen_now |= other.is_seen_now
-        if own.state == "open" and theirs.state == "new":  # This is where the fault is now.
+        self.still_fails |= other.still_fails
+        takes_proof = theirs.is_reproduced and not own.is_reproduced
+        if takes_proof or not own.proof:
+            own.proof = theirs.proof
+        # That is where the fault is now, or the code and the replacement that the proof is of.
+        if takes_proof or (own.state == "open" and theirs.state == "new"):
             for name in _PLACE:
                 setattr(own, name, getattr(theirs, name))
 
@@ -83,10 +91,10 @@ class Fault:
         if not verdict:
             return finding
         is_gone = verdict == "fixed" or (not self.is_there and verdict != "confirmed")
-        if is_gone and not self.is_seen_now:
-            finding.state = "fixed"
+        if is_gone and not self.is_seen_now and not self.still_fails:
+            finding.state, finding.proof = "fixed", None
             finding.check = "confirmed" if verdict == "fixed" else "unsure"
-        elif verdict == "refuted" and len(finding.found_by) < 2:
+        elif verdict == "refuted" and len(finding.found_by) < 2 and not finding.is_reproduced:
             return Dropped(
                 title=finding.title,
                 found_by=finding.found_by,

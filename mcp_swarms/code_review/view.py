@@ -93,21 +93,31 @@ def _card(finding: Finding, names: Names) -> Markup:
         tag(f"figure.{finding.side}", tag("figcaption", report.place(finding)), code),
         uncached_prose(finding.detail) if finding.detail else None,
         _remark("Fix", finding.fix),
-        _replacement(finding.replacement),
+        _code("Replace it with", dedent(finding.replacement)),
         _remark("Checker", report.checker_note(finding) or finding.check_reason),
+        _proof(finding),
         tag(
             "p.about",
             tag("span", finding.id),
             mark(finding.check, tone, title=meaning) if finding.state != "fixed" else None,
+            mark("reproduced", "good") if finding.is_reproduced else None,
             mark(*_STATES[finding.state]),
             tag("span", "found by ", names.several(finding.found_by)),
         ),
     )
 
 
-def _replacement(code: str) -> Markup | None:
-    block = tag("pre", tag("code", dedent(code)))
-    return tag("figure", tag("figcaption", "Replace it with"), block) if code else None
+def _proof(finding: Finding) -> Markup | None:
+    if not (proof := finding.proof):
+        return None
+    shown = join([_code("The script", proof.script), _code("It prints", proof.output)])
+    summary = f"{report.proof_label(finding)}: {proof.reason}"
+    return tag("div.proof", folded(summary, shown, is_open=finding.is_reproduced))
+
+
+def _code(caption: str, code: str) -> Markup | None:
+    block = tag("pre", tag("code", code))
+    return tag("figure", tag("figcaption", caption), block) if code else None
 
 
 def _remark(label: str, text: str) -> Markup | None:

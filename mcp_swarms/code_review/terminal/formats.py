@@ -8,7 +8,7 @@ from typing import Literal
 from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.cli.progress import print_json
 from mcp_swarms.code_review import report
-from mcp_swarms.code_review.findings import Finding, Review
+from mcp_swarms.code_review.findings import Finding, Proof, Review
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.annotations import annotations
@@ -80,8 +80,20 @@ def _finding(finding: Finding) -> Iterator[tuple[str, str]]:
     yield _one_line(heading), _STYLES[finding.severity]
     yield from ((f"  | {line}", "cyan") for line in finding.quote.split("\n"))
     yield from ((f"  {line}", "") for text in explanation(finding) for line in text.splitlines())
+    if finding.proof and finding.is_reproduced:
+        yield from _proof(finding.proof)
     yield f"  ({_one_line(report.support(finding))})", "dim"
     yield "", ""
+
+
+def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
+    lines = [f"    {line}" for line in proof.script.splitlines()]
+    if len(lines) > 1:  # Indenting would break a quoted program in it, so `cut` takes that off.
+        lines = ["  cut -c5- <<'  END' | sh", *lines, "  END"]
+    yield from ((line, "cyan") for line in lines)
+    if proof.output:
+        yield "  It prints:", ""
+        yield from ((f"  | {line}", "dim") for line in proof.output.splitlines())
 
 
 def _one_line(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.code_review.gate import Gate
-from mcp_swarms.code_review.report import checker_note, dropped
+from mcp_swarms.code_review.report import checker_note, dropped, proof_label
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.results.markdown import state
 from mcp_swarms.results.result import Result
@@ -41,6 +41,8 @@ def explanation(finding: Finding) -> list[str]:
         paragraphs.append(f"Replace it with:\n{finding.replacement}")
     if note := checker_note(finding):
         paragraphs.append(f"The checker says: {note}")
+    if finding.proof:
+        paragraphs.append(f"{proof_label(finding)}: {finding.proof.reason}")
     return paragraphs
 
 
@@ -51,7 +53,12 @@ def message(finding: Finding) -> str:
         paragraphs.append("This fault is older than the change.")
     if finding.side == "removed":
         paragraphs.append(f"Removed from line {finding.line}:\n{finding.quote}")
-    return "\n\n".join(paragraphs + explanation(finding))
+    paragraphs += explanation(finding)
+    if finding.proof and finding.is_reproduced:
+        paragraphs.append(finding.proof.script)
+        if finding.proof.output:
+            paragraphs.append(f"It prints:\n{finding.proof.output}")
+    return "\n\n".join(paragraphs)
 
 
 def from_top(review: Review, path: str) -> str:

@@ -17,6 +17,7 @@ from mcp_swarms.text import printable
 
 Json = dict[str, Any]
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
+_PROPERTIES = {"id", "severity", "found_by", "check", "state", "side", "quote", "origin", "proof"}
 _RULES = [
     {
         "id": f"review/{severity}",
@@ -68,9 +69,7 @@ def _results(review: Review) -> Iterator[Json]:
             "message": _message(message(finding)),
             "locations": _locations(path, region={"startLine": finding.new_line}),
             "partialFingerprints": {"quoteHash/v1": f"{code}:{seen[code]}"},
-            "properties": finding.model_dump(
-                include={"id", "severity", "found_by", "check", "state", "side", "quote", "origin"}
-            ),
+            "properties": finding.model_dump(include=_PROPERTIES, exclude_none=True),
         }
 
 
