@@ -15,12 +15,13 @@ from mcp_swarms.code_review.verdicts import Check
 from mcp_swarms.core.agent_spec import AgentSpec, unique_name
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.question import Question
-from mcp_swarms.core.journal import digest
+from mcp_swarms.core.journal import Answer, digest
 from mcp_swarms.core.run import Run
 from mcp_swarms.models.base import Turn, estimate_tokens
 from mcp_swarms.models.vendors import vendor_of
 from mcp_swarms.text import shorten
 from mcp_swarms.workspace.git.change import Change
+from mcp_swarms.workspace.sandbox.toolbox import copy_for
 
 _MOST_IN_ONE_CALL = 40
 _WHOLE_FILE_TOKENS = 12_000
@@ -44,6 +45,8 @@ class Material:
     files: Mapping[str, NumberedFile]
     dismissed: Sequence[Dismissed]
     language: str
+    #: Whether they may run commands, and are asked for a script for each finding.
+    prove: bool
 
     def dismissed_in(self, path: str) -> list[Dismissed]:
         """With ids that no finding has: their own may be empty, or from another conversation."""
@@ -70,7 +73,8 @@ class Checks:
         verdict, origin = verdict.lower(), origin.lower()
         if id in own_ids and verdict in _VERDICTS:
             origin = origin if origin in _ORIGINS else ""
-            self.by_id[id] = Check(verdict, shorten(reason, 1000), origin, severity_in(severity))
+            reason, script = shorten(reason, 1000), str(given.get("proof") or "").strip()
+            self.by_id[id] = Check(verdict, reason, origin, severity_in(severity), script)
         if id not in shown or original not in shown or isinstance(shown[id], Dismissed):
             return
         if not isinstance(shown[original], Dismissed):
@@ -129,7 +133,10 @@ async def check(
             return []
         checker = checker_like(by_vendor[vendor], run.agents)
         question = _question(checker, batch, material, room, own_ids)
-        answer = await answer_or_less_room(run, question, room)
+        if material.prove:
+            answer = await _ask_in_a_copy(run, question, room)
+        else:
+            answer = await answer_or_less_room(run, question, room)
         if isinstance(answer, int):
             return await ask_all(vendor, batch.findings, answer)
         shown = {finding.id: finding for finding in (*batch.findings, *batch.dismissed)}
@@ -144,6 +151,15 @@ async def check(
     for checked in await _joined(run, calls):
         checks.add(*checked)
     return checks
+
+
+async def _ask_in_a_copy(run: Run, question: Question, room: int) -> Answer | int:
+    """Each question has a copy of its own, since checkers work at the same time."""
+    copy = copy_for(run, question.step)
+    try:
+        return await answer_or_less_room(run, question, room, [*copy.tools, *copy.file_tools])
+    finally:
+        await copy.discard()
 
 
 async def _joined(run: Run, calls: Iterable[Coroutine[Any, Any, list[_Checked]]]) -> list[_Checked]:
@@ -170,11 +186,13 @@ def _question(
         prompts.CHECK,
         prompts.CHECK_EARLIER if any(f.state == "open" for f in batch.findings) else "",
         prompts.CHECK_DISMISSED if batch.dismissed else "",
+        prompts.PROVE if material.prove else "",
         prompts.in_language("reason", material.language),
     )
     turns = (Turn("user", texts, "pinned"), closing)
     step = f"check {digest(sorted(own_ids))}"
-    return Question(checker, turns, step, output=prompts.CHECKS, optional=True, one_off=True)
+    output = prompts.CHECKS_WITH_PROOFS if material.prove else prompts.CHECKS
+    return Question(checker, turns, step, output=output, optional=True, one_off=True)
 
 
 def _causes(batch: _Batch, material: Material, room: int) -> Iterator[str]:

@@ -27,6 +27,8 @@ class Proof(BaseModel):
     output: str
     #: Why it has that status, in one sentence.
     reason: str = ""
+    #: If so, the change introduced the fault.
+    passes_before: bool = False
 
 
 class Finding(BaseModel):

@@ -1,12 +1,15 @@
 """A review: independent findings, which code verifies and a checker tries to refute."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from mcp_swarms.code_review import excerpts, triage
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
 from mcp_swarms.code_review.findings import Dismissed
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.memory import MEMORY, Memory, dismissal_keys, fingerprint, id_after
+from mcp_swarms.code_review.proving import Prover, begin_if_allowed
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.report import report
 from mcp_swarms.code_review.rounds import Round, first_round, next_round
@@ -22,6 +25,11 @@ from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.git.change import Change
 
 _FOLLOW_UP_TOKENS = 50_000
+_CANNOT_RUN = (
+    "No finding was reproduced, because the project does not run in the sandbox: {cause!r}. "
+    "Install its dependencies in .venv or node_modules, or name their folders in `sandbox_folders`."
+)
+_PROVING = "With `prove`, each checker takes about twice as many rounds, to run commands."
 
 
 def review_files(change: Change) -> list[Attachment]:
@@ -43,11 +51,15 @@ def _stored_change(opening: Message) -> str:
 
 class CodeReview(Pattern):
     span_name = "review"
+    variant_options = ("prove",)
 
     focus: str = ""
     #: The language to write findings in, such as "German".
     language: str = ""
     project_language: str = ""
+    prove: bool = False
+    #: The repository's top.
+    checkout: str = ""
     #: Those of the project's file.
     dismissed: list[Dismissed] = []
     #: The argument. `memory` already has these dismissals, and all that is left is to show them.
@@ -64,17 +76,25 @@ class CodeReview(Pattern):
     def _asks_nobody(self) -> bool:
         return self.since.is_same or bool(self.dismiss)
 
+    def runs_commands(self) -> bool:
+        return self.prove
+
     def participants(self, agents: Sequence[AgentSpec]) -> Sequence[AgentSpec]:
         return () if self._asks_nobody else agents
 
     async def execute(self, run: Run) -> PatternResult:
         change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
         done = self.so_far or first_round(change, self.since, self.memory)
+        has_proved = self.prove
         if not self._asks_nobody:
             dismissed = [*self.memory.dismissed, *self.dismissed]
             language = self.language or self.project_language
             reading = Reading(run, change, self._to_read(change), self.focus, dismissed, language)
-            done = await next_round(done, reading, self.since, dismissed)
+            prover = await self._prover(run, change)
+            done = await next_round(done, reading, self.since, dismissed, prover)
+            if prover and prover.obstacle:
+                has_proved = False
+                run.warn(_CANNOT_RUN.format(cause=prover.obstacle))
         review = done.review
         review.findings = triage.ranked(review.findings)
         review.suggested_diff = self.suggested_diff
@@ -85,7 +105,8 @@ class CodeReview(Pattern):
         role = unique_name("Report", [agent.agent_name for agent in run.agents])
         key = f"report {done.number}" if self.so_far else "report"
         message = await run.post(role, text, key, result=True)
-        sections = {"review": review, MEMORY: await in_thread(self._memory_after, done, change)}
+        memory = await in_thread(self._memory_after, done, change, has_proved)
+        sections = {"review": review, MEMORY: memory}
         resume = {"so_far": done.model_dump(mode="json")} if run.has_failures else None
         return PatternResult(message.content, sections=sections, resume_options=resume)
 
@@ -110,17 +131,26 @@ class CodeReview(Pattern):
             texts = change.other_files | {file.path: file.text for file in change.files}
             code = "\n\n".join([background, *(texts.get(path, "") for path in sorted(paths))])
             expected.append(ExpectedCalls(agents, 0, min(vendors, 3), one_of=True, material=code))
+        if self.prove:
+            expected += [replace(calls, assumes=_PROVING) for calls in expected if calls.one_of]
         return expected
 
     def files_read(self, messages: Sequence[Message]) -> list[str]:
         change = Change.model_validate_json(_stored_change(messages[-1]))
         return [] if self._asks_nobody else self._to_read(change)
 
+    async def _prover(self, run: Run, change: Change) -> Prover | None:
+        """Without `prove`, only the scripts of reproduced findings are run, if that is allowed."""
+        top, has_proofs = Path(self.checkout), any(f.is_reproduced for f in self.since.findings)
+        if self.prove or (has_proofs and await begin_if_allowed(run, top)):
+            return Prover(run, top / change.prefix, takes_new_scripts=self.prove)
+        return None
+
     def _to_read(self, change: Change) -> list[str]:
         unchanged = set(self.since.unchanged)
         return [file.path for file in change.files if file.path not in unchanged]
 
-    def _memory_after(self, done: Round, change: Change) -> Memory:
+    def _memory_after(self, done: Round, change: Change, has_proved: bool) -> Memory:
         before, review, coverage = self.memory, done.review, done.review.coverage
         if self.dismiss:  # Nothing was read, so the next review has the same left to do.
             return before
@@ -130,6 +160,7 @@ class CodeReview(Pattern):
         branches = {f.id: self.branch for f in review.unfixed}
         branches |= {id: before.branches[id] for id in self.since.elsewhere}
         keys, others = dismissal_keys(self.dismissed), {f.file for f in review.unfixed}
+        tried = {*before.proofs_tried} - {*self.since.to_settle}
         return Memory(
             setup=self.setup,
             branch=self.branch,
@@ -140,5 +171,8 @@ class CodeReview(Pattern):
             unplaced=review.unplaced,
             dismissed=before.dismissed,
             project_dismissals={path: own for path, own in keys.items() if path in read},
+            proofs_tried=[
+                f.id for f in review.unfixed if has_proved or f.is_reproduced or f.id in tried
+            ],
             next_id=id_after([*review.findings, *review.dismissed], before.next_id),
         )

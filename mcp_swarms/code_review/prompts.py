@@ -50,7 +50,7 @@ CHECK_DISMISSED = (
 )
 PROVE = (
     "You can run commands in a copy of the repository, which has no network. Try to make each "
-    "fault happen, and give as its proof a short script for sh, run from the repository's top, "
+    "fault happen, and give as its proof a short bash script, run from the repository's top, "
     "that exits 0 if the code is right and otherwise prints what is wrong. It must execute the "
     "code: searching its text shows nothing. It is run again in fresh copies, without the files "
     "or edits that you made, so it must create whatever it needs. It counts only if it fails on "

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from mcp_swarms.code_review.findings import Coverage, Dismissed, Finding, Review, SkippedFile
 from mcp_swarms.code_review.memory import Memory, short_digest, text_digest
+from mcp_swarms.code_review.proving import Prover
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.settling import settle
 from mcp_swarms.code_review.since_last import SinceLast
@@ -65,7 +66,11 @@ def first_round(change: Change, since: SinceLast, memory: Memory) -> Round:
 
 
 async def next_round(
-    last: Round, reading: Reading, since: SinceLast, dismissed: Sequence[Dismissed]
+    last: Round,
+    reading: Reading,
+    since: SinceLast,
+    dismissed: Sequence[Dismissed],
+    prover: Prover | None,
 ) -> Round:
     """On a resume, the journal answers for the reviewers who have already reported."""
     await reading.ask_reviewers()
@@ -78,7 +83,7 @@ async def next_round(
     again = {f.id: f for f in known.unfixed if f.id in last.to_settle or f.file in paths}
     reading.results = [*(f.model_copy() for f in again.values() if f.state == "new"), *new]
     earlier = [finding for finding in again.values() if finding.state == "open"]
-    settled = await settle(reading, earlier, dismissed, last.next_id)
+    settled = await settle(reading, earlier, dismissed, last.next_id, prover)
     judged = {finding.id: finding for finding in settled.findings}
     for id in again.keys() & since.elsewhere:
         if id not in judged or judged[id].state == "fixed":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mcp_swarms.code_review import checking, triage, verdicts
 from mcp_swarms.code_review.findings import Dismissed, Dropped, Finding
+from mcp_swarms.code_review.proving import Prover
 from mcp_swarms.code_review.reading import Reading
 from mcp_swarms.code_review.verdicts import Check, Fault
 
@@ -20,7 +21,11 @@ class Settled:
 
 
 async def settle(
-    reading: Reading, earlier: Sequence[Finding], dismissed: Sequence[Dismissed], first_id: int
+    reading: Reading,
+    earlier: Sequence[Finding],
+    dismissed: Sequence[Dismissed],
+    first_id: int,
+    prover: Prover | None,
 ) -> Settled:
     holding = await reading.holding(dismissed)
     await reading.unchanged.add(finding.file for finding in earlier)
@@ -32,16 +37,22 @@ async def settle(
     # Nobody can say whether a finding is fixed in a file that could not be read.
     if readable := [f.finding for f in faults if f.finding.file in reading.code.files]:
         reading.run.begin_last_step()
+        prove = bool(prover and prover.takes_new_scripts)
         checks = await checking.check(
             reading.run,
             readable,
             reading.answered or reading.reviewers,
-            checking.Material(reading.change, reading.code.files, holding, reading.language),
+            checking.Material(reading.change, reading.code.files, holding, reading.language, prove),
             reading.room,
         )
     faults = [fault for fault in faults if not checks.is_dismissed(fault.finding.id)]
     for fault in faults:
         fault.check = checks.by_id.get(fault.finding.id, Check())
+        proof = fault.finding.proof
+        if not fault.is_there:
+            fault.finding.proof = None
+        if prover:
+            await prover.prove(fault, proof)
     holder = verdicts.merged(faults, checks.duplicates)
     results = [fault.settled() for fault in faults if holder[fault.finding.id] is fault]
     findings = [result for result in results if isinstance(result, Finding)]

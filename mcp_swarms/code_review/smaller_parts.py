@@ -1,9 +1,12 @@
 """How much code goes into one call, and how much once a model's window has proved smaller."""
 
+from collections.abc import Sequence
+
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.journal import Answer
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.core.tools import Tool
 from mcp_swarms.errors import TooLongError
 
 # Larger parts are read less closely, and some vendors charge more for them.
@@ -19,7 +22,9 @@ def room_in(window: int | None) -> int:
     return min(_LARGEST_PART, window // 2, left)
 
 
-async def answer_or_less_room(run: Run, question: Question, room: int) -> Answer | int:
+async def answer_or_less_room(
+    run: Run, question: Question, room: int, tools: Sequence[Tool] = ()
+) -> Answer | int:
     """The answer or, if the question is too long, a smaller `room` to split its code by.
 
     That number is stored, so a resume splits in the same way, whatever window it knows of.
@@ -36,7 +41,7 @@ async def answer_or_less_room(run: Run, question: Question, room: int) -> Answer
     is_split = run.is_recorded(f"{key}/room")
     if not is_split and (run.is_recorded(key) or not await room_if_known_too_long()):
         try:
-            return await ask_with_tools(run, question, key=key)
+            return await ask_with_tools(run, question, key=key, own_tools=tools)
         except TooLongError as error:
             if await less_room() < _SMALLEST_PART:
                 raise

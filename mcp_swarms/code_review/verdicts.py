@@ -78,6 +78,8 @@ class Fault:
 
     @property
     def is_existing(self) -> bool:
+        if self.finding.proof and self.finding.proof.passes_before:
+            return False
         return self.may_be_existing and (self.check.origin or self.finding.origin) == "existing"
 
     def settled(self) -> Finding | Dropped:

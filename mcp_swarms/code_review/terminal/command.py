@@ -68,6 +68,9 @@ def review(
         ),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Read unchanged files again.")] = False,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Run code in a sandbox, to reproduce findings.")
+    ] = False,
     dismiss: Annotated[
         list[str] | None,
         typer.Option(metavar="'F1: REASON'", help="With --continue, for that review. Repeatable."),
@@ -89,7 +92,12 @@ def review(
         raise InvalidInputError("DIFF is empty. Give working, staged, a commit or a range.")
     flags: dict[str, object] = {"diff": diff, "repository": repository, "paths": paths}
     flags |= {"models": model, "team": team, "files": file, "focus": focus}
-    flags |= {"language": language, "dismiss": dismiss, "full": full or None}
+    flags |= {
+        "language": language,
+        "dismiss": dismiss,
+        "full": full or None,
+        "prove": prove or None,
+    }
     flags |= {"conversation_id": conversation, "dry_run": dry_run or None}
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
     gate = Gate(fail_on, min_reviewers)
@@ -101,6 +109,8 @@ def review(
         arguments = _with_last_review(arguments)
     settings, arguments = located(Settings.load(), arguments)
     start = StartArguments.read(REVIEW, arguments)
+    if start.options["prove"]:
+        settings = settings.with_commands()
     if start.common.dry_run:
         if resume or output in ("sarif", "github"):
             other = "--resume" if resume else f"--format {output}"

@@ -89,7 +89,7 @@ def _finding(finding: Finding) -> Iterator[tuple[str, str]]:
 def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
     lines = [f"    {line}" for line in proof.script.splitlines()]
     if len(lines) > 1:  # Indenting would break a quoted program in it, so `cut` takes that off.
-        lines = ["  cut -c5- <<'  END' | sh", *lines, "  END"]
+        lines = ["  cut -c5- <<'  END' | bash", *lines, "  END"]
     yield from ((line, "cyan") for line in lines)
     if proof.output:
         yield "  It prints:", ""
