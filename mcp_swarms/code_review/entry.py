@@ -80,7 +80,9 @@ class ReviewEntry(PatternEntry):
         setup = setup_of(agents, options["focus"], language)
         if not options["dismiss"] and (options["full"] or setup != memory.setup):
             since = since.in_full()
-        if options["prove"] and not options["dismiss"]:
+        if not options["prove"]:  # So that a dry run learns from runs older than the option.
+            del options["prove"]
+        elif not options["dismiss"]:
             since = since.with_proofs(memory.proofs_tried)
         return options | {
             "memory": memory.model_dump(),

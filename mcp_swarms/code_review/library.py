@@ -23,6 +23,7 @@ from mcp_swarms.threads import in_thread, wait_for
 from mcp_swarms.validation import validate
 from mcp_swarms.workspace.file_tools import FileTools
 from mcp_swarms.workspace.roots import Roots
+from mcp_swarms.workspace.sandbox.toolbox import CommandTools
 
 logger = logging.getLogger("mcp_swarms")
 
@@ -66,6 +67,7 @@ async def areview(
     language: str = "",
     dismiss: Sequence[str] = (),
     full: bool = False,
+    prove: bool = False,
     **limits: Any,
 ) -> ReviewResult:
     """The async version of `review`. With `earlier`, it reads only what has changed since."""
@@ -74,7 +76,7 @@ async def areview(
     who = {"agents": list(agents) or None, "models": list(models) or None, "team": team}
     what = {"diff": diff, "repository": ".", "files": list(map(str, files)), "paths": list(paths)}
     task, common = focus or REVIEW.default_task, validate(CommonArguments, who)
-    how = {"language": language, "dismiss": list(dismiss), "full": full}
+    how = {"language": language, "dismiss": list(dismiss), "full": full, "prove": prove}
     validate(ReviewOptions, how)
     options: Options = {**what, **how, "focus": focus}
     if earlier:
@@ -90,7 +92,9 @@ async def areview(
     plan = await planner.plan(start, history, attached)
     tools = FileTools(roots, attached.revision)
     swarm = Swarm(agents=[_with_file_tools(agent, tools) for agent in plan.agents], **limits)
-    result = (await swarm._execute(await planner.pattern(plan), task, files=attached.files)).result
+    toolbox = CommandTools.for_library(shared_models().settings, roots.first, attached.revision)
+    pattern = await planner.pattern(plan)
+    result = (await swarm._execute(pattern, task, files=attached.files, toolbox=toolbox)).result
     found = Review.model_validate(result.sections["review"])
     memory = Memory.model_validate(result.sections[MEMORY])
     return ReviewResult(

@@ -109,8 +109,6 @@ def review(
         arguments = _with_last_review(arguments)
     settings, arguments = located(Settings.load(), arguments)
     start = StartArguments.read(REVIEW, arguments)
-    if start.options["prove"]:
-        settings = settings.with_commands()
     if start.common.dry_run:
         if resume or output in ("sarif", "github"):
             other = "--resume" if resume else f"--format {output}"
