@@ -24,7 +24,7 @@ class Revision(BaseModel):
 
     folder: str
     #: The id of a git commit or tree. None for the working tree.
-    tree: str | None
+    tree: str | None = None
     #: The same for the start of the diff.
     before: str | None = None
 
