@@ -151,7 +151,7 @@ async def test_a_proof_outweighs_the_checker(sums, swarm, provider):
 
 @slow
 @sandbox
-async def test_a_time_out_is_no_failure(sums, monkeypatch, provider, cli):
+def test_a_time_out_is_no_failure(sums, monkeypatch, provider, cli):
     monkeypatch.setenv("MCP_SWARMS_COMMAND_TIMEOUT_SECONDS", "1")
     provider.script = proving([DOUBLE], {"Triples": f"{TRY_DOUBLE} || sleep 30"})
     code, out, _ = cli("review", *PAIR, "--prove", "--fail-on", "low")
