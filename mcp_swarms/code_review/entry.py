@@ -33,13 +33,13 @@ class ReviewOptions(Strict):
     repository: str | None = Field(None, description="Its folder. Default: the first root.")
     files: list[str] = Field([], max_length=MAX_FILES, description="Files to review whole.")
     paths: list[str] = Field([], max_length=MAX_FILES, description=PATHS)
-    focus: Prompt = Field("", description="What the change is for, or what to look at.")
+    focus: Prompt = Field("", description="Its purpose, or what to look at.")
     language: str = Field("", max_length=40, description="Of the findings.")
     dismiss: list[str] = Field(
         [], max_length=MAX_DISMISSED, description='Like "F1: the reason". Calls no model.'
     )
     full: bool = Field(False, description="Read unchanged files too.")
-    prove: bool = Field(False, description="Run code to reproduce findings.")
+    prove: bool = Field(False, description="Reproduce findings.")
 
 
 class ReviewEntry(PatternEntry):
@@ -139,8 +139,8 @@ def _reviews(history: History) -> list[Review]:
 REVIEW = ReviewEntry(
     "review",
     "Review code",
-    "Several models review a git change. Each finding is verified against the code, checked by "
-    "another model, and ranked. With conversation_id, reads only what has changed since.",
+    "Several models review a git change. Findings are verified and ranked. With conversation_id, "
+    "reads only what has changed.",
     ReviewOptions,
     use="for any code review. It needs no arguments, and returns checked findings. After fixes, "
     "pass its conversation_id to see what is still open.",

@@ -71,7 +71,7 @@ class Planner:
         plan = await self.plan(start, history, attached)
         pattern = await self.pattern(plan)
         if runs_commands(pattern, plan.agents, NamedTools(self.models.settings)):
-            plan.repository = self._repository(start, history)
+            plan.repository = self._repository(plan, start, history)
         opening = pattern.opening(start.task, plan.agents, history.messages, attached.files)
         messages = [*history.messages, opening.message]
         if history.plans and opening.message.files:
@@ -113,9 +113,9 @@ class Planner:
             title=attached.title,
         )
 
-    def _repository(self, start: StartArguments, history: History) -> str:
+    def _repository(self, plan: Plan, start: StartArguments, history: History) -> str:
         """As an absolute path, since a resume may have other roots. A follow-up keeps it."""
-        given = start.options.get("repository", start.common.repository)
+        given = plan.options.get("repository") or start.common.repository
         if given == "." and history.plans:
             given = history.plans[-1].repository or given
         return str(roots_of(self.models.settings).locate(given))

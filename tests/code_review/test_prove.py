@@ -13,8 +13,8 @@ from mcp_swarms.code_review.verdicts import Check, Fault, merged
 from mcp_swarms.sizes import json_size
 from tests.support.harness import team, write
 from tests.support.repositories import git
-from tests.support.reviews import PAIR, finding, listed
-from tests.support.standin import Say
+from tests.support.reviews import PAIR, finding, listed, reviewing
+from tests.support.standin import Refuse, Say
 
 pytestmark = pytest.mark.usefixtures("repository")
 slow, sandbox = pytest.mark.slow, pytest.mark.sandbox
@@ -220,3 +220,20 @@ def test_the_library_proves_a_whole_file_in_a_subfolder(repository, provider):
     agents = [swarms.Agent(**agent) for agent in AB]
     found = swarms.review(files=["lib/sums.sh"], agents=agents, prove=True).findings
     assert [each.proof.status for each in found] == ["reproduced", "not_reproduced"]
+
+
+@slow
+@sandbox
+async def test_a_resume_runs_no_script_again_and_many_proofs_fit(sums, swarm, provider):
+    found = [DOUBLE | {"title": f"Fault {n}"} for n in range(30)]
+    script = f"# {'long ' * 300}\nseq 2000; date +%N\n{TRY_DOUBLE}"
+    answer = proving(found, {each["title"]: script for each in found})
+    provider.script = lambda call: Refuse(400, "No.") if call.agent == "B" else answer(call)
+    first = await swarm.call("review", agents=AB, prove=True)
+    provider.script = lambda call: (
+        answer(call) if call.agent != "B" else reviewing({"B": [HALF]})(call)
+    )
+    second = await swarm.again("resume_run", first)
+    proofs = [result["review"]["findings"][0]["proof"] for result in (first, second)]
+    assert (proofs[0]["script"], second["review"]["coverage"]["reviewers_answered"]) == (script, 2)
+    assert proofs[0] == proofs[1]
