@@ -183,7 +183,7 @@ def cut_rules(change: Change, room: int) -> list[str]:
 def _background_sections(change: Change, room: int) -> dict[str, str]:
     sections = {_RULES.format(path): text for path, text in change.guidelines.items()}
     sections["Commit messages"] = "\n\n".join(change.commit_messages)
-    sections["Files in the change"] = "\n".join(file.path for file in change.files)
+    sections["Files under review"] = "\n".join(file.path for file in change.files)
     sections["Changed files that are not shown"] = "\n".join(
         f"{skipped.path} ({skipped.reason})" for skipped in change.skipped
     )
