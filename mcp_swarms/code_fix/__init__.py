@@ -1,0 +1,1 @@
+"""`fix`: several models try, and a test picks the patch."""

@@ -1,0 +1,30 @@
+"""The result of `fix`, as callers get it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Attempt(BaseModel):
+    agent_name: str
+    #: By our own runs of the test, whatever the agent said.
+    passed: bool
+    reason: str
+    cost_usd: float
+    #: What it changed, apart from protected files. Empty for the winner, whose patch is the fix's.
+    patch: str = ""
+    #: The end of the test's output with this patch.
+    output: str = ""
+
+
+class Fix(BaseModel):
+    #: `passing`: the test passed before any change, and nothing was spent.
+    verdict: Literal["fixed", "unfixed", "passing"]
+    #: For `git apply` at the repository's top. It is never cut.
+    patch: str = ""
+    winner: str | None = None
+    attempts: list[Attempt] = []
+    #: The command that decided.
+    test: str = ""
+    #: A digest of each file that the patch changes, as it was. None if it did not exist.
+    before: dict[str, str | None] = {}
