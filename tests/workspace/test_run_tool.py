@@ -1,5 +1,7 @@
 """The `run` tool and a pattern's copies, in the real sandbox."""
 
+import asyncio
+import json
 import os
 
 import pytest
@@ -12,7 +14,7 @@ from mcp_swarms.workspace.attach import attach
 from mcp_swarms.workspace.roots import Roots
 from mcp_swarms.workspace.sandbox.edits import File
 from mcp_swarms.workspace.sandbox.toolbox import CommandTools, checkout_for
-from tests.support.harness import connect, team, write
+from tests.support.harness import COMMAND, connect, team, until, write
 from tests.support.repositories import commit
 from tests.support.standin import Say
 
@@ -99,6 +101,38 @@ async def test_a_resume_has_the_same_files_and_repeats_no_command(allowed, git, 
     _, first, second = provider.calls[-1].results
     assert first == second
     assert first.startswith("Exit code 0.\n12same")
+
+
+@pytest.mark.slow
+async def test_a_run_killed_in_a_command_resumes_from_the_one_before(git, project, provider):
+    commit(git, project, {"log": ""})
+    wait = "for i in 1 2 3 4 5; do sleep 0.2; done"
+    provider.script = in_rounds(
+        [sh("echo $RANDOM$RANDOM | tee -a log"), sh(f"echo 2 >> log; touch begun; {wait}; cat log")]
+    )
+
+    def terminal(*arguments):
+        quiet = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.DEVNULL)
+        return asyncio.create_subprocess_exec(*COMMAND, *arguments, cwd=project, **quiet)
+
+    arguments = json.dumps({"agents": team("A"), "tools": ["run"]})
+    process, home = (
+        await terminal("run", "send_message", "x", "--args", arguments),
+        Settings.load().home,
+    )
+    await until(lambda: any(home.glob("copies/*/*/begun")))
+    process.kill()
+    await process.wait()
+    (number,) = (log.read_text().split()[0] for log in home.glob("copies/*/*/log"))
+    write(project, {"log": "edited since"})
+    async with connect() as swarm:
+        (stored,) = await swarm.stored()
+    assert await (await terminal("resume", stored["conversation_id"])).wait() == 0
+    assert provider.calls[-1].results == [
+        f"Exit code 0.\n{number}\n",
+        f"Exit code 0.\n{number}\n2\n",
+    ]
+    assert (len(provider.calls), copies_left()) == (2, [])
 
 
 async def test_edits_past_the_limit_are_undone(allowed, git, project, provider):

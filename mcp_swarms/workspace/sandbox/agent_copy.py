@@ -8,7 +8,6 @@ from typing import Any
 
 from mcp_swarms.core.attachments import ToolText
 from mcp_swarms.core.run import Run
-from mcp_swarms.core.tool_loop import MAX_RESULT_CHARACTERS
 from mcp_swarms.core.tools import Tool, function_tool
 from mcp_swarms.text import clean, shorten
 from mcp_swarms.threads import in_thread
@@ -55,7 +54,7 @@ class AgentCopy:
         assert self._copy
         ran = await self._copy.run(command)
         output = clean(ran.output)
-        text = f"{_ending(ran)}\n{_without_middle(output, MAX_RESULT_CHARACTERS - 1_000)}"
+        text = f"{_ending(ran)}\n{output}"
         end = "\n".join(output.rstrip().split("\n")[-_ROW_LINES:])[-_ROW_CHARACTERS:]
         row = f"$ {shorten(clean(command), 300)}\n→ {_ending(ran)}\n{end}"
         return await self._with_edits(text, row.rstrip())
@@ -134,11 +133,3 @@ class _InCopy(Overlay):
 def _ending(ran: Ran) -> str:
     stopped = f", stopped at the limit on {ran.stopped_by}" if ran.stopped_by else ""
     return f"Exit code {ran.exit_code}{stopped}."
-
-
-def _without_middle(text: str, most: int) -> str:
-    """Test runners put the summary last."""
-    if len(text) <= most:
-        return text
-    start, left_out = most // 3, len(text) - most
-    return f"{text[:start]}\n[{left_out:,} characters are left out.]\n{text[start + left_out :]}"
