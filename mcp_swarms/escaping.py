@@ -58,7 +58,8 @@ def block(text: str) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"(?m)^[ \t]*(`+)", text))])
+    runs = re.findall(r"(?m)(?:^|\r)[ \t]*(`+)", text)
+    fence = "`" * max([3, *(len(run) + 1 for run in runs)])
     return f"{fence}{language}\n{text}\n{fence}"
 
 

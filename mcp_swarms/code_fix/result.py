@@ -24,6 +24,8 @@ class Fix(BaseModel):
     patch: str = ""
     winner: str | None = None
     attempts: list[Attempt] = []
+    #: How many attempts a shortened result leaves out.
+    omitted: int = 0
     #: The command that decided.
     test: str = ""
     #: A digest of each file that the patch changes, as it was. None if it did not exist.

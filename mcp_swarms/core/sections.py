@@ -14,6 +14,15 @@ T = TypeVar("T", bound=BaseModel)
 
 
 @dataclass(frozen=True)
+class Uncut:
+    """A text field of a section that is never cut or changed, nor counted in a result's size."""
+
+    field: str
+    #: It follows the section's own Markdown, which leaves the field out.
+    markdown: Callable[[str], str]
+
+
+@dataclass(frozen=True)
 class Section(Generic[T]):
     #: Its field in a result, and in the store.
     name: str
@@ -24,6 +33,7 @@ class Section(Generic[T]):
     shortened: Callable[[T, float], T]
     #: Its Markdown is the run's answer, so it is shown in the answer's place.
     is_answer: bool = False
+    uncut: Uncut | None = None
     #: A CSS file for `html`.
     style: Path | None = None
     #: If set, the viewer folds the agents' own messages under these words.

@@ -137,6 +137,9 @@ def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(data_section(result.data))
+    for section, value in result.sections:
+        if section.uncut and (text := getattr(value, section.uncut.field)):
+            blocks.append(section.uncut.markdown(text))
     return [*blocks, *listed_sections(result), *_list("Warnings", result.warnings)]
 
 

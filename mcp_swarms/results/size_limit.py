@@ -157,12 +157,22 @@ def _fits(result: Result) -> bool:
 
 
 def _json_fits(result: Result) -> bool:
-    return json_size(result.model_copy(update={"data": None}).model_dump()) <= MAX_CHARACTERS
+    return json_size(_counted(result).model_dump()) <= MAX_CHARACTERS
 
 
 def _text_fits(result: Result) -> bool:
-    text = result_text(result.model_copy(update={"data": None}))
+    text = result_text(_counted(result))
     return len(text.encode(errors="replace")) <= MAX_CHARACTERS
+
+
+def _counted(result: Result) -> Result:
+    """Without what is never cut."""
+    emptied = {
+        section.name: value.model_copy(update={section.uncut.field: ""})
+        for section, value in result.sections
+        if section.uncut
+    }
+    return result.model_copy(update={"data": None} | emptied)
 
 
 def _max_fitting(
