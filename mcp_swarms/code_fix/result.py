@@ -29,4 +29,5 @@ class Fix(BaseModel):
     #: The command that decided.
     test: str = ""
     #: A digest of each file that the patch changes, as it was. None if it did not exist.
+    #: The names are percent-encoded, as they need not be UTF-8.
     before: dict[str, str | None] = {}

@@ -14,12 +14,18 @@ WITHOUT_DIFF = "`paths` narrows only a diff, so it was not used."
 class PathPatterns:
     """The last pattern that matches a file decides. `!` excludes."""
 
-    def __init__(self, patterns: Sequence[str]) -> None:
+    def __init__(self, patterns: Sequence[str], argument: str = "paths") -> None:
         if len(patterns) > MAX_PATH_PATTERNS:
             raise InvalidInputError(
-                f"`paths` may have at most {MAX_PATH_PATTERNS} patterns. Name folders instead."
+                f"`{argument}` may have at most {MAX_PATH_PATTERNS} patterns. Name folders instead."
             )
-        self._patterns = [(text, _matcher(text)) for text in map(unquoted, patterns)]
+        self._patterns = [(text, _matcher(text, argument)) for text in map(unquoted, patterns)]
+
+    def matches(self, name: str) -> bool:
+        for text, matches in reversed(self._patterns):
+            if matches(name):
+                return not text.startswith("!")
+        return all(text.startswith("!") for text, _ in self._patterns)
 
     def select(
         self, names: Sequence[str], warn: Callable[[str], None], unchanged: Callable[[], list[str]]
@@ -47,14 +53,14 @@ class PathPatterns:
         return kept
 
 
-def _matcher(given: str) -> Callable[[str], bool]:
+def _matcher(given: str, argument: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     text = given.removeprefix("!")
     # Each wildcard multiplies the time that a match can take.
     if len(text) > MAX_GLOB_CHARACTERS or len(re.findall(r"\*+", text)) > MAX_IGNORE_WILDCARDS:
         raise InvalidInputError(
-            f"`paths`: a pattern may have at most {MAX_GLOB_CHARACTERS:,} characters and "
+            f"`{argument}`: a pattern may have at most {MAX_GLOB_CHARACTERS:,} characters and "
             f"{MAX_IGNORE_WILDCARDS} wildcards. Give several shorter ones."
         )
     # Git matches nothing to ./src, which is how a shell completes a name.
@@ -63,5 +69,5 @@ def _matcher(given: str) -> Callable[[str], bool]:
         return GitIgnoreSpec.from_lines([text]).match_file
     except (ValueError, re.error):
         raise InvalidInputError(
-            f"`paths`: {shorten(given, 80)!r} is not a pattern. Write it as in .gitignore."
+            f"`{argument}`: {shorten(given, 80)!r} is not a pattern. Write it as in .gitignore."
         ) from None

@@ -39,16 +39,24 @@ def size_of(edits: Edits) -> int:
 def pack(edits: Edits) -> dict[str, list[str] | None]:
     """As JSON. Neither a name nor a file need be UTF-8."""
     return {
-        quote(os.fsencode(path)): file and [file.kind, _encoded(file.data)]
+        name_for_json(path): file and [file.kind, _encoded(file.data)]
         for path, file in edits.items()
     }
 
 
 def unpack(packed: dict[str, list[str] | None]) -> Edits:
     return {
-        os.fsdecode(unquote_to_bytes(path)): File(_decoded(file[1]), file[0]) if file else None  # type: ignore[arg-type]
+        name_from_json(path): File(_decoded(file[1]), file[0]) if file else None  # type: ignore[arg-type]
         for path, file in packed.items()
     }
+
+
+def name_for_json(path: str) -> str:
+    return quote(os.fsencode(path))
+
+
+def name_from_json(text: str) -> str:
+    return os.fsdecode(unquote_to_bytes(text))
 
 
 def _encoded(data: bytes) -> str:
