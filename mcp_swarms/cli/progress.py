@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -23,6 +24,7 @@ from mcp_swarms.results.markdown import (
     message_section,
     spending,
     state,
+    uncut_sections,
 )
 from mcp_swarms.results.result import Problem, Result, result_of
 from mcp_swarms.runs.executor import RunHandle
@@ -39,7 +41,7 @@ Launch = Callable[[], Awaitable[RunHandle]]
 async def watch(runs: Runs, launch: Launch, *, as_json: bool, final: bool = False) -> int:
     """Show a run until it ends, and return the exit code."""
     out = Display()
-    result = await follow(runs, launch, None if as_json or final else out)
+    result = await follow(runs, launch, None if as_json or final else partial(_show, out))
     if as_json:
         print_json(result.model_copy(update={"messages": []}) if final else result)
     elif result.data is not None and (final or out.console.is_terminal):
@@ -49,15 +51,15 @@ async def watch(runs: Runs, launch: Launch, *, as_json: bool, final: bool = Fals
     elif final and result.answer:
         out.verbatim(result.answer)
     if not (as_json or final):
-        for section in listed_sections(result):
+        for section in (*uncut_sections(result), *listed_sections(result)):
             out.verbatim(f"{section}\n")
     print_summary(result, "resume")
     codes = (section.exit_code(value) for section, value in result.sections)
     return max(codes, default=EXIT_CODES.get(result.status, 1))
 
 
-async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
-    """Show a run's progress until it ends, and its messages on `out`. Ctrl-C cancels it."""
+async def follow(runs: Runs, launch: Launch, show: Callable[[Message], None] | None) -> Result:
+    """Show a run's progress until it ends, and `show` its messages. Ctrl-C cancels it."""
     err = Display(stderr=True)
     with err.console.status("Starting") as status:
         handle = await launch()
@@ -80,12 +82,12 @@ async def follow(runs: Runs, launch: Launch, out: Display | None) -> Result:
                 if isinstance(event, Notice):
                     if not err.console.is_terminal:
                         err.line(event.text)
-                elif out and event.message.index not in shown:
+                elif show and event.message.index not in shown:
                     shown.add(event.message.index)
                     status.stop()  # It shares the terminal with another stream.
                     if event.message.role == AGGREGATOR or "result" in event.message.meta:
                         await report_failures()  # Before the answer.
-                    _show(event.message, out)
+                    show(event.message)
                     status.start()
 
         try:
@@ -129,7 +131,7 @@ def _live_view(handle: RunHandle, now: RunProgress, console: Console) -> Text:
     return view
 
 
-def _show(message: Message, display: Display) -> None:
+def _show(display: Display, message: Message) -> None:
     if display.console.is_terminal:
         display.message(message)
     else:

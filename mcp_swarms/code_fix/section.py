@@ -1,5 +1,7 @@
 """A fix as a section of the result, and its short form."""
 
+from pathlib import Path
+
 from mcp_swarms.code_fix.report import patch_section, report
 from mcp_swarms.code_fix.result import Fix
 from mcp_swarms.code_fix.view import fix_report
@@ -48,6 +50,8 @@ FIX_SECTION = Section(
     markdown=report,
     is_answer=True,
     html=fix_report,
+    html_with_messages=fix_report,
+    style=Path(__file__).with_name("view.css"),
     shortened=_shortened,
     uncut=Uncut("patch", patch_section),
     exit_code=lambda fix: UNFIXED if fix.verdict == "unfixed" else 0,

@@ -1,6 +1,6 @@
 """`Section`: a field that one feature adds to a result, and each way in which it is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from markupsafe import Markup
 from pydantic import BaseModel
 
+from mcp_swarms.core.conversation import PublicMessage
 from mcp_swarms.markup.names import Names
 
 T = TypeVar("T", bound=BaseModel)
@@ -33,6 +34,8 @@ class Section(Generic[T]):
     shortened: Callable[[T, float], T]
     #: Its Markdown is the run's answer, so it is shown in the answer's place.
     is_answer: bool = False
+    #: In place of `html`, for a section that also shows some of its run's messages.
+    html_with_messages: Callable[[T, Names, Sequence[PublicMessage]], Markup] | None = None
     uncut: Uncut | None = None
     #: A CSS file for `html`.
     style: Path | None = None

@@ -39,6 +39,16 @@ class Display:
     def line(self, text: str, style: str = "") -> None:
         self.console.print(Text(printable(text), style), soft_wrap=True)
 
+    def exact(self, text: str) -> None:
+        """Print every byte of `text`. Only a terminal gets the printable form."""
+        stream = self.console.file
+        try:
+            stream.flush()
+            stream.buffer.write((printable(text) if stream.isatty() else text).encode())  # type: ignore[attr-defined]
+            stream.flush()
+        except BrokenPipeError:
+            self.console.on_broken_pipe()
+
     def verbatim(self, text: str) -> None:
         """Print a document for another program to read. Unlike `line`, this keeps tabs."""
         try:

@@ -73,6 +73,14 @@ def data_section(data: object) -> str:
     return f"## Data\n\n{fenced(json.dumps(data, ensure_ascii=False), 'json')}"
 
 
+def uncut_sections(result: Result) -> list[str]:
+    return [
+        section.uncut.markdown(text)
+        for section, value in result.sections
+        if section.uncut and (text := getattr(value, section.uncut.field))
+    ]
+
+
 def listed_sections(result: Result) -> list[str]:
     """What a result lists beside its answer: its features' sections, and the sources."""
     blocks = [
@@ -137,9 +145,7 @@ def _extra_sections(result: Result) -> list[str]:
     blocks = []
     if result.data is not None:
         blocks.append(data_section(result.data))
-    for section, value in result.sections:
-        if section.uncut and (text := getattr(value, section.uncut.field)):
-            blocks.append(section.uncut.markdown(text))
+    blocks += uncut_sections(result)
     return [*blocks, *listed_sections(result), *_list("Warnings", result.warnings)]
 
 

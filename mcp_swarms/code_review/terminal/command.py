@@ -10,18 +10,18 @@ import typer
 
 from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import print_estimate, with_runs
+from mcp_swarms.cli.folder import located
 from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
+from mcp_swarms.cli.resuming import resumed
 from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.code_review.findings import Severity
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.section import REVIEW_SECTION
-from mcp_swarms.code_review.terminal.folder import located
 from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
 from mcp_swarms.code_review.terminal.last_review import NoReviewError, last_review_id
-from mcp_swarms.core.budget import Limits
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
-from mcp_swarms.runs.arguments import ResumeArguments, StartArguments, read
+from mcp_swarms.runs.arguments import StartArguments
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
@@ -107,7 +107,8 @@ def review(
         arguments["diff"] = _range_from_pre_commit() or "staged"
     if arguments.get("conversation_id") == "last":
         arguments = _with_last_review(arguments)
-    settings, arguments = located(Settings.load(), arguments)
+    only_files = bool(arguments.get("files") and not arguments.get("diff"))
+    settings, arguments = located(Settings.load(), arguments, only_files)
     start = StartArguments.read(REVIEW, arguments)
     if start.common.dry_run:
         if resume or output in ("sarif", "github"):
@@ -118,7 +119,7 @@ def review(
 
     async def run(runs: Runs) -> int:
         if resume:
-            launch = partial(_resume, runs, resume, arguments)
+            launch = partial(resumed, runs, REVIEW, resume, arguments)
         else:
             launch = partial(_start, runs, start, gate)
         result = await follow(runs, launch, None)
@@ -160,20 +161,6 @@ async def _start(runs: Runs, start: StartArguments, gate: Gate) -> RunHandle:
                 "name more with -m."
             )
     return await runs.start(start)
-
-
-async def _resume(runs: Runs, conversation_id: str, arguments: dict[str, Any]) -> RunHandle:
-    """Of the arguments, only limits count, so the stopped command can be repeated with --resume."""
-    latest = await runs.latest(conversation_id)
-    run = (await runs.snapshot(latest, most=0)).run
-    if run.plan.pattern != REVIEW.name:
-        raise InvalidInputError(
-            f"The last run of {conversation_id} is not a review. Use `mcp-swarms resume`."
-        )
-    if run.outcome.is_final:
-        return latest
-    limits = {name: arguments.get(name) for name in Limits.model_fields}
-    return await runs.resume(read(ResumeArguments, limits | {"conversation_id": conversation_id}))
 
 
 def _range_from_pre_commit() -> str | None:

@@ -69,9 +69,9 @@ class Messages:
         )
 
     def _body(self, row: Row) -> Markup | None:
-        report, text = self._run.answer_section, row.content
-        if report and row is self._final:
-            return with_source_text(text, join([report.html(report.of(self._run), self._names)]))
+        text = row.content
+        if row is self._final and self._run.answer_section:
+            return answer_html(self._run, self._names)
         body = with_source_text(text, prose(text))
         if row.role == USER:
             is_long = len(text) > _MAX_EXPANDED_TASK_LENGTH
@@ -109,6 +109,17 @@ class Messages:
             notes.append(_OUTBID)
         note = tag("p.note", " ".join(notes)) if notes else None
         return join([tag("div.bidding", label, chart), note])
+
+
+def answer_html(run: Result, names: Names) -> Markup:
+    text = run.answer or ""
+    if not (section := run.answer_section):
+        return with_source_text(text, prose(text))
+    if section.html_with_messages:
+        start = max((at for at, row in enumerate(run.messages) if row.is_task), default=0)
+        html = section.html_with_messages(section.of(run), names, run.messages[start:])
+        return with_source_text(text, html)
+    return with_source_text(text, join([section.html(section.of(run), names)]))
 
 
 def with_source_text(text: str, formatted: Markup) -> Markup:

@@ -8,13 +8,13 @@ from markupsafe import Markup
 from mcp_swarms.core.agent_spec import SYSTEM
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.markup.names import Names
-from mcp_swarms.markup.prose import prose, verbatim
+from mcp_swarms.markup.prose import verbatim
 from mcp_swarms.markup.tags import bullets, join, section, tag
 from mcp_swarms.results.reading import causes, final_message
 from mcp_swarms.results.result import Result
 from mcp_swarms.server.viewer import sources
 from mcp_swarms.server.viewer.header import anchor
-from mcp_swarms.server.viewer.messages import with_source_text
+from mcp_swarms.server.viewer.messages import answer_html
 
 _MAX_PAIRS = 12
 _ENDINGS = {
@@ -33,9 +33,7 @@ _AFTER_FAILURES = "The run went on without these replies. Fix the cause, then as
 def outcome(run: Result, names: Names) -> Markup:
     blocks: list[Markup | None] = []
     if run.answer and not final_message(run):
-        answer = tag(
-            "div.said", tag("h2", "Answer"), with_source_text(run.answer, prose(run.answer))
-        )
+        answer = tag("div.said", tag("h2", "Answer"), answer_html(run, names))
         blocks.append(tag("section.answer", answer, id=anchor("answer", run)))
     if run.data is not None:
         data = json.dumps(run.data, indent=2, ensure_ascii=False)

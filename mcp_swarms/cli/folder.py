@@ -1,4 +1,4 @@
-"""Which folder the command reviews: like git, the whole checkout, from any folder in it."""
+"""Which folder a command works on: like git, the whole checkout, from any folder in it."""
 
 import os
 from contextlib import chdir, suppress
@@ -13,21 +13,23 @@ from mcp_swarms.workspace.git.command import checkout_of
 from mcp_swarms.workspace.roots import placed
 
 
-def located(settings: Settings, arguments: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+def located(
+    settings: Settings, arguments: dict[str, Any], only_files: bool = False
+) -> tuple[Settings, dict[str, Any]]:
     """Settings whose first root is that folder, and the arguments that go with them."""
     here, named, files = Path.cwd(), arguments.get("repository"), arguments.get("files")
-    folder = None if files and not arguments.get("diff") else checkout_of(here)
+    folder = None if only_files else checkout_of(here)
     if named:
         folder = Path(os.path.realpath(placed(str(named), here)))
     if folder is None:
         return with_working_directory(settings), arguments
-    # Falling back on another root, as `run` does, would pass this change for another's review.
+    # Falling back on another root, as `run` does, would work on another project's code.
     if not _may_be_read(folder, settings):
         raise InvalidInputError(
             f"{folder} is not a folder that may be read. Add it to MCP_SWARMS_ROOTS, or name "
             "another with --repository."
         )
-    if named or "conversation_id" not in arguments:  # Reviewing again keeps the earlier one.
+    if named or "conversation_id" not in arguments:  # A follow-up keeps the earlier one.
         arguments = arguments | {"repository": str(folder)}
     if isinstance(files, list) and folder != here:
         arguments = arguments | {"files": [str(placed(str(file), here)) for file in files]}
