@@ -37,8 +37,8 @@ class Bubblewrap(Backend):
         for place in sorted(mounts):  # A folder comes before those in it.
             options += [*mounts[place], place]
         options += _dependencies(view, script.parent)
-        for place in (*hidden, "/dev", "/"):  # They are in memory, where nothing measures them.
-            if view.original not in (place, *Path(place).parents):
+        for place in (*hidden, Path("/dev"), Path("/")):  # They are in memory, which is unmeasured.
+            if view.original not in (place, *place.parents):
                 options += ["--remount-ro", place]
         for name, value in view.environment(view.original, _TMP).items():
             options += ["--setenv", name, value]

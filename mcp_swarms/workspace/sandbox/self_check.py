@@ -1,7 +1,7 @@
 """Showing that a sandbox works on this machine, with a file and listeners of our own."""
 
 import secrets
-import select
+import selectors
 import shlex
 import socket
 import sys
@@ -48,7 +48,10 @@ async def find_fault(sandbox: Sandbox) -> str | None:
         ran = await sandbox.run(Command(shlex.join(map(str, probe)), copy, original, [packages]))
         if ran.exit_code or not (copy / "finished").exists():
             return f"could not run a command ({ran.output.strip()[-400:] or 'it gave no reason'})"
-        reached = select.select([network, local], [], [], 0)[0]
+        with selectors.DefaultSelector() as selector:
+            for listener in (network, local):
+                selector.register(listener, selectors.EVENT_READ)
+            reached = [key.fileobj for key, _ in selector.select(0)]
         faults = {
             "read a file outside its copy": canary in ran.output,
             "write outside its copy": any((p / "written").exists() for p in (root, packages)),

@@ -50,7 +50,7 @@ class View:
     @classmethod
     def of(cls, command: Command, named_folders: Sequence[Path]) -> "View":
         copy, original = command.copy.resolve(), command.original.resolve()
-        inside, outside, left_out = [], [], []
+        inside, outside, left_out = list[Path](), list[Path](), list[Path]()
         for folder in dict.fromkeys([*command.dependencies, *named_folders]):
             for root in (command.original, original):
                 folder = folder.relative_to(root) if folder.is_relative_to(root) else folder
