@@ -73,7 +73,7 @@ class AgentError(RunFailedError):
 
 
 class LeftOutError(AgentError):
-    """An agent was not asked, to keep the rest of the budget for the run's last step."""
+    """An agent was not asked, to keep the rest of the budget for the last step or for others."""
 
 
 class TooLongError(AgentError):
@@ -81,7 +81,7 @@ class TooLongError(AgentError):
 
 
 class NoRoomError(Exception):
-    """The budget's refusal of an optional request. Its agent then gets a `LeftOutError`."""
+    """The budget's refusal of a request that is optional, or over a share. See `LeftOutError`."""
 
 
 class BudgetExceededError(SwarmError, RuntimeError):

@@ -12,7 +12,8 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.sections import Section
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.store.records import History
+from mcp_swarms.models.registry import Models
+from mcp_swarms.store.records import History, Plan
 from mcp_swarms.workspace.attach import AttachedFiles, attach
 from mcp_swarms.workspace.roots import Roots
 
@@ -55,6 +56,10 @@ class PatternEntry:
     tools: tuple[str, ...] = ()
     #: Whether its pattern calls `Run.post_interjections`.
     takes_interjections: bool = False
+    #: Whether every run needs the sandbox. If so, it is listed only where commands may run.
+    runs_commands: bool = False
+    #: Whether its agents are used by a follow-up with a tool that has a `team` of its own.
+    lends_agents: bool = True
 
     def read_files(self, roots: Roots, given: Options, history: History) -> AttachedFiles:
         """What goes with the task. This blocks."""
@@ -68,6 +73,12 @@ class PatternEntry:
         if history.plans and not given["diff"]:
             attached.revision = history.plans[-1].revision
         return attached
+
+    async def default_agents(
+        self, options: Options, earlier: Sequence[Plan], models: Models, plugins: Plugins
+    ) -> Sequence[AgentSpec]:
+        """For a call that names none. `earlier` are the conversation's runs."""
+        return earlier[-1].agents if earlier else await self.default_team(options, plugins)
 
     async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
         return DEFAULT_TEAM

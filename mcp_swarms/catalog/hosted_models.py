@@ -34,6 +34,18 @@ def hosted_models(specialised: bool) -> list[str]:
     return [name for name in names if specialised or ranks[name] != _SPECIAL]
 
 
+def current_models() -> list[str]:
+    """Those that are general, not small, and no older than their vendor's default. It blocks."""
+    return [
+        name
+        for name, info in dict(litellm_model.price_table()).items()
+        for provider in PROVIDERS
+        if provider.families
+        and _is_usable(name, info, provider)
+        and _rank(name, info, provider) == _CURRENT
+    ]
+
+
 def interleave(lists: list[list[str]]) -> list[str]:
     return [name for name in chain.from_iterable(zip_longest(*lists)) if name]
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from mcp_swarms.catalog.entry import Options, PatternEntry, PromptTemplate
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
+from mcp_swarms.code_fix.entry import FIX
 from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
 from mcp_swarms.core.limits import MAX_CODE_CHARACTERS
@@ -135,6 +136,7 @@ PATTERNS = {
     entry.name: entry
     for entry in (
         REVIEW,
+        FIX,
         PatternEntry(
             "aggregate",
             "Ask several agents, then synthesise",

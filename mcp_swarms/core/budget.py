@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
@@ -13,6 +13,7 @@ from pydantic import Field
 from mcp_swarms.core.calls.input_size import InputSize, InputSizes, most_tokens
 from mcp_swarms.core.journal import Charge, Ledger
 from mcp_swarms.core.limits import MAX_CALLS
+from mcp_swarms.core.shares import Shares
 from mcp_swarms.errors import Limit, NoRoomError, RunStopped
 from mcp_swarms.models.base import Model, Request, Tokens
 from mcp_swarms.models.pricing.listed_price import price_warnings
@@ -175,6 +176,31 @@ class Budget:
                 account.released.set()
                 account.released = asyncio.Event()
 
+    async def output_within_share(
+        self, model: Model, request: Request, shares: Shares, name: str, ledger: Callable[[], Ledger]
+    ) -> int:
+        """The output limit that the agent's share can pay for. Raises `NoRoomError`."""
+
+        def price(output: int) -> float:
+            found = highest_price(model, self.sizes.of(model, request).most, output)
+            return self._highest_bill.get(model.name, 0) if found is None else found
+
+        while True:
+            self.check_open()
+            used = ledger()
+            calls = {agent: usage.calls for agent, usage in used.usage_by_agent.items()}
+            limit: Limit = "max_calls"
+            if shares.left_for(name, self.limits.max_calls, calls) >= 1:
+                limit = "max_cost_usd"
+                usd = max(shares.left_for(name, self.limits.max_cost_usd, used.counted_by_agent), 0)
+                if price(request.max_tokens) > usd:
+                    await self.sizes.count(model, request)
+                most = bisect_right(range(request.max_tokens + 1), usd, key=price) - 1
+                if most >= min(request.max_tokens, LEAST_OUTPUT_TOKENS):
+                    return most
+            if not await shares.wait_for_more(name):
+                raise NoRoomError(share_used_up(limit))
+
     def needs_for(self, model: Model, request: Request, output_tokens: int) -> float:
         """The total with which this request, and then the last step, could be made."""
         this = highest_price(model, self.sizes.of(model, request).most, output_tokens) or 0
@@ -316,6 +342,10 @@ def highest_price(
 def most_fees(model: Model, searches: int) -> float:
     terms = model.traits.search
     return terms.fees(terms.allowance or searches) if terms and searches else 0
+
+
+def share_used_up(limit: Limit) -> str:
+    return f"Its share of {limit} ran out."
 
 
 def _round_up(usd: float) -> float:

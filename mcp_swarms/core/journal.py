@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -224,11 +225,13 @@ class Ledger:
         charges = {entry.attempt: entry for entry in entries if isinstance(entry, Charge)}
         calls: dict[str, list[Usage]] = {}
         self.counted_usd = 0.0
+        self.counted_by_agent: defaultdict[str, float] = defaultdict(float)
         for entry in entries:
             if isinstance(entry, Attempt):
                 cost = charges.get(entry.seq, entry)
                 calls.setdefault(entry.agent_name, []).append(cost.usage)
                 self.counted_usd += cost.counted_usd
+                self.counted_by_agent[entry.agent_name] += cost.counted_usd
 
         current = by_key(entries).values()
         self.usage_by_agent = {name: total(usages) for name, usages in calls.items()}

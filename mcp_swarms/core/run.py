@@ -227,6 +227,11 @@ class Run:
         """Whether any call failed, or was left out for want of room."""
         return bool(Ledger(self._journal.entries).failures)
 
+    def cost_of(self, agent: AgentSpec) -> float:
+        """In USD, of all its calls so far. A replay has them all from its start."""
+        usage = Ledger(self._journal.entries).usage_by_agent.get(agent.agent_name)
+        return (usage.cost_usd or 0.0) if usage else 0.0
+
     def failed_agents(self) -> set[str | None]:
         """The names of those with a call that failed. One that had no room was never made."""
         failures = Ledger(self._journal.entries).failures

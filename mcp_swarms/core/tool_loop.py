@@ -9,6 +9,7 @@ from typing import Any
 
 from mcp_swarms.core.attachments import ToolText
 from mcp_swarms.core.calls.history import instruction
+from mcp_swarms.core.calls.old_results import without_old_results
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.calls.structured_output import OutputSpec, parse_object
 from mcp_swarms.core.journal import Answer
@@ -34,11 +35,14 @@ async def ask_with_tools(
     key: str | None = None,
     until: Callable[[], object] = lambda: False,
     own_tools: Sequence[Tool] = (),
+    most_rounds: int = MAX_ROUNDS,
+    most_tokens: int | None = None,
 ) -> Answer:
     """The agent's answer, after any calls of its tools. Once `until` holds, its latest calls.
 
     It may also call `pattern_tools`, which post their own messages, and `own_tools`, which
-    join the agent's and replace those of the same name.
+    join the agent's and replace those of the same name. Past `most_tokens` of calls and
+    results, the oldest results are left out.
     """
     agent, key = question.agent, key or run.key_of(question, may_call_tools=True)
     with turn_span(agent.agent_name):
@@ -53,7 +57,7 @@ async def ask_with_tools(
         asked = replace(question, tools=specs, output=None, final_tool=None)
         if final:
             asked = replace(asked, tools=(*specs, final.spec), final_tool=final.spec.name)
-        answer = await _loop(runner, asked, key, until, final)
+        answer = await _loop(runner, asked, key, until, final, most_rounds, most_tokens)
         if not question.output or answer.data is not None:
             return answer
         # A model that must give structured output cannot call tools, so that is a second call.
@@ -70,8 +74,11 @@ async def _loop(
     key: str,
     until: Callable[[], object],
     final: OutputSpec | None,
+    most_rounds: int,
+    most_tokens: int | None,
 ) -> Answer:
-    run, first_key = runner.run, key
+    run, first_key, opening = runner.run, key, question.turns
+    turns: list[Turn] = []
     rounds = bad_rounds = 0
     while True:
         answer = await runner.turn.ask(question, key)
@@ -83,7 +90,7 @@ async def _loop(
         if not calls:
             return _with_data(answer, answer.reply, final) if final else answer
         steps = (runner.step(call, at, f"{key}/{at}") for at, call in enumerate(calls))
-        turns = [Turn("assistant", (answer.reply.text,), reply=answer.reply)]
+        turns.append(Turn("assistant", (answer.reply.text,), reply=answer.reply))
         any_worked = False
         for call, result in zip(calls, await run.gather(steps), strict=True):
             if isinstance(result, AgentError):
@@ -93,11 +100,13 @@ async def _loop(
         if until():
             return answer
         rounds, bad_rounds = rounds + 1, 0 if any_worked else bad_rounds + 1
-        may_call = rounds < MAX_ROUNDS and bad_rounds < MAX_BAD_ROUNDS
+        may_call = rounds < most_rounds and bad_rounds < MAX_BAD_ROUNDS
         if not may_call:
             why = f"{rounds} rounds of" if any_worked else f"{bad_rounds} rounds of failed"
             run.warn(f"{runner.agent_name} had to answer after {why} tool calls.")
-        question = replace(question, turns=(*question.turns, *turns), may_call=may_call)
+        if most_tokens:
+            turns = without_old_results(turns, most_tokens)
+        question = replace(question, turns=(*opening, *turns), may_call=may_call)
         key = f"{first_key}+{rounds}"
 
 

@@ -119,7 +119,7 @@ def arguments_of(pattern: str) -> type[BaseModel]:
     entry = PATTERNS[pattern]
     own, left_out = entry.options.model_fields, {*entry.without, *entry.options.model_fields}
     common = {n: info for n, info in CommonArguments.model_fields.items() if n not in left_out}
-    budget = {name: common.pop(name) for name in Limits.model_fields}
+    budget = {name: common.pop(name) for name in Limits.model_fields if name in common}
     fields: dict[str, Any] = {entry.task_name: (Task, ...)}
     for name, info in (own | common | budget).items():
         fields[name] = (info.annotation, info)

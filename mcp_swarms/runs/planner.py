@@ -25,6 +25,7 @@ from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.store.records import History, Plan, Snapshot, StoredRun
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.attach import AttachedFiles
+from mcp_swarms.workspace.sandbox.choice import require_commands
 
 if TYPE_CHECKING:
     from mcp_swarms.catalog.team_files import Team
@@ -105,7 +106,8 @@ class Planner:
         return Plan(
             pattern=start.entry.name,
             options=start.entry.resolve_options(options, agents, history),
-            limits=self._updated_limits(limits, common.model_dump(exclude_unset=True)),
+            # An entry's options may give a limit another default.
+            limits=self._updated_limits(limits, options | common.model_dump(exclude_unset=True)),
             agents=agents,
             answer_schema=common.answer_schema,
             team_flows=team_flows,
@@ -133,6 +135,8 @@ class Planner:
         return LoadedRun(found.run, pattern, Conversation(found.messages), found.entries)
 
     async def attached(self, start: StartArguments, history: History) -> AttachedFiles:
+        if start.entry.runs_commands:
+            require_commands(self.models.settings)
         given, roots = start.common.model_dump() | start.options, roots_of(self.models.settings)
         return await in_thread(start.entry.read_files, roots, given, history)
 
@@ -162,12 +166,11 @@ class Planner:
         self, start: StartArguments, history: History
     ) -> tuple[Sequence[AgentSpec], "Team | None"]:
         """Who takes part, and their team if one is named."""
-        common = start.common
-        is_named = common.agents or common.models or history.plans
-        if not (name := common.team or (None if is_named else start.entry.team)):
-            if history.plans and common.agents is None and common.models is None:
-                return history.plans[-1].agents, None
-            return await self._agents(start), None
+        common, entry = start.common, start.entry
+        earlier = [p for p in history.plans if not entry.team or PATTERNS[p.pattern].lends_agents]
+        is_named = common.agents or common.models or earlier
+        if not (name := common.team or (None if is_named else entry.team)):
+            return await self._agents(start, earlier), None
         if common.agents:
             raise InvalidInputError("Give `agents` or `team`, not both.")
         teams = await in_thread(Teams.read, self.models.settings.home)
@@ -176,7 +179,7 @@ class Planner:
             return assign_models(team.agents, common.models), team
         return await teams.line_up(name, self.models), team
 
-    async def _agents(self, start: StartArguments) -> Sequence[AgentSpec]:
+    async def _agents(self, start: StartArguments, earlier: Sequence[Plan]) -> Sequence[AgentSpec]:
         agents, models = start.common.agents, start.common.models
         if agents and models:
             raise InvalidInputError(
@@ -186,7 +189,7 @@ class Planner:
             return one_per_model([name.strip() for name in models])
         if agents is not None:
             return agents
-        return await start.entry.default_team(start.options, self.plugins)
+        return await start.entry.default_agents(start.options, earlier, self.models, self.plugins)
 
     async def _with_model_and_tools(self, agent: AgentSpec, tools: list[str]) -> AgentSpec:
         # Stored now, so that a resume or a follow-up keeps it if the default changes.

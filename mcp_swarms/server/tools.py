@@ -90,7 +90,9 @@ class ToolHandlers:
     def __init__(self, runs: Runs, feed: Feed) -> None:
         self._runs, self._feed = runs, feed
         self._tools = _chosen(self._all_tools(), runs.settings.tools)
-        self.names = list(self._tools)
+        # One that is not listed can still be called, and says how to turn it on.
+        needing = {name for name, entry in PATTERNS.items() if entry.runs_commands}
+        self.names = [n for n in self._tools if runs.settings.may_run_commands or n not in needing]
 
     async def on_list(self, context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self._listed)
@@ -99,7 +101,7 @@ class ToolHandlers:
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> ToolResponse:
         if params.name not in self._tools:
-            problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self._tools)}"
+            problem = f"Unknown tool {params.name[:80]!r}. {suggest(params.name, self.names)}"
             raise MCPError(types.INVALID_PARAMS, problem)
         waiter = Waiter(self._runs, context, tasks.declared(context))
         try:
@@ -128,6 +130,7 @@ class ToolHandlers:
                 _meta=TOOL_META if name in PATTERNS else None,
             )
             for name, tool in self._tools.items()
+            if name in self.names
         ]
 
     def _all_tools(self) -> dict[str, ToolDefinition]:

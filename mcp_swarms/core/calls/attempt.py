@@ -63,6 +63,11 @@ class Sender:
         """The reply, or None if the question's `partial` aborted it. Raises `ProviderError`."""
         budget, journal = self._context.budget, self._context.journal
         limit = ConcurrencyLimit.of(self._model)
+        if shares := self._question.shares:
+            most = await budget.output_within_share(
+                self._model, self.request, shares, self._name, lambda: Ledger(journal.entries)
+            )
+            self.request = replace(self.request, max_tokens=most)
         async with budget.reserve(self._model, self.request, self._question.optional) as room:
             self.request = replace(
                 self.request, max_tokens=room.output_tokens, searches=room.searches

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from mcp_swarms.core.budget import share_used_up
 from mcp_swarms.core.calls.attempt import CallContext, Sender
 from mcp_swarms.core.calls.history import instruction
 from mcp_swarms.core.calls.json_tools.prompt import NO_MORE_TOOLS
@@ -85,8 +86,8 @@ class Call:
                     marked = cache.marked(request, use, self.model)
                     sender = Sender(self._context, self.model, use, marked)
                     reply = await sender.send()
-            except NoRoomError:
-                return self._left_out()
+            except NoRoomError as error:
+                return self._left_out(str(error))
             except ProviderError as error:
                 result = await self._after_error(error, use.question, request, sender.request)
             else:
@@ -230,6 +231,8 @@ class Call:
         budget, by_budget = self._context.budget, limit < request.max_tokens
         is_empty = not (reply.text.strip() or reply.tool_calls)
         is_optional = self.question.optional and budget.keeps_room
+        if by_budget and self.question.shares:
+            return self._left_out(share_used_up("max_cost_usd"))
         if by_budget and is_empty and is_optional and budget.can_finish:
             return self._left_out()
         if by_budget and (is_empty or not is_optional):
@@ -282,8 +285,8 @@ class Call:
             )
         return Failure(agent_name=self._name, message=scrub(message), too_long=True)
 
-    def _left_out(self) -> Failure:
-        message = "Left out, to keep the rest of max_cost_usd for the last step."
+    def _left_out(self, reason: str = "") -> Failure:
+        message = reason or "Left out, to keep the rest of max_cost_usd for the last step."
         return Failure(agent_name=self._name, message=message, no_room=True)
 
     def _failure(self, message: str) -> Failure:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.structured_output import OutputSpec, PartialOutput
+from mcp_swarms.core.shares import Shares
 from mcp_swarms.models.base import ToolSpec, Turn
 
 DEFAULT_RETRIES = 3
@@ -23,6 +24,8 @@ class Question:
     output: OutputSpec | None = None
     #: It fails for want of room, instead of using the room that is kept for the last step.
     optional: bool = False
+    #: It fails in the same way once the agent has used up its share.
+    shares: Shares | None = None
     retries: int = DEFAULT_RETRIES
     partial: PartialOutput | None = None
     #: The most web searches for one request. Not with `output`: few vendors can do both.
