@@ -42,8 +42,8 @@ class Attempts:
     baseline: Baseline
     #: The edits that each copy starts with.
     start: Edits
-    #: Whether the test is known to pass with those, so that passing alone shows nothing.
-    must_change: bool
+    #: A patch that has passed this test, and that the caller wants changed.
+    to_change: str
 
     def __post_init__(self) -> None:
         self._shares = Shares(agent.agent_name for agent in self.run.agents)
@@ -59,7 +59,7 @@ class Attempts:
         await copy.discard()
         judgement = await self._judged(copy.edits)
         passed, reason = judgement.passed, judgement.reason
-        if self.must_change and copy.edits == self.start:
+        if self.to_change and (copy.edits == self.start or judgement.patch == self.to_change):
             passed, reason = False, "It left the last patch as it was."
         if error:
             reason = f"{reason} It ended early: {error.reason}"

@@ -11,6 +11,7 @@ from mcp_swarms.code_fix.last_patch import LAST_PATCH
 from mcp_swarms.code_fix.line_up import cheapest_first, default_line_up
 from mcp_swarms.code_fix.pattern import CodeFix, Strategy
 from mcp_swarms.code_fix.prompts import about_finding
+from mcp_swarms.code_fix.protected import check_protect
 from mcp_swarms.code_fix.section import FIX_SECTION
 from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
@@ -63,9 +64,12 @@ class FixEntry(PatternEntry):
         given, resolved = FixOptions(**options), dict(options)
         if not (resolved.pop("task").strip() or given.finding):
             raise InvalidInputError("Give `task`: what is wrong, or what is wanted.")
+        check_protect(given.protect)
         folders = (plan.repository or plan.options.get("repository") for plan in history.plans)
         resolved["repository"] = given.repository or [None, *filter(None, folders)][-1]
-        resolved |= _for_finding(given, history) if given.finding else self._as_before(given, history)
+        resolved |= (
+            _for_finding(given, history) if given.finding else self._as_before(given, history)
+        )
         if not resolved["test"].strip():
             raise InvalidInputError(
                 "Give `test`: a shell command that fails now and must pass, like "

@@ -4,8 +4,12 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from mcp_swarms.code_fix.patch import from_top
+from mcp_swarms.code_fix.result import Fix
+from mcp_swarms.threads import in_thread
+from mcp_swarms.workspace.git.command import Git
 from mcp_swarms.workspace.sandbox.checkout import Checkout
-from mcp_swarms.workspace.sandbox.edits import Edits, File, pack, unpack
+from mcp_swarms.workspace.sandbox.edits import Edits, File, name_for_json, pack, unpack
 
 #: Its field in a stored outcome. No result shows it.
 LAST_PATCH = "fix_last_patch"
@@ -21,23 +25,24 @@ class LastPatch(BaseModel):
     before: dict[str, str | None]
 
     @classmethod
-    async def of(cls, checkout: Checkout, test: str, patch: str, edits: Edits) -> Self:
+    async def of(cls, checkout: Checkout, fix: Fix, edits: Edits) -> Self:
+        """Those of the winner's `edits` that are in its patch."""
+        git = await in_thread(Git, checkout.folder)
+        edits = {
+            p: file for p, file in edits.items() if name_for_json(from_top(git, p)) in fix.before
+        }
         files = await checkout.files(edits)
-        before = {_stored(path): _digest(files.get(path)) for path in edits}
-        return cls(test=test, patch=patch, edits=pack(edits), before=before)
+        before = {name_for_json(path): _digest(files.get(path)) for path in edits}
+        return cls(test=fix.test, patch=fix.patch, edits=pack(edits), before=before)
 
     async def on(self, checkout: Checkout) -> tuple[Edits, list[str]]:
         """The edits that are still to be applied, and the files that have changed otherwise."""
         edits = unpack(self.edits)
         files = await checkout.files(edits)
         missing = {path: file for path, file in edits.items() if files.get(path) != file}
-        changed = [p for p in missing if _digest(files.get(p)) != self.before[_stored(p)]]
+        changed = [p for p in missing if _digest(files.get(p)) != self.before[name_for_json(p)]]
         return {path: file for path, file in missing.items() if path not in changed}, changed
 
 
 def _digest(file: File | None) -> str | None:
     return file.digest if file else None
-
-
-def _stored(path: str) -> str:
-    return next(iter(pack({path: None})))

@@ -60,11 +60,12 @@ class CodeFix(Pattern):
     async def execute(self, run: Run) -> PatternResult:
         baseline = await self._first_run(run)
         # The user may have applied the last patch, and still wants it changed.
-        must_change = self.last_patch is not None and self.last_patch.test == self.test
-        if baseline.passes and not must_change:
+        last = self.last_patch
+        to_change = last.patch if last and last.test == self.test else ""
+        if baseline.passes and not to_change:
             return _result(Fix(verdict="passing", test=self.test))
         start, told = await self._start(run, baseline)
-        attempts = Attempts(run, self.test, self.protect, baseline, start, must_change)
+        attempts = Attempts(run, self.test, self.protect, baseline, start, to_change)
         # Taken now, so that no agent reads what another has said.
         views = {agent.agent_name: run.view(agent.agent_name) for agent in run.agents}
 
@@ -115,19 +116,17 @@ class CodeFix(Pattern):
         return edits, [*told, prompts.last_patch(self.last_patch.patch, changed)]
 
     async def _fixed(self, run: Run, tried: Sequence[Tried], winner: Tried) -> PatternResult:
-        patch, before = winner.judgement.patch, winner.judgement.before
         winner.attempt.patch = ""
         fix = Fix(
             verdict="fixed",
-            patch=patch,
+            patch=winner.judgement.patch,
             winner=winner.attempt.agent_name,
             attempts=[each.attempt for each in tried],
             test=self.test,
-            before=before,
+            before=winner.judgement.before,
         )
-        edits = {path: file for path, file in winner.edits.items() if path in before}
         result = _result(fix)
-        result.sections[LAST_PATCH] = await LastPatch.of(checkout_for(run), self.test, patch, edits)
+        result.sections[LAST_PATCH] = await LastPatch.of(checkout_for(run), fix, winner.edits)
         return result
 
     def _unfixed(self, tried: Sequence[Tried]) -> PatternResult:

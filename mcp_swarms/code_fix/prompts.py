@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from mcp_swarms.code_fix.protected import protected_sentence
 from mcp_swarms.code_fix.result import Attempt
 from mcp_swarms.code_review.findings import Finding
 from mcp_swarms.workspace.roots import listed
@@ -18,15 +19,11 @@ Run the test, delete any scratch files, and end by replying in text with what yo
 If you cannot do it, say what you found out.
 
 Your changes are then applied to a fresh copy, and this command must exit with 0 there:"""
-_PUT_BACK = "are put back before that, so changing or deleting them does not help."
 _MOST_TOLD, _OUTPUT_CHARACTERS, _PATCH_CHARACTERS = 3, 1_000, 2_000
 
 
 def job(test: str, protect: Sequence[str], rules: Mapping[str, str]) -> str:
-    protected = "The existing tests and their configuration"
-    if protect:
-        protected = f"Files that match {', '.join(protect)}"
-    parts = [_JOB, _quoted(test), f"{protected} {_PUT_BACK}"]
+    parts = [_JOB, _quoted(test), protected_sentence(protect)]
     parts += [f"The repository's rules in {name}:\n{_quoted(text)}" for name, text in rules.items()]
     return "\n\n".join(parts)
 
@@ -37,7 +34,7 @@ def first_output(output: str, passes: bool) -> str:
 
 
 def last_patch(patch: str, changed: Sequence[str]) -> str:
-    text = f"The task asks for changes to this patch, which your copy already has:\n{_quoted(patch)}"
+    text = f"The task asks for changes to this patch, which your copy has:\n{_quoted(patch)}"
     if changed:
         text += f"\nBut the user has edited these since, and you have theirs: {listed(changed)}."
     return text

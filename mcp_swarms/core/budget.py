@@ -177,7 +177,12 @@ class Budget:
                 account.released = asyncio.Event()
 
     async def output_within_share(
-        self, model: Model, request: Request, shares: Shares, name: str, ledger: Callable[[], Ledger]
+        self,
+        model: Model,
+        request: Request,
+        shares: Shares,
+        name: str,
+        ledger: Callable[[], Ledger],
     ) -> int:
         """The output limit that the agent's share can pay for. Raises `NoRoomError`."""
 

@@ -12,6 +12,7 @@ from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.models.vendors import PROVIDERS
 from mcp_swarms.runs.arguments import CommonArguments, schema_of
 from mcp_swarms.settings import ModelSettings, ServerSettings, Settings
+from tests.support.harness import connect
 
 DOCS = Path(__file__).parents[2] / "docs"
 TABLE = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -58,11 +59,14 @@ def described(tool):
     return f"### `{tool.name}`\n\n{text}\n\n{own}"
 
 
-async def test_generated_tables_are_current(swarm):
+async def test_generated_tables_are_current():
+    os.environ["MCP_SWARMS_RUN_COMMANDS"] = "true"
+    async with connect() as swarm:
+        tools = (await swarm.client.list_tools()).tools
     shared = schema_of(CommonArguments)
     providers = [[p.name, f"`{p.keys[0]}`", f"`{p.default_model}`"] for p in PROVIDERS]
     tables = {
-        "tools": "\n".join(map(described, (await swarm.client.list_tools()).tools)),
+        "tools": "\n".join(map(described, tools)),
         "shared": arguments(shared),
         "agent": arguments(shared["properties"]["agents"]["items"]),
         "settings": settings(Settings),

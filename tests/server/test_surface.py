@@ -25,6 +25,14 @@ def undescribed(node):
     return {k: undescribed(v) for k, v in node.items() if not (k == "description" and is_prose)}
 
 
+@pytest.fixture
+async def swarm():
+    """With every tool listed."""
+    os.environ["MCP_SWARMS_RUN_COMMANDS"] = "true"
+    async with connect() as swarm:
+        yield swarm
+
+
 async def test_the_surface_matches_its_snapshot(swarm):
     tools = {tool.name: tool for tool in (await swarm.client.list_tools()).tools}
     surface = {"exports": sorted(mcp_swarms.__all__)}
@@ -48,7 +56,8 @@ async def test_the_tools_are_small_flat_and_described(swarm):
         {"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools
     ]
     text = json.dumps(seen, separators=(",", ":"))
-    assert len(text) <= 24_000 - 3_300  # The rest is kept for one more pattern's tool.
+    assert len(tools) == 12
+    assert len(text) <= 24_000
     assert not any(word in text for word in ('"$ref"', '"anyOf"', '"null"'))
     assert len(swarm.client.instructions) < 4096
     for tool in tools:

@@ -54,7 +54,7 @@ async def view_of(swarm, result):
 async def test_the_pattern_tools_name_a_page_that_can_be_read(swarm):
     tools = (await swarm.client.list_tools()).tools
     pages = {tool.name: tool.meta["ui"]["resourceUri"] for tool in tools if tool.meta}
-    assert pages.keys() == PATTERNS.keys()
+    assert pages.keys() == {name for name, entry in PATTERNS.items() if not entry.runs_commands}
     (content,) = (await swarm.client.read_resource(pages["aggregate"])).contents
     assert content.mime_type == "text/html;profile=mcp-app"
     assert not any({"src", "href"} & attributes.keys() for _, attributes in Page(content.text).tags)
