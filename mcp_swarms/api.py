@@ -1,5 +1,6 @@
 """The public names of the library, which `mcp_swarms` gives out."""
 
+from mcp_swarms.code_fix.library import FixResult, afix, fix
 from mcp_swarms.code_review.library import ReviewResult, areview, review
 from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.conversation import Conversation, Message
@@ -54,6 +55,7 @@ __all__ = [
     "Comparison",
     "ConfigurationError",
     "Conversation",
+    "FixResult",
     "GroupChat",
     "InvalidAlgorithmError",
     "InvalidInputError",
@@ -78,6 +80,7 @@ __all__ = [
     "aask_all",
     "abatch",
     "acompare",
+    "afix",
     "aggregate",
     "areview",
     "arun_agent",
@@ -87,6 +90,7 @@ __all__ = [
     "file_tools",
     "find_agent_by_id",
     "find_agent_by_name",
+    "fix",
     "llm_validator",
     "return_all_agent_names",
     "review",

@@ -3,6 +3,7 @@
 from mcp_swarms.cli import cluster, conversations, demo, doctor, install, jobs, spend
 from mcp_swarms.cli.serve import app
 from mcp_swarms.cli.update_prices import update_prices
+from mcp_swarms.code_fix.command import fix
 from mcp_swarms.code_review.terminal.command import review
 from mcp_swarms.code_review.terminal.dismiss import dismiss
 
@@ -11,6 +12,7 @@ __all__ = ["app"]
 app.command("run")(conversations.run)
 app.command("review")(review)
 app.command("dismiss")(dismiss)
+app.command("fix")(fix)
 app.command("batch")(jobs.batch)
 app.command("compare")(jobs.compare)
 app.command("resume")(conversations.resume)

@@ -14,6 +14,7 @@ from mcp_swarms.core.agent import Agent
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.library.planned import with_file_tools
 from mcp_swarms.library.swarm import Swarm
 from mcp_swarms.models.base import Usage
 from mcp_swarms.runs.arguments import CommonArguments, StartArguments
@@ -91,7 +92,7 @@ async def areview(
         logger.warning("%s", warning)
     plan = await planner.plan(start, history, attached)
     tools = FileTools(roots, attached.revision)
-    swarm = Swarm(agents=[_with_file_tools(agent, tools) for agent in plan.agents], **limits)
+    swarm = Swarm(agents=[with_file_tools(agent, tools) for agent in plan.agents], **limits)
     toolbox = CommandTools.for_library(shared_models().settings, roots.first, attached.revision)
     pattern = await planner.pattern(plan)
     result = (await swarm._execute(pattern, task, files=attached.files, toolbox=toolbox)).result
@@ -105,11 +106,3 @@ async def areview(
         next_id=memory.next_id,
         memory=memory,
     )
-
-
-def _with_file_tools(spec: AgentSpec, files: FileTools) -> Agent:
-    """In the library a tool is a function. These read the reviewed revision, unlike its own."""
-    agent = spec if isinstance(spec, Agent) else Agent(**dict(spec))
-    replaced = {"files", *(tool.__name__ for tool in files.tools)}
-    others = [tool for tool in agent.tools if getattr(tool, "__name__", tool) not in replaced]
-    return agent.model_copy(update={"tools": [*others, *files.tools]})
