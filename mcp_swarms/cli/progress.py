@@ -25,6 +25,7 @@ from mcp_swarms.results.markdown import (
     spending,
     state,
     uncut_sections,
+    unposted_answers,
 )
 from mcp_swarms.results.result import Problem, Result, result_of
 from mcp_swarms.runs.executor import RunHandle
@@ -51,7 +52,7 @@ async def watch(runs: Runs, launch: Launch, *, as_json: bool, final: bool = Fals
     elif final and result.answer:
         out.verbatim(result.answer)
     if not (as_json or final):
-        for section in (*uncut_sections(result), *listed_sections(result)):
+        for section in unposted_answers(result) + uncut_sections(result) + listed_sections(result):
             out.verbatim(f"{section}\n")
     print_summary(result, "resume")
     codes = (section.exit_code(value) for section, value in result.sections)

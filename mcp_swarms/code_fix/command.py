@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -85,7 +85,11 @@ def fix(
     flags |= options.limits(max_cost_usd, max_calls, max_execution_time)
     settings, arguments = located(Settings.load(), options.with_flags(args, flags))
     here = roots_of(settings).first
-    if not resume and arguments.get("finding") and arguments.get("conversation_id", "last") == "last":
+    if (
+        not resume
+        and arguments.get("finding")
+        and arguments.get("conversation_id", "last") == "last"
+    ):
         arguments["conversation_id"] = with_runs(lambda runs: last_review_id(runs, here), settings)
     start = StartArguments.read(FIX, arguments)
     if start.common.dry_run:
@@ -139,7 +143,9 @@ def _print_outcome(found: Fix) -> None:
 def _apply(found: Fix, here: Path, fixed: Path, command: str) -> None:
     top = checkout_of(fixed) or fixed
     if top != (checkout_of(here) or here):
-        raise InvalidInputError(f"The patch was not applied: it is for {top}. There, run: {command}")
+        raise InvalidInputError(
+            f"The patch was not applied: it is for {top}. There, run: {command}"
+        )
     _say(f"Applied to {listed(apply_fix(top, found))}.")
 
 

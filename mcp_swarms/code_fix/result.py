@@ -1,8 +1,8 @@
 """The result of `fix`, as callers get it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 
 class Attempt(BaseModel):
@@ -31,3 +31,12 @@ class Fix(BaseModel):
     #: A digest of each file that the patch changes, as it was. None if it did not exist.
     #: The names are percent-encoded, as they need not be UTF-8.
     before: dict[str, str | None] = {}
+
+    @model_validator(mode="after")
+    def _has_its_patch_once(self) -> Self:
+        for attempt in self.attempts:
+            if self.patch and attempt.patch == self.patch:
+                attempt.patch = ""
+                if attempt.agent_name != self.winner:
+                    attempt.reason += " Its patch is the same as the winner's."
+        return self

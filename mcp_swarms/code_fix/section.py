@@ -49,6 +49,7 @@ FIX_SECTION = Section(
     Fix,
     markdown=report,
     is_answer=True,
+    is_posted=False,
     html=fix_report,
     html_with_messages=fix_report,
     style=Path(__file__).with_name("view.css"),

@@ -11,7 +11,6 @@ from mcp_swarms.code_review.entry import REVIEW, ReviewOptions
 from mcp_swarms.code_review.findings import Review
 from mcp_swarms.code_review.memory import MEMORY, Memory
 from mcp_swarms.core.agent import Agent
-from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.runner import shared_models
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.planned import with_file_tools

@@ -34,6 +34,8 @@ class Section(Generic[T]):
     shortened: Callable[[T, float], T]
     #: Its Markdown is the run's answer, so it is shown in the answer's place.
     is_answer: bool = False
+    #: Whether that answer is also posted as a message. If not, it is paged with the lists.
+    is_posted: bool = True
     #: In place of `html`, for a section that also shows some of its run's messages.
     html_with_messages: Callable[[T, Names, Sequence[PublicMessage]], Markup] | None = None
     uncut: Uncut | None = None

@@ -53,7 +53,7 @@ def transcript(title: str, *runs: Result) -> str:
         models = models_by_message(run) if has_several else {}
         blocks += [_status(run), *_failures(run)]
         blocks += (message_section(row, models.get(row.index)) for row in run.messages)
-        blocks += _extra_sections(run)
+        blocks += [*unposted_answers(run), *_extra_sections(run)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -71,6 +71,15 @@ def message_section(message: PublicMessage, model: str | None = None) -> str:
 
 def data_section(data: object) -> str:
     return f"## Data\n\n{fenced(json.dumps(data, ensure_ascii=False), 'json')}"
+
+
+def unposted_answers(result: Result) -> list[str]:
+    """What a reader of the messages alone would miss."""
+    return [
+        f"## Answer\n\n{section.markdown(value)}"
+        for section, value in result.sections
+        if section.is_answer and not section.is_posted
+    ]
 
 
 def uncut_sections(result: Result) -> list[str]:

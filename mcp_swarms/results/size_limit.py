@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp_swarms.core.agent_spec import SYSTEM
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.results.markdown import listed_sections, result_text
+from mcp_swarms.results.markdown import listed_sections, result_text, unposted_answers
 from mcp_swarms.results.result import SECTIONS, Result, Row
 from mcp_swarms.sizes import head, json_size, start_of, within
 
@@ -36,9 +36,10 @@ def both_forms(result: Result) -> tuple[Result, str]:
         return short, result_text(short)
     # The agents' messages and the answer repeat the section, so each form gives it the room.
     value, answer = section.of(result), result.answer or ""
-    step = _with_how_to_read_all(result, "start")
+    cursor = "start" if section.is_posted else f"{LISTS}:0"
+    step = _with_how_to_read_all(result, cursor)
     rest = _with_short_lists(result, _LIST_SHARES[1]).model_copy(
-        update={"messages": [], "next_cursor": "start", "next_step": step}
+        update={"messages": [], "next_cursor": cursor, "next_step": step}
     )
 
     def structure(size: int, length: int = _SHORTEST_ANSWER) -> Result:
@@ -118,7 +119,7 @@ def read_cursor(cursor: str) -> tuple[int | None, int]:
 
 def page_of_lists(result: Result, offset: int) -> Result:
     """The sections and the sources in Markdown, as one message that is not in the transcript."""
-    text = "\n\n".join(listed_sections(result))
+    text = "\n\n".join([*unposted_answers(result), *listed_sections(result)])
     row = Row(index=result.messages[-1].index, role=SYSTEM, content=text, metadata={})
     return page(result.model_copy(update={"messages": [row]}), offset, LISTS)
 
