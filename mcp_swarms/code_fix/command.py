@@ -77,7 +77,7 @@ def fix(
     dry_run: options.DryRun = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print a patch that passes a test. Exits 0, or 4 unfixed, 1 failed, 2 refused, 3 over budget."""
+    """Print a patch that passes a test. Exits 4 unfixed, 1 failed, 2 refused, 3 over budget."""
     flags: dict[str, object] = {"task": task, "test": test, "strategy": strategy}
     flags |= {"protect": protect, "finding": finding, "repository": repository}
     flags |= {"models": model, "team": team, "files": file}
