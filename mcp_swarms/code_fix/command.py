@@ -37,7 +37,9 @@ _STEP_CHARACTERS = 160
 
 
 def fix(
-    task: Annotated[str | None, typer.Argument(help="What is wrong, or what is wanted.")] = None,
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="What is wrong, or what is wanted.")
+    ] = None,
     test: Annotated[
         str | None,
         typer.Option(metavar="COMMAND", help="Fails now, and must pass. Runs at the top."),
@@ -124,6 +126,7 @@ def fix(
         _say(f"To read the attempts: mcp-swarms show {result.conversation_id}")
     if stored.outcome.resume_options is not None:
         _say(f"To let the attempts that ended early go on: {again}")
+        _say("If a limit ended them, raise it with --max-cost-usd or --max-calls.")
     raise typer.Exit(FIX_SECTION.exit_code(found))
 
 

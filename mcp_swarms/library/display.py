@@ -2,6 +2,7 @@
 
 import os
 from itertools import cycle
+from typing import TextIO, cast
 
 from rich.console import Console
 from rich.panel import Panel
@@ -42,9 +43,10 @@ class Display:
     def exact(self, text: str) -> None:
         """Print every byte of `text`. Only a terminal gets the printable form."""
         stream = self.console.file
+        shown = printable(text) if stream.isatty() else text
         try:
             stream.flush()
-            stream.buffer.write((printable(text) if stream.isatty() else text).encode())  # type: ignore[attr-defined]
+            cast(TextIO, stream).buffer.write(shown.encode())  # Windows would change line ends.
             stream.flush()
         except BrokenPipeError:
             self.console.on_broken_pipe()

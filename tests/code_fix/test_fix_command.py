@@ -1,16 +1,14 @@
 """The `fix` command and the library's `fix`, in the real sandbox."""
 
 import json
-import os
 import subprocess
-import sys
 
 import pytest
 
 import mcp_swarms
 from mcp_swarms import Agent, InvalidInputError
 from tests.code_fix.test_fix_tool import CLOSE, FILES, RIGHT, TEST, doing, sh
-from tests.code_review.test_prove import DOUBLE, HALF, NEW, OLD, TRY_DOUBLE, proving
+from tests.code_review.test_prove import DOUBLE, NEW, OLD, TRY_DOUBLE, proving
 from tests.support.harness import team, write
 from tests.support.repositories import git
 
@@ -37,13 +35,14 @@ def last_id(cli):
 
 @slow
 def test_stdout_is_the_patch_and_it_can_be_applied_later(cli, provider, project):
-    odd = r"right\r\n\033[2J::x ##[y]\r\n\342\200\256"
+    odd = r"right\r\n::x ##[y]\r\n\tz "
     provider.script = doing(A=[CLOSE], B=[sh(f"printf '{odd}' > answer")])
     code, patch, err = cli(*FIX)
     assert (code, (project / "answer").read_text()) == (0, "wrong\n")
     assert all(text in err for text in ("A failed ($", "B passed ($", "A: run_command $ echo"))
-    assert "\x1b" not in err
-    expected = "right\r\n\x1b[2J::x ##[y]\r\n\u202e".encode()
+    assert "+right\r\n+::x ##[y]\r\n" in patch
+    assert "##[" not in err
+    expected = b"right\r\n::x ##[y]\r\n\tz "
     subprocess.run(["git", "apply"], cwd=project, input=patch.encode(), check=True)
     assert (project / "answer").read_bytes() == expected
 
@@ -78,10 +77,10 @@ def test_unfixed_exits_4_and_keeps_the_attempts(cli, provider, project):
 
 
 @slow
-def test_a_stopped_fix_goes_on_with_resume(cli, provider, project):
+def test_attempts_that_used_their_share_go_on_with_resume(cli, provider, project):
     provider.script = doing(A=[CLOSE, CLOSE, RIGHT])
     code, out, err = cli(*FIX, "--max-calls", "2")
-    assert (code in (3, 4), out, "fix --resume" in err) == (True, "", True)
+    assert (code, out, "ended early go on: mcp-swarms fix --resume" in err) == (4, "", True)
     code, out, _ = cli("fix", "--resume", last_id(cli), "--max-calls", "50", "--apply", "--json")
     assert (code, json.loads(out)["fix"]["winner"]) == (0, "A")
     assert (project / "answer").read_text() == "right\n"
@@ -90,9 +89,18 @@ def test_a_stopped_fix_goes_on_with_resume(cli, provider, project):
 @slow
 def test_a_finding_is_of_the_last_review(cli, provider, project):
     assert "no finished review" in cli("fix", "--finding", "F1")[2]
-    pass
+    write(project, {"sums.sh": OLD})
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Double")
+    write(project, {"sums.sh": NEW})
+    provider.script = proving([DOUBLE], {"Triples": TRY_DOUBLE})
+    cli("review", "--prove", *AGENTS)
+    provider.script = doing(A=[sh("sed -i 's/\\* 3/* 2/' sums.sh")])
+    assert cli("fix", "--finding", "F1", "--apply", *AGENTS)[0] == 0
+    assert (project / "sums.sh").read_text() == NEW.replace("* 3", "* 2")
 
 
+@slow
 def test_a_passing_test_and_a_dry_run_are_free(cli, provider):
     assert cli("fix", "Correct it.", "--test", "true", "--apply", *AGENTS)[:2] == (0, "")
     assert json.loads(cli(*FIX, "--dry-run", "--json")[1])["status"] == "estimated"

@@ -1,5 +1,6 @@
 """A fix in the two forms of a result, in pages, and as HTML."""
 
+import io
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from mcp_swarms.code_fix.report import report
 from mcp_swarms.code_fix.result import Attempt, Fix
+from mcp_swarms.library.display import Display
 from mcp_swarms.results.markdown import transcript
 from mcp_swarms.results.result import Result, Row
 from mcp_swarms.results.size_limit import both_forms, page_of_lists
@@ -54,7 +56,7 @@ def test_the_patch_is_whole_once_and_extra_to_the_limit(copies, losers, lines):
 
 
 def test_losing_attempts_that_do_not_fit_are_in_the_pages_and_the_transcript():
-    whole = result("", [attempt("A", 2000), attempt("B", 2000)])
+    whole = result("", [attempt("A", 500), attempt("B", 500)])
     structure, text = both_forms(whole)
     assert "Not fixed: no patch passed the test, in 2 attempts." in text
     assert 'cursor="lists:0"' in text
@@ -78,3 +80,13 @@ def test_the_page_has_each_attempt_as_text():
     assert all(t in second for t in ("chosen", "<script>alert(1)</script>"))
     assert "$ make" not in second
     assert "\x1b" not in html
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_only_a_terminal_gets_a_changed_patch(monkeypatch, is_terminal):
+    stdout = io.TextIOWrapper(io.BytesIO(), newline="\r\n")
+    stdout.isatty = lambda: is_terminal
+    monkeypatch.setattr("sys.stdout", stdout)
+    Display().exact("+é\r\n\x1b[2J")
+    expected = "+é\n\ufffd[2J" if is_terminal else "+é\r\n\x1b[2J"
+    assert stdout.buffer.getvalue().decode() == expected

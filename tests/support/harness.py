@@ -52,6 +52,8 @@ class Swarm:
         text, structured = result.content[0].text, dict(result.structured_content or {})
         if (data := structured.pop("data", None)) is not None:  # It is extra to the cap.
             text = text.replace(json.dumps(data, ensure_ascii=False), "", 1)
+        if patch := structured.get("fix", {}).get("patch"):  # So is this.
+            text, structured["fix"] = text.replace(patch, "", 1), structured["fix"] | {"patch": ""}
         assert len(text.encode()) < RESULT_CAP
         assert len(json.dumps(structured, ensure_ascii=False).encode()) < RESULT_CAP
         return result
