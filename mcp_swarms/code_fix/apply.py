@@ -50,9 +50,9 @@ def _apply(git: Git, patch: bytes, before: dict[str, str | None]) -> None:
     try:
         git(*APPLY, stdin=patch)
         # Git only warns of a file that it cannot delete.
-        if kept := [name for name, file in found.items() if file and _read(git.top, name) == file]:
-            if not _is_applied(git, patch):
-                raise GitError(f"{_listed(kept)} could not be written")
+        kept = [name for name, file in found.items() if file and _read(git.top, name) == file]
+        if kept and not _is_applied(git, patch):
+            raise GitError(f"{_listed(kept)} could not be written")
     except BaseException:  # Git stops half way if a write fails.
         _restore(git.top, found, modes, new_folders)
         raise

@@ -18,6 +18,7 @@ from mcp_swarms.workspace.git.versions import shown
 from mcp_swarms.workspace.roots import listed
 from mcp_swarms.workspace.sandbox.base import Ran
 from mcp_swarms.workspace.sandbox.checkout import Checkout
+from mcp_swarms.workspace.sandbox.copy import CopyError
 from mcp_swarms.workspace.sandbox.edits import Edits, EditsError, File, name_for_json
 
 #: New files that are build output, even if the project's .gitignore does not say so.
@@ -96,7 +97,10 @@ async def judge(
     if not patch.text:
         reason = "It changed only protected files." if undone else "It changed nothing."
         return Judgement(passed=False, reason=reason + note)
-    failure, output = await _test_twice(checkout, test, patch.edits | extra_files, baseline)
+    try:
+        failure, output = await _test_twice(checkout, test, patch.edits | extra_files, baseline)
+    except CopyError as error:  # Such as a file in place of a folder that has protected files.
+        failure, output = str(error), ""
     return Judgement(
         passed=not failure,
         reason=(failure or "The test passed twice.") + note,

@@ -10,7 +10,8 @@ _RUNNER = (
     r"|cargo|rustc|javac?|mvn|gradle|ruby|bundle|rake|rspec|make|cmake|ctest|cc|gcc|g\+\+|clang)"
 )
 _NOT_STARTED = re.compile(
-    r"(?m)([^\s:'\u2018]+)['\u2019]?: (?:(?:command )?not found|Permission denied|No such file or directory)$"
+    r"(?m)([^\s:'\u2018]+)['\u2019]?: "
+    r"(?:(?:command )?not found|Permission denied|No such file or directory)$"
 )
 _NO_TESTS = (
     r"^=* ?(?:no tests ran|\d+ deselected)(?:, \d+ warnings?)? in |^Ran 0 tests in "

@@ -31,6 +31,10 @@ _MAX_NEW_ENTRIES = 200_000
 _Stamp = tuple[int, int, int, int]
 
 
+class CopyError(InvalidInputError):
+    """The files could not be written."""
+
+
 class Copy:
     """All methods but `run` block. Use one at a time."""
 
@@ -60,7 +64,7 @@ class Copy:
             for name, file in links:  # Last, so that nothing is written through one.
                 self._create(name, file)
         except OSError as error:
-            raise InvalidInputError(
+            raise CopyError(
                 f"The copy could not be written: {error.strerror} ({shown(str(error.filename))})."
             ) from None
         self._edits = {name: file for name, file in edits.items() if self._differs(name, file)}
