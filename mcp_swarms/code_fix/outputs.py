@@ -20,7 +20,8 @@ _NO_TESTS = (
 )
 _MISUSED = (
     r"^\S*python[\d.]*: No module named '?(?:pytest|nose2|tox|nox|coverage)'?$"
-    r"|^\S*(?:pytest|__main__\.py|-m pytest|-m unittest): error: .*"
+    r"|^\S*(?:pytest|py\.test| -m pytest| -m unittest): error: .*"
+    r"|^ERROR: usage: .*\n.*: error: .*"
     r"|^ERROR: (?:file or directory not found|Wrong expression passed to).*"
     r"|^ERROR: not found: .*(?=\n\(no match in)|^npm (?:ERR!|error) Missing script.*"
     r"|^make: \*\*\* No (?:rule to make target .(?:test|check)s?.\. |targets specified).*"
@@ -28,6 +29,7 @@ _MISUSED = (
     r"|^\S*python[\d.]*: can't open file '[^']*/[^'/]*(?:test|check)[^'/]*'.*"
     r"|^\S*sh: (?:1: Syntax error|-c: line \d+: (?:syntax error|unexpected EOF)).*"
     r"|^\S*sh: 0: cannot open \S*(?:test|check).*"
+    r"|^\S*sh: (?:line )?1: cd: .*"
 )
 #: Signs that a test ran, or that the code under test was loaded or compiled.
 _STARTED = re.compile(

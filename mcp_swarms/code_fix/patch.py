@@ -13,6 +13,8 @@ from mcp_swarms.workspace.sandbox.edits import Edits, File
 APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
 _MODES = {"file": "100644", "executable": "100755", "link": "120000"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+#: Git writes this without quotes, and some of its versions then cannot read it.
+_FOLDER_ENDING_IN_SPACE = re.compile(r"(?m)^diff --git a/(?=.* /)(.*) b/\1$")
 _Files = Mapping[str, File | None]
 
 
@@ -36,13 +38,17 @@ def make_patch(git: Git, before: _Files, edits: Edits) -> Patch:
         # `git apply` converts line ends before it compares a file with a binary patch.
         if _is_converted(git, name, old[name]):
             old[name], new[name] = with_lf(old[name]), with_lf(new[name])
+    # `git apply` refuses to move a link into a folder that takes its place.
+    has_link = any(file and file.kind == "link" for file in old.values())
+    renames = "--no-renames" if has_link else "--find-renames"
     with _scratch(git) as scratch:
         text, changed_lines = "", 0
         for names, is_binary in ((new.keys() - binary, False), (binary, True)):
             if names:
                 trees = [_tree(scratch, {n: files[n] for n in names}) for files in (old, new)]
-                text += _diff(scratch, trees, is_binary, "--patch", "--binary").decode()
-                changed_lines += _count(_diff(scratch, trees, False, "--numstat"))
+                text += _diff(scratch, trees, is_binary, renames, "--patch", "--binary").decode()
+                changed_lines += _count(_diff(scratch, trees, False, renames, "--numstat"))
+        text = _FOLDER_ENDING_IN_SPACE.sub(r'diff --git "a/\1" "b/\1"', text)
         applied = _applied(scratch, old, text)
     if applied != {name: file for name, file in new.items() if file}:
         raise GitError("git does not accept the name or the size of a file")
@@ -101,7 +107,7 @@ def _diff(scratch: Git, trees: list[str], is_binary: bool, *options: str) -> byt
     return scratch(
         *("-c", f"diff.default.binary={'true' if is_binary else 'auto'}"),
         *("-c", "core.quotePath=true", "-c", "diff.suppressBlankEmpty=false"),
-        *("diff-tree", "-r", "--find-renames", *options, *trees),
+        *("diff-tree", "-r", *options, *trees),
         is_long=True,
     )
 
