@@ -350,7 +350,7 @@ def most_fees(model: Model, searches: int) -> float:
 
 
 def share_used_up(limit: Limit) -> str:
-    return f"Its share of {limit} ran out."
+    return f"Its share of {limit} ran out. Raise that limit for more."
 
 
 def _round_up(usd: float) -> float:

@@ -80,6 +80,8 @@ async def _loop(
     run, first_key, opening = runner.run, key, question.turns
     turns: list[Turn] = []
     rounds = bad_rounds = 0
+    # A long turn has more to lose by being ended.
+    most_bad_rounds = max(MAX_BAD_ROUNDS, most_rounds // 10)
     while True:
         answer = await runner.turn.ask(question, key)
         calls = answer.reply.tool_calls
@@ -100,7 +102,7 @@ async def _loop(
         if until():
             return answer
         rounds, bad_rounds = rounds + 1, 0 if any_worked else bad_rounds + 1
-        may_call = rounds < most_rounds and bad_rounds < MAX_BAD_ROUNDS
+        may_call = rounds < most_rounds and bad_rounds < most_bad_rounds
         if not may_call:
             why = f"{rounds} rounds of" if any_worked else f"{bad_rounds} rounds of failed"
             run.warn(f"{runner.agent_name} had to answer after {why} tool calls.")

@@ -85,6 +85,7 @@ async def test_a_cascade_pays_nobody_after_a_pass(swarm, project, provider):
     assert (project / "answer").read_text() == "right\n"
 
 
+@slow
 async def test_parallel_prefers_the_smallest_patch(swarm, provider):
     provider.script = doing(A=[sh("echo right > answer; seq 5 > more")], B=[RIGHT], C=[CLOSE])
     result = await fix(swarm, strategy="parallel")
@@ -112,6 +113,13 @@ async def test_without_the_setting_it_is_unlisted_and_refused():
         assert "fix" not in [tool.name for tool in (await swarm.client.list_tools()).tools]
         assert "- fix:" not in swarm.client.instructions
         assert "MCP_SWARMS_RUN_COMMANDS=true" in await swarm.refused("fix", task="Go", test=TEST)
+
+
+@slow
+async def test_a_few_failed_edits_do_not_end_an_attempt(swarm, provider):
+    misses = Say(calls=[("edit_file", {"path": "answer", "old": "absent", "new": ""})])
+    provider.script = doing(A=[*[misses] * 4, RIGHT])
+    assert outcomes(await fix(swarm, "A")) == [("A", True)]
 
 
 @slow
@@ -159,7 +167,8 @@ async def test_a_long_attempt_stays_small_and_rarely_changes_its_start(swarm, pr
     write(project, {"long": "some words on a line\n" * 1000})
     read = Say(calls=[("read_file", {"path": "long"})], thinking=True)
     provider.script = doing(A=[*[read] * 30, RIGHT])
-    result = await fix(swarm, "A", max_cost_usd=20)
+    result = await fix(swarm, agents=team("A", model_name="claude-sonnet-5"), max_cost_usd=20)
+    assert not any(call.refused for call in provider.calls)
     assert outcomes(result) == [("A", True)]
     assert len(provider.calls) == 32
     assert max(len(call.text) for call in provider.calls) < 350_000
@@ -217,7 +226,7 @@ async def test_a_reproduced_finding_is_fixed_and_the_review_keeps_its_team(
 async def test_a_crash_after_any_entry_loses_no_edit_and_repeats_no_call(
     swarm, home, tmp_path, provider
 ):
-    provider.script = doing(A=[CLOSE], B=[sh("echo ri > answer"), sh("sed -i s/$/ght/ answer")])
+    provider.script = doing(B=[sh("echo ri > answer"), sh("sed -i s/$/ght/ answer")])
     expected = await fix(swarm, "AB")
     agents, id = [call.agent for call in provider.calls], expected["conversation_id"]
     for seq in range(entry_count(home, id)):
