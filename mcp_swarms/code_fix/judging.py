@@ -121,7 +121,7 @@ async def _test_twice(
     for is_repeat in (False, True):
         async with checkout.fresh(edits) as copy:
             ran = await copy.run(test)
-        if failure := _failure(ran) or why_it_does_not_count(baseline.output, ran.output):
+        if failure := _failure(ran) or why_it_does_not_count(test, baseline.output, ran.output):
             once = "It passed only once in two runs, so the patch or the test is unreliable. "
             return (once + failure if is_repeat else failure), ran.output
     return "", ran.output

@@ -42,6 +42,9 @@ _SUMMARY = re.compile(
     r"(?m)^(?:=* ?\d+ \w+.* in [\d.]+s.*|Ran \d+ tests? in .*\s+(?:OK|FAILED).*|test result: .*"
     r"| *Tests:? +\d.*|[#\u2139] (?:pass|skipped) \d+)"
 )
+_RUNS_DIRECTLY = re.compile(
+    r"[^|>$`]*(?<![\w.-])(?:pytest|unittest|jest|vitest|--test|cargo test|npm test)(?: [^|>$`]*)?"
+)
 _SKIPPED = re.compile(
     r"(\d+) (?:skipped|xfailed|ignored|todo)|(?:skipped|expected failures)[= ](\d+)"
 )
@@ -69,17 +72,20 @@ def why_it_cannot_run(test: str, ran: Ran) -> str:
     return ""
 
 
-def why_it_does_not_count(first_output: str, output: str) -> str:
+def why_it_does_not_count(test: str, first_output: str, output: str) -> str:
     """Why an exit code of 0 is no pass. The code under test can skip a test, or end the runner."""
     first, now = (_SUMMARY.findall(_plain(text)) for text in (first_output, output))
-    if first and not now:
+    if not first or " bytes are left out]" in output:
+        return ""
+    # A script may show the runner's report only when it fails.
+    if not now and _RUNS_DIRECTLY.fullmatch(test.strip()):
         return "The test exited with 0, but its runner ended before it reported any result."
     # If the tests could not be loaded at first, their usual number of skips is not known.
-    was_loaded = first and not any(re.search(r"\d+ errors?\b", line) for line in first)
+    was_loaded = not any(re.search(r"\d+ errors?\b", line) for line in first)
     if was_loaded and _skipped(now) > _skipped(first) and _passed(now) <= _passed(first):
         return "The test exited with 0, but only because more tests were skipped."
-    if first and _skipped(now) and not _passed(now):
-        return "The test exited with 0, but every test was skipped."
+    if now and not _passed(now):
+        return "The test exited with 0, but no test passed."
     return ""
 
 

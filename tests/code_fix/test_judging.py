@@ -143,6 +143,14 @@ def test_other_runners(exit_code, output, cannot_run):
 
 def test_skips_that_a_fix_did_not_cause_are_allowed():
     first = "1 failed, 2 passed, 1 skipped in 0.1s"
-    assert not why_it_does_not_count(first, "3 passed, 1 skipped in 0.1s")
-    assert not why_it_does_not_count("1 error in 0.1s", "3 passed, 4 skipped in 0.1s")
-    assert why_it_does_not_count(first, "2 passed, 2 skipped in 0.1s")
+    assert not why_it_does_not_count(PYTEST, first, "3 passed, 1 skipped in 0.1s")
+    assert not why_it_does_not_count(PYTEST, "1 error in 0.1s", "3 passed, 4 skipped in 0.1s")
+    assert why_it_does_not_count(PYTEST, first, "2 passed, 2 skipped in 0.1s")
+
+
+def test_a_pass_needs_a_report_only_from_a_runner_that_always_gives_one():
+    first = "test result: FAILED. 0 passed; 1 failed; 0 ignored"
+    assert why_it_does_not_count("cargo test", first, "")
+    assert why_it_does_not_count("cargo test", first, "test result: ok. 0 passed; 0 failed")
+    assert not why_it_does_not_count("./quiet.sh", first, "")
+    assert not why_it_does_not_count("cargo test >log || { cat log; false; }", first, "")
