@@ -1,0 +1,1 @@
+"""The pull or merge request that CI is running for, on GitHub or GitLab."""
