@@ -87,27 +87,30 @@ class FixEntry(PatternEntry):
                 return {
                     "test": given.test or plan.options["test"],
                     "protect": given.protect or plan.options["protect"],
+                    "faulty_file": plan.options.get("faulty_file", ""),
                     "last_patch": getattr(outcome, LAST_PATCH, plan.options.get("last_patch")),
                 }
         return {}
 
 
 def _for_finding(given: FixOptions, history: History) -> Options:
-    finding = _finding(given.finding.strip().upper(), history)
+    reviews = [found for each in history.outcomes if (found := getattr(each, "review", None))]
+    if not reviews:
+        raise InvalidInputError("`finding` needs the conversation_id of a finished review.")
+    review = Review.model_validate(reviews[-1])
+    finding = _finding(given.finding.strip().upper(), review)
     proof = finding.proof.script if finding.proof and finding.is_reproduced else ""
     if not (test := given.test or proof):
         raise InvalidInputError(
             f"{finding.id} has not been reproduced, so no test could pick a patch. Give `test`, "
             "or review again with `prove`."
         )
-    return {"test": test, "about_finding": about_finding(finding)}
+    faulty_file = review.path_prefix + finding.file
+    return {"test": test, "about_finding": about_finding(finding), "faulty_file": faulty_file}
 
 
-def _finding(name: str, history: History) -> Finding:
-    reviews = [found for each in history.outcomes if (found := getattr(each, "review", None))]
-    if not reviews:
-        raise InvalidInputError("`finding` needs the conversation_id of a finished review.")
-    findings = {each.id: each for each in Review.model_validate(reviews[-1]).findings}
+def _finding(name: str, review: Review) -> Finding:
+    findings = {each.id: each for each in review.findings}
     if name not in findings:
         raise InvalidInputError(f"The last review has no finding {name}. {suggest(name, findings)}")
     return findings[name]

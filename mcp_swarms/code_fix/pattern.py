@@ -1,5 +1,6 @@
 """`CodeFix`: run the test, let agents try in turn or at once, and keep a patch that passes."""
 
+import glob
 import re
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from mcp_swarms.code_fix.attempts import MOST_ROUNDS, Attempts, Tried
 from mcp_swarms.code_fix.judging import Baseline, first_run
 from mcp_swarms.code_fix.last_patch import LAST_PATCH, LastPatch
 from mcp_swarms.code_fix.result import Fix
+from mcp_swarms.code_fix.scripts import scripts_of
 from mcp_swarms.code_fix.section import FIX_SECTION, report
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.conversation import Message
@@ -39,6 +41,8 @@ class CodeFix(Pattern):
     protect: list[str] = []
     #: The review's finding that is to be fixed, in words.
     about_finding: str = ""
+    #: That finding's file, from the repository's top.
+    faulty_file: str = ""
     last_patch: LastPatch | None = None
 
     def runs_commands(self) -> bool:
@@ -64,8 +68,9 @@ class CodeFix(Pattern):
         to_change = last.patch if last and last.test == self.test else ""
         if baseline.passes and not to_change:
             return _result(Fix(verdict="passing", test=self.test))
-        start, told = await self._start(run, baseline)
-        attempts = Attempts(run, self.test, self.protect, baseline, start, to_change)
+        protect = self.protect or await self._default_protect(run)
+        start, told = await self._start(run, baseline, protect)
+        attempts = Attempts(run, self.test, protect, baseline, start, to_change)
         # Taken now, so that no agent reads what another has said.
         views = {agent.agent_name: run.view(agent.agent_name) for agent in run.agents}
 
@@ -97,12 +102,22 @@ class CodeFix(Pattern):
 
         return Baseline.model_validate(await run.remember("first run", step))
 
-    async def _start(self, run: Run, baseline: Baseline) -> tuple[Edits, list[str]]:
+    async def _default_protect(self, run: Run) -> list[str]:
+        """A script that the test runs is protected, but a finding may be in just that script."""
+        if not self.faulty_file:
+            return []
+        scripts = await scripts_of(checkout_for(run), self.test)
+        only_that_file = ["*", f"!/{glob.escape(self.faulty_file)}"]
+        return only_that_file if self.faulty_file in scripts.files else []
+
+    async def _start(
+        self, run: Run, baseline: Baseline, protect: Sequence[str]
+    ) -> tuple[Edits, list[str]]:
         """The edits that every attempt begins with, and what its agent is told."""
         named = " ".join([run.task, self.about_finding, self.test, baseline.output])
         rules = await run.remember("rules", lambda: _rules(run, named))
         told = [
-            prompts.job(self.test, self.protect, dict(rules)),
+            prompts.job(self.test, protect, dict(rules)),
             prompts.first_output(baseline.output, baseline.passes),
         ]
         if not self.last_patch:
