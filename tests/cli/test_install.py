@@ -238,6 +238,7 @@ def test_links_and_modes_are_kept_and_a_new_file_is_private(home, user):
 
 
 @posix
+@pytest.mark.slow
 def test_a_write_that_fails_halfway_leaves_the_file_whole(home):
     import resource
 

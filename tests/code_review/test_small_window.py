@@ -53,6 +53,7 @@ def assert_whole(result):
         (lambda size, asked, window: size > window and Refuse(400, "Prompt too long"), 8_192),
     ],
 )
+@pytest.mark.slow
 async def test_a_change_is_split_again_for_the_model_that_needs_it(
     large_change, provider, server, window
 ):
@@ -78,6 +79,7 @@ async def test_a_resume_splits_by_the_new_setting(large_change, provider, config
 
 
 @pytest.mark.parametrize("setting", ["", "context_window = 4096", "context_window = 100000"])
+@pytest.mark.slow
 async def test_a_resume_pays_for_no_piece_twice(large_change, provider, config, setting):
     provider.script = with_window(finds_the_fault)
     async with connect() as swarm:

@@ -57,6 +57,7 @@ def test_no_text_is_more_tokens_than_the_bound(kind, wire):
 
 
 @pytest.mark.parametrize("kind", ["digits", pytest.param("amharic", marks=pytest.mark.slow)])
+@pytest.mark.slow
 async def test_dense_text_stops_before_it_spends_and_names_a_sum_that_is_enough(
     project, swarm, provider, kind
 ):
@@ -74,6 +75,7 @@ async def test_dense_text_stops_before_it_spends_and_names_a_sum_that_is_enough(
 @pytest.mark.parametrize(
     ("models", "counts_tokens"), each_once([MODELS, [GPT] * 3, [CLAUDE] * 3], [True, False])
 )
+@pytest.mark.slow
 async def test_a_review_of_100_000_tokens_runs_at_once_on_the_default_budget(
     project, swarm, provider, models, counts_tokens
 ):
@@ -227,7 +229,7 @@ def awkward(dice):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(7), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(7, 42))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 42))]
 )
 async def test_the_bill_never_exceeds_the_cap(project, provider, seed):
     dice = random.Random(seed)

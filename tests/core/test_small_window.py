@@ -41,6 +41,7 @@ def answered(provider):
 
 
 @pytest.mark.parametrize("name", PATTERNS)
+@pytest.mark.slow
 async def test_long_replies_fit_in_the_end(swarm, provider, name):
     provider.script = with_window(talkative)
     tool, options = PATTERNS[name]

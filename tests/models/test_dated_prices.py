@@ -89,6 +89,7 @@ async def test_a_rerouted_model_follows_its_vendors_rise(set_clock):
     assert (model.cost(MILLION_OUT), model.highest_cost(MILLION_OUT)) == pytest.approx((3.75, 7.5))
 
 
+@pytest.mark.slow
 def test_no_model_loses_its_price_or_is_cheaper_than_in_the_table(set_clock):
     set_clock(f"{INSTALLED_ON}T07:00")
     vendors, compared = {provider.name for provider in PROVIDERS}, 0

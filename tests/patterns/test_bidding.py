@@ -48,6 +48,7 @@ def streamer(offer):
 
 
 @given(st.lists(offers, min_size=2, max_size=5), tenths, tenths)
+@pytest.mark.slow
 def test_the_race_picks_whom_the_plain_rule_picks(offers, threshold, penalty):
     expected, last = [], None
     for _ in range(2):
@@ -228,6 +229,7 @@ async def test_a_stream_that_is_billed_in_full_anyway_is_not_closed(swarm, provi
     assert usage["output_tokens"] == sum(call.output_tokens for call in provider.calls)
 
 
+@pytest.mark.slow
 async def test_auto_stops_racing_before_closed_streams_use_up_the_budget(swarm, provider):
     def script(call):
         if "message" in call.fields:

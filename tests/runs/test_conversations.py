@@ -59,6 +59,7 @@ async def test_a_query_is_only_words(swarm, query, hits):
     assert len((await swarm.call("list_conversations", query=query))["conversations"]) == hits
 
 
+@pytest.mark.slow
 async def test_listings_page_newest_first(swarm):
     ids = [(await swarm.call("send_message", message=f"{n}"))["conversation_id"] for n in range(27)]
     first = await swarm.call("list_conversations")

@@ -49,6 +49,7 @@ async def spend(*flags, owner=""):
 
 
 @pytest.mark.parametrize(("tool", "options"), WORKLOADS, ids=lambda value: str(value)[:40])
+@pytest.mark.slow
 async def test_the_bill_lies_within_a_dry_runs_range(swarm, provider, tool, options):
     provider.script = script
     agents = team(*"ABCD"[: SIZES.get(options.get("algorithm"), 4)])

@@ -98,6 +98,7 @@ async def test_a_blank_or_unfilled_key_is_unset_until_one_is_added(home, provide
 
 
 @pytest.mark.parametrize("empty", [None, "", "null", [], {}, "[]", "{}"], ids=repr)
+@pytest.mark.slow
 async def test_every_empty_value_means_unset(swarm, empty):
     unset = dict.fromkeys(("agents", "models", "answer_schema", "files"), empty)
     nested = {"agent_name": "A"}

@@ -5,12 +5,14 @@ They affect only the tests' own process, and not a server that a test starts as 
 
 import gc
 import json
+import os
 import ssl
 from functools import cache
 
 import pytest
 import sqlalchemy as sa
 from jsonschema import Draft202012Validator
+from mcp import ClientSession
 
 from mcp_swarms.core.calls import call
 from mcp_swarms.store.sqlite import Sqlite
@@ -28,6 +30,33 @@ def clients_prepared_once():
         patch.setattr(Draft202012Validator, "check_schema", lambda given: check(json.dumps(given)))
         patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tools_listed_once():
+    """Each new client would list the tools, only to learn the schemas that it checks results by."""
+    schemas = {}
+
+    async def validate(session, name, result, real=ClientSession.validate_tool_result):
+        if name in schemas:
+            session._tool_output_schemas.setdefault(name, schemas[name])
+        await real(session, name, result)
+        schemas.update(session._tool_output_schemas)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ClientSession, "validate_tool_result", validate)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def room_for_connections():
+    """Each test has an event loop of its own, whose idle connections last until the end."""
+    if os.name == "posix":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = 10_000 if hard == resource.RLIM_INFINITY else min(hard, 10_000)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
 @pytest.fixture(scope="module", autouse=True)

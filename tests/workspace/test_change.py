@@ -103,6 +103,7 @@ def test_two_names_that_are_not_unicode_stay_two(git, project):
         read(project)
 
 
+@pytest.mark.slow
 def test_one_commit_means_that_commit(git, project):
     commit(git, project, {"root": "r"})
     git("checkout", "-b", "pr")

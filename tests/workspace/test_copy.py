@@ -94,6 +94,7 @@ def test_edits_leave_out_build_output_and_survive_the_journal(tmp_path):
     assert unpack(pack(edits)) == edits
 
 
+@pytest.mark.slow
 def test_nothing_in_a_copy_leads_outside_it(tmp_path):
     write(tmp_path, {"outside/file": "LEAK"})
     copy = copy_of(tmp_path, {"a": b"a", "folder/file": b""})

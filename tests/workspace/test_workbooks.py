@@ -254,6 +254,7 @@ def test_a_workbook_inside_an_old_document_is_not_taken_for_the_document():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux limits a process's memory.")
 @pytest.mark.parametrize("make", [xlsb, ods])
+@pytest.mark.slow
 def test_a_stray_cell_that_would_fill_the_memory_is_refused(make):
     assert "stray cell" in refusal(make({(0, 0): "a", (1_000_000, 90): "z"}))
 
