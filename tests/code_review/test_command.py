@@ -16,7 +16,7 @@ from tests.support.standin import Refuse
 
 pytestmark = pytest.mark.usefixtures("repository")
 
-FORMATS = ("text", "markdown", "json", "sarif", "github")
+FORMATS = ("text", "markdown", "json", "sarif", "github", "gitlab")
 
 
 def id_in(summary):

@@ -36,7 +36,7 @@ def every_form(result, capsys):
     structure, text = both_forms(result)
     forms = {"structure": structure.model_dump_json(), "tool": text}
     forms["page"] = standalone_page("Review", result)
-    for output in ("text", "markdown", "json", "sarif", "github"):
+    for output in ("text", "markdown", "json", "sarif", "github", "gitlab"):
         print_review(result, Gate("high"), output)
         forms[output] = capsys.readouterr().out
     return forms
@@ -99,6 +99,7 @@ def test_an_old_fault_is_shown_apart_and_passes_the_gate(capsys):
     assert forms["text"].startswith("Older than this change")
     assert forms["github"].startswith("::notice ")
     assert json.loads(forms["sarif"])["runs"][0]["results"][0]["level"] == "note"
+    assert json.loads(forms["gitlab"])[0]["severity"] == "info"
     assert Gate("low").judge(result.review)[0] == 0
 
 
@@ -110,7 +111,7 @@ def test_a_corrected_severity_and_a_dismissal_show_their_reasons(capsys):
     forms = every_form(result_of_review([corrected], dismissed=[dismissed]), capsys)
     assert [name for name, text in forms.items() if "Admins only." not in text] == []
     without = [name for name, text in forms.items() if "It runs at night." not in text]
-    assert without == ["sarif", "github"]
+    assert without == ["sarif", "github", "gitlab"]
 
 
 @pytest.mark.usefixtures("repository")

@@ -203,7 +203,7 @@ def test_every_format_has_the_script_and_the_text_can_be_run(sums, cli, provider
     result = json.loads(cli("review", *PAIR, "--prove", "--json")[1])
     shown = {
         name: cli("review", "--resume", result["conversation_id"], "--format", name)[1]
-        for name in ("text", "markdown", "sarif", "github")
+        for name in ("text", "markdown", "sarif", "github", "gitlab")
     }
     assert all("got $(double 2)" in text and "got 6" in text for text in shown.values())
     pasted = shown["text"][shown["text"].index("  cut ") : shown["text"].index("  It prints")]

@@ -12,6 +12,7 @@ from mcp_swarms.code_review.findings import Finding, Proof, Review
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.terminal.annotations import annotations
+from mcp_swarms.code_review.terminal.code_quality import code_quality
 from mcp_swarms.code_review.terminal.notes import explanation, problems
 from mcp_swarms.code_review.terminal.sarif import sarif
 from mcp_swarms.escaping import inline
@@ -23,7 +24,7 @@ from mcp_swarms.text import printable
 # GitHub refuses a step's summary of over 1 MiB.
 _SUMMARY_BYTES = 1_000_000
 _STYLES = {"critical": "bold red", "high": "bold red", "medium": "bold yellow", "low": "bold"}
-OutputFormat = Literal["text", "markdown", "json", "sarif", "github"]
+OutputFormat = Literal["text", "markdown", "json", "sarif", "github", "gitlab"]
 
 
 def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
@@ -32,6 +33,8 @@ def print_review(result: Result, gate: Gate, output: OutputFormat) -> None:
         print_json(result)
     elif output == "sarif":
         print_json(sarif(result, gate))
+    elif output == "gitlab":
+        print_json(list(code_quality(result, gate)))
     elif output == "github":
         for line in annotations(result, gate):
             display.verbatim(line)
