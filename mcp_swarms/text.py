@@ -10,7 +10,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECRET_VARIABLE = re.compile(
     r"""(API_?KEY|SECRET|PASSWORD|MCP_SWARMS_TOKENS|AWS_BEARER_TOKEN_BEDROCK
     | (SECRET|ACCESS|PRIVATE|MASTER|ADMIN|AUTH|SIGNING|ENCRYPTION)_?KEY
-    | (API|AUTH|ACCESS|BEARER|REFRESH|SESSION|HF|GH|GITHUB)_?TOKEN)$""",
+    | (API|AUTH|ACCESS|BEARER|REFRESH|SESSION|HF|GH|GITHUB|GITLAB)_?TOKEN)$""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Such a variable may as well hold a column's name or a path, so its value decides.
@@ -104,7 +104,7 @@ def _keys() -> dict[str, str]:
         keys = dict.fromkeys(own_secrets, "one of this server's secrets")
         for name in list(os.environ):
             value = os.environ.get(name, "").strip()
-            if _is_credential(name, value):
+            if is_credential(name, value):
                 keys[value] = f"the value of {name}"
         # Longest first, since one key may be the start of another.
         keys = dict(sorted(keys.items(), key=lambda item: -len(item[0])))
@@ -112,7 +112,7 @@ def _keys() -> dict[str, str]:
     return keys
 
 
-def _is_credential(name: str, value: str) -> bool:
+def is_credential(name: str, value: str) -> bool:
     if name in key_variables or _SECRET_VARIABLE.search(name):
         return True
     if not _MAYBE_SECRET_VARIABLE.search(name):

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from asyncio import sleep
+from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -64,17 +65,19 @@ class Client:
         return self._json(await self._response(method, url, body, creates))
 
     async def rows(self, url: str) -> list[Any]:
-        rows = []
-        for page in range(1, MOST_PAGES + 1):
+        rows: list[Any] = []
+        for page in self.page_numbers():
             response = await self._response("GET", f"{url}?per_page={PAGE_SIZE}&page={page}")
             rows += self._json(response)
             # The link is not followed, since it could name another host.
             if "next" not in response.links:
-                return rows
-        raise self.too_many_pages()
+                break
+        return rows
 
-    def too_many_pages(self) -> HostError:
-        return HostError(
+    def page_numbers(self) -> Iterator[int]:
+        """It raises at the ceiling, because a part of a list could lead to repeated comments."""
+        yield from range(1, MOST_PAGES + 1)
+        raise HostError(
             f"{self._host} lists more than {MOST_PAGES * PAGE_SIZE:,} comments or versions for "
             "this request, which is the most that is read. Open a new request."
         )

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 
 from mcp_swarms.code_review.hosts.base import Comment, HostError, InlineComment, PullRequest, Thread
 from mcp_swarms.code_review.hosts.client import (
-    MOST_PAGES,
     PAGE_SIZE,
     Client,
     NotFoundError,
@@ -170,16 +169,17 @@ class GitHub:
 
     async def _nodes(self, query: str, variables: dict[str, Any]) -> list[Any]:
         """All pages of the one list that `query` leads to."""
-        nodes, after = [], None
-        for _ in range(MOST_PAGES):
+        nodes: list[Any] = []
+        after = None
+        for _ in self._client.page_numbers():
             page = await self._query(query, variables | {"after": after})
             while "nodes" not in page:
                 (page,) = page.values()
             nodes += page["nodes"]
             if not page["pageInfo"]["hasNextPage"]:
-                return nodes
+                break
             after = page["pageInfo"]["endCursor"]
-        raise self._client.too_many_pages()
+        return nodes
 
 
 def _request_from_event() -> PullRequest:

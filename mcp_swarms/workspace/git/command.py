@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mcp_swarms.core.limits import MAX_FILE_BYTES
 from mcp_swarms.errors import InvalidInputError
-from mcp_swarms.text import scrub, shorten
+from mcp_swarms.text import is_credential, scrub, shorten
 
 #: The start of every command that compares files.
 DIFF = (
@@ -179,6 +179,7 @@ class Git:
             name: value
             for name, value in os.environ.items()
             if name in _KEPT_VARIABLES or not name.startswith("GIT_")
+            if not is_credential(name, value)
         }
         if self._index:
             kept["GIT_INDEX_FILE"] = str(self._index)

@@ -5,8 +5,9 @@ import zlib
 
 from tests.support.hosts.standin import Refusal, StandIn
 
-# GitLab looks for quick actions only outside blocks of code.
-FENCED = re.compile(r"(?ms)^(`{3,})[^`\n]*\n.*?^\1`*$")
+# GitLab looks for quick actions only outside blocks of code. Older versions end a block at the
+# first line of exactly three backticks, whatever opened it. A line must be safe in both readings.
+CODE_BLOCKS = (r"(?ms)^(`{3,})[^`\n]*\n.*?^\1`*$", r"(?ms)^```.+?\n```$")
 
 
 class GitLab(StandIn):
@@ -94,7 +95,8 @@ class GitLab(StandIn):
         if not 0 < len(body) <= 1_000_000:
             raise Refusal(400, "400 Bad request - Note is blank or too long")
         body = body.replace("\r", "")
-        actions = re.findall(r"(?m)^/\w.*", FENCED.sub("", body))
+        prose = "\n".join(re.sub(block, "", body) for block in CODE_BLOCKS)
+        actions = list(dict.fromkeys(re.findall(r"(?m)^/\w.*", prose)))
         self.quick_actions += actions
         return "\n".join(line for line in body.split("\n") if line not in actions).rstrip()
 
