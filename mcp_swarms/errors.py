@@ -22,6 +22,10 @@ class ConfigurationError(InvalidInputError):
     """A key, a model or a setting is missing or wrong."""
 
 
+class MissingKeyError(ConfigurationError):
+    """A model's key is not set, or no model has one."""
+
+
 class AgentNotFoundError(InvalidInputError):
     """No agent has the given name."""
 

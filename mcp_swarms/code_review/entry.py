@@ -51,6 +51,7 @@ class ReviewEntry(PatternEntry):
         paths = asked["paths"] or (project.review.paths if diff or not files else [])
         others = dict.fromkeys(finding.file for finding in (*memory.findings, *memory.dismissed))
         change = read_change(roots, diff, repository, files, paths, list(others), warnings.append)
+        change.request_text = given.get("request_text", "")
         since = since_last(memory, change, checkout.branch, project.dismissed)
         if since.elsewhere:
             warnings.append(

@@ -182,6 +182,7 @@ def cut_rules(change: Change, room: int) -> list[str]:
 
 def _background_sections(change: Change, room: int) -> dict[str, str]:
     sections = {_RULES.format(path): text for path, text in change.guidelines.items()}
+    sections["What its author says of the change"] = change.request_text
     sections["Commit messages"] = "\n\n".join(change.commit_messages)
     sections["Files under review"] = "\n".join(file.path for file in change.files)
     sections["Changed files that are not shown"] = "\n".join(

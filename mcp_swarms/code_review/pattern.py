@@ -58,6 +58,8 @@ class CodeReview(Pattern):
     language: str = ""
     project_language: str = ""
     prove: bool = False
+    #: False if `memory` comes from outside the store. Its scripts then run only with `prove`.
+    runs_stored_proofs: bool = True
     #: The repository's top.
     checkout: str = ""
     #: Those of the project's file.
@@ -142,7 +144,9 @@ class CodeReview(Pattern):
     async def _prover(self, run: Run, change: Change) -> Prover | None:
         """Without `prove`, only the scripts of reproduced findings are run, if that is allowed."""
         top, has_proofs = Path(self.checkout), any(f.is_reproduced for f in self.since.findings)
-        if self.prove or (has_proofs and await begin_if_allowed(run, top)):
+        if self.prove or (
+            self.runs_stored_proofs and has_proofs and await begin_if_allowed(run, top)
+        ):
             return Prover(run, top / change.prefix, takes_new_scripts=self.prove)
         return None
 

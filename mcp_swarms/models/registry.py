@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 
-from mcp_swarms.errors import ConfigurationError, InvalidInputError, ProviderError
+from mcp_swarms.errors import ConfigurationError, InvalidInputError, MissingKeyError, ProviderError
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.clis.model import PROGRAMS, CliModel
 from mcp_swarms.models.embedded import EmbeddedModel
@@ -64,7 +64,7 @@ class Models:
                 f"No model is set up. Set one of {keys} {self.settings.where_keys_go}. Or set "
                 "MCP_SWARMS_MODEL to a model that needs no key, such as ollama/<model>."
             )
-        raise ConfigurationError(problem + (installed if keyless else ""))
+        raise MissingKeyError(problem + (installed if keyless else ""))
 
     def defaults(self) -> list[str]:
         """One allowed model for each provider that has a key, then those OpenRouter reaches."""
@@ -170,7 +170,7 @@ class Models:
         if missing:
             hosted = self.defaults() or await self._installed_in_ollama()
             usable = ", ".join([*hosted, *self.installed_clis()])
-            raise ConfigurationError(
+            raise MissingKeyError(
                 f"The model {name} needs {missing}. Set it {self.settings.where_keys_go}."
                 + (f" Usable now: {usable}." if usable else "")
             )

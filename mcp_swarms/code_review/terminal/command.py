@@ -1,24 +1,24 @@
-"""Starting or resuming a review, printing it, and judging it."""
+"""The flags of `review`, and starting or resuming what they ask for."""
 
 import os
-from dataclasses import replace
+from contextlib import aclosing, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import print_estimate, with_runs
 from mcp_swarms.cli.folder import located
-from mcp_swarms.cli.progress import EXIT_CODES, follow, print_summary
+from mcp_swarms.cli.progress import Launch
 from mcp_swarms.cli.resuming import resumed
 from mcp_swarms.code_review.entry import REVIEW
 from mcp_swarms.code_review.findings import Severity
-from mcp_swarms.code_review.gate import Gate
-from mcp_swarms.code_review.section import REVIEW_SECTION
-from mcp_swarms.code_review.terminal.formats import OutputFormat, print_review
+from mcp_swarms.code_review.gate import PASSED, Gate
+from mcp_swarms.code_review.terminal.formats import OutputFormat
 from mcp_swarms.code_review.terminal.last_review import NoReviewError, last_review_id
+from mcp_swarms.code_review.terminal.outcome import judged
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.library.display import Display
 from mcp_swarms.runs.arguments import StartArguments
@@ -26,6 +26,9 @@ from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.workspace.roots import placed
+
+if TYPE_CHECKING:
+    from mcp_swarms.code_review.terminal.post import Poster
 
 
 def review(
@@ -76,6 +79,9 @@ def review(
         typer.Option(metavar="'F1: REASON'", help="With --continue, for that review. Repeatable."),
     ] = None,
     language: Annotated[str | None, typer.Option(help="Of the findings.")] = None,
+    post: Annotated[
+        bool, typer.Option("--post", help="In CI, comment on the request. Exit 5 if that fails.")
+    ] = False,
     resume: Annotated[
         str | None, typer.Option(metavar="ID", help="Finish a review, or print a finished one.")
     ] = None,
@@ -103,6 +109,9 @@ def review(
     gate = Gate(fail_on, min_reviewers)
     output = "json" if as_json else output
     arguments = options.with_flags(args, flags)
+    poster = _poster() if post else None
+    if poster and not resume:
+        arguments = poster.with_range(arguments)
     if arguments.get("diff") == "staged":
         arguments["diff"] = _range_from_pre_commit() or "staged"
     if arguments.get("conversation_id") == "last":
@@ -110,33 +119,37 @@ def review(
     only_files = bool(arguments.get("files") and not arguments.get("diff"))
     settings, arguments = located(Settings.load(), arguments, only_files)
     start = StartArguments.read(REVIEW, arguments)
-    if start.common.dry_run:
-        if resume or output in ("sarif", "github"):
-            other = "--resume" if resume else f"--format {output}"
-            raise InvalidInputError(f"--dry-run does not go with {other}. Leave one out.")
-        print_estimate(with_runs(lambda runs: runs.estimate(start), settings), output == "json")
-        return
+    if start.common.dry_run and (resume or output not in ("text", "markdown", "json")):
+        other = "--resume" if resume else f"--format {output}"
+        raise InvalidInputError(f"--dry-run does not go with {other}. Leave one out.")
 
     async def run(runs: Runs) -> int:
-        if resume:
+        launch: Launch
+        if resume and poster:
+            launch = await poster.resuming(runs, resume, arguments)
+        elif resume:
             launch = partial(resumed, runs, REVIEW, resume, arguments)
+        elif not (prepared := await poster.prepared(runs, start) if poster else start):
+            return PASSED
+        elif prepared.common.dry_run:
+            print_estimate(await runs.estimate(prepared), output == "json")
+            return PASSED
         else:
-            launch = partial(_start, runs, start, gate)
-        result = await follow(runs, launch, None)
-        stored = (await runs.snapshot(await runs.latest(result.conversation_id), most=0)).run
-        final_gate = replace(gate, fail_on=gate.fail_on or stored.plan.options.get("fail_on"))
-        print_review(result, final_gate, output)
-        print_summary(result, again := f"review{gate.flags} --resume")
-        if stored.outcome.resume_options:
-            step = f"To ask only who is missing: mcp-swarms {again} {result.conversation_id}"
-            Display(stderr=True).line(step)
-        if not (review := REVIEW_SECTION.of(result)):
-            return EXIT_CODES.get(result.status) or 1
-        code, reason = final_gate.judge(review)
-        Display(stderr=True).line(reason, "bold red" if code else "bold green")
-        return code
+            launch = partial(_start, runs, prepared, gate)
+        ended = await judged(runs, launch, gate, output, " --post" if poster else "")
+        return await poster.post(ended, gate) if poster else ended.exit_code
 
-    raise typer.Exit(with_runs(run, settings))
+    async def run_and_close(runs: Runs) -> int:
+        async with aclosing(poster) if poster else nullcontext():
+            return await run(runs)
+
+    raise typer.Exit(with_runs(run_and_close, settings))
+
+
+def _poster() -> "Poster":
+    from mcp_swarms.code_review.terminal.post import Poster  # Only --post needs an HTTP client.
+
+    return Poster()
 
 
 def _with_last_review(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -44,6 +44,8 @@ class Change(BaseModel):
     files: list[ChangedFile] = []
     skipped: list[Skipped] = []
     commit_messages: list[str] = []
+    #: The title and description of its pull or merge request.
+    request_text: str = Field("", exclude_if=lambda value: not value)
     #: AGENTS.md, CLAUDE.md and REVIEW.md by path, as they were before the change.
     guidelines: dict[str, str] = {}
     #: Unchanged files that earlier findings are in, by path. A missing one is empty.

@@ -1,0 +1,1 @@
+"""`review --post`: a review as comments on its pull or merge request."""
