@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.harness import team
 from tests.support.reviews import NEW, PAIR, finding, listed, reviewing
-from tests.support.standin import Refuse
+from tests.support.standin import Refuse, Say
 
 pytestmark = pytest.mark.slow
 
@@ -222,3 +222,21 @@ def test_a_forks_code_is_not_run(github, job, provider):
     assert not any("run_command" in call.tools for call in provider.calls)
     agents = [agent | {"tools": ["run"]} for agent in team("A")]
     assert (job(agents=("--args", json.dumps({"agents": agents})))[0], provider.calls) == (2, [])
+
+
+@pytest.mark.sandbox
+def test_a_stored_script_runs_again_only_with_prove(github, job, provider):
+    def script(call):
+        if "check_findings" not in call.tools:
+            return reviewing({"A": [finding()]})(call)
+        check = {"id": "F1", "reason": "I ran it.", "verdict": "confirmed", "proof": proof}
+        return Say(calls=[("check_findings", {"checks": [check]})])
+
+    def output(*flags):
+        github.push({"pay.py": f"{NEW}# push {len(github.heads)}\n"})
+        return json.loads(job("--json", *flags)[1])["review"]["findings"][0]["proof"]["output"]
+
+    provider.script = script
+    proof = "python3 -c \"t = open('pay.py').read(); print(t[-7:]); exit('count' in t)\""
+    assert [output("--prove"), output(), output("--prove")] == ["push 1", "push 1", "push 3"]
+    assert proof in github.inline[0].body

@@ -7,10 +7,11 @@ from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.code_review.posting.quoting import code, line, paragraphs
 from mcp_swarms.code_review.posting.records import FindingRecord, SummaryRecord, text_in
 from mcp_swarms.results.markdown import dollars
+from mcp_swarms.sizes import within
 from mcp_swarms.text import shorten
 
 _LEFT_OUT = "The rest did not fit here. The job's log has all of it."
-_LONGEST_ITEM, _MOST_ITEMS = 400, 30
+_LONGEST_ITEM, _LIST_BYTES = 400, 4_000
 #: An inline comment keeps this much free, for the line that says it is closed.
 _CLOSING_BYTES = 3_000
 
@@ -43,16 +44,17 @@ def summary_comment(
     footer = f"Commit {record.head[:12]}. All reviews of this request: {dollars(record.cost_usd)}."
     if record.spending:
         footer += f" The last that called a model: {record.spending}."
-    footer = line(footer)
     if findings:
         footer += " To overrule a finding, comment `/dismiss`, its id and the reason."
     room = most - _size(record.around(footer))
     blocks = ["## Review", *map(_item, verdict)]
     # Each part has a share, so that many findings cannot hide what was not read.
-    ending = list(_within((_list(title, items) for title, items in lists.items()), room // 3))
+    ending = [
+        _list(title, [*map(_item, items)], min(room // 3 // len(lists), _LIST_BYTES))
+        for title, items in lists.items()
+    ]
     if findings:
-        rows = _within(map(_row, findings), room // 3)
-        blocks += ["### Open findings", "\n".join(rows).replace(_LEFT_OUT, f"\n{_LEFT_OUT}")]
+        blocks.append(_list("Open findings", [*map(_row, findings)], room // 3))
     if others := [finding for finding in findings if finding.id not in inline_ids]:
         blocks += ["### Without a comment in the diff", *map(_in_summary, others)]
     start = _within(blocks, room - sum(_size(block) + 2 for block in ending))
@@ -69,7 +71,7 @@ def lists_of(review: Review, fixed: Sequence[str]) -> dict[str, Sequence[str]]:
 def _row(finding: Finding) -> str:
     older = " (older than this change)" if finding.origin == "existing" else ""
     about = _item(f"{finding.title} ({report.place(finding)})")
-    return f"- **{finding.id} · {finding.severity}**{older} · {about}"
+    return f"**{finding.id} · {finding.severity}**{older} · {about}"
 
 
 def _in_summary(finding: Finding) -> str:
@@ -96,9 +98,8 @@ def _explanation(finding: Finding, suggestion: str) -> Iterator[str]:
             yield f"It prints:\n\n{code(proof.output)}"
 
 
-def _list(title: str, items: Sequence[str]) -> str:
-    rows = [f"- {_item(item)}" for item in items[:_MOST_ITEMS]]
-    rows = [row for row in _within(rows, 4_000) if row != _LEFT_OUT]
+def _list(title: str, items: Sequence[str], room: int) -> str:
+    rows = within([f"- {item}" for item in items], room)
     if more := len(items) - len(rows):
         rows.append(f"- And {more:,} more.")
     return "\n".join([f"### {title}\n", *rows])

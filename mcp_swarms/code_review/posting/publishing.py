@@ -34,16 +34,14 @@ async def publish(
     if obstacle := await _obstacle(host, basis, discussion, run):
         return f"Nothing was posted: {obstacle}."
     memory, review = _memory_after(run), REVIEW_SECTION.of(result)
-    record = _record(basis, result, memory)
+    record = _record(basis, result, memory, discussion.record)
     lists: dict[str, Sequence[str]] = {}
     if review:
         top = Path(run.plan.options["checkout"])
         threads = InlineThreads(host, review, run.conversation_id, top, warn)
         inline_ids = await threads.update(discussion.posted)
-        verdict, lists = (
-            [report.headline(review), gate.judge(review)[1]],
-            lists_of(review, record.fixed),
-        )
+        verdict = [report.headline(review), gate.judge(review)[1]]
+        lists = lists_of(review, record.fixed)
     else:
         inline_ids = {each.record.finding.id for each in discussion.posted}
         verdict = [problem.text for problem in problems(result, gate)][:5]
@@ -80,14 +78,18 @@ def _memory_after(run: StoredRun) -> Memory:
     return memory.model_copy(update={"findings": findings, "branch": "", "branches": {}})
 
 
-def _record(basis: Basis, result: Result, memory: Memory) -> SummaryRecord:
+def _record(
+    basis: Basis, result: Result, memory: Memory, posted: SummaryRecord | None
+) -> SummaryRecord:
     before, usage, review = basis.record, result.usage, REVIEW_SECTION.of(result)
     fixed = report.lists(review).get("Fixed", []) if review else []
     record = before.model_copy(update={"head": basis.head, "memory": memory})
     record.next_id = memory.next_id
     record.fixed = [*before.fixed, *(shorten(each, 300) for each in fixed)][-_MOST_FIXED:]
-    if usage.calls or not before.review_id:
-        record.review_id, record.spending = result.conversation_id, spending(usage)
+    is_same = posted and posted.memory == memory and not usage.calls
+    record.review_id = posted.review_id if posted and is_same else result.conversation_id
+    if usage.calls:
+        record.spending = spending(usage)
         if before.cost_usd is None or usage.cost_usd is None:
             record.cost_usd = None
         else:
