@@ -141,15 +141,15 @@ def test_only_someone_with_write_access_dismisses(host, job, provider, is_reply)
     assert (job("--fail-on", "high")[0], len(host.inline)) == (0, 1)
 
 
-def test_a_review_that_was_not_posted_is_posted_later_for_nothing(host, job, provider):
+def test_a_review_that_was_not_posted_is_posted_later_for_nothing(github, job, provider):
     provider.script = reviewing({"A": [finding()], "B": Refuse(401)})
-    host.is_read_only = True
+    github.is_read_only = True
     code, out, err = job("--fail-on", "high")
-    assert (code, "Divides by zero" in out, host.threads) == (5, True, [])
-    host.is_read_only = False
+    assert (code, "Divides by zero" in out, github.threads) == (5, True, [])
+    github.is_read_only = False
     for _ in range(2):
         assert (job("--fail-on", "high", "--resume", id_in(err))[0], provider.calls) == (4, [])
-        assert len(host.threads) == 2
+        assert len(github.threads) == 2
 
 
 def test_nothing_stale_is_posted(github, job):
