@@ -13,6 +13,7 @@ from mcp_swarms.code_fix.result import Fix
 from mcp_swarms.code_fix.scripts import scripts_of
 from mcp_swarms.code_fix.section import FIX_SECTION, report
 from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.calls.history import main_history
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.estimate import ExpectedCalls
 from mcp_swarms.core.pattern import Pattern, PatternResult
@@ -72,7 +73,9 @@ class CodeFix(Pattern):
         start, told = await self._start(run, baseline, protect)
         attempts = Attempts(run, self.test, protect, baseline, start, to_change)
         # Taken now, so that no agent reads what another has said.
-        views = {agent.agent_name: run.view(agent.agent_name) for agent in run.agents}
+        # A finding stands alone, and every step would pay for the rest of its review.
+        messages = [run.opening] if self.about_finding else run.transcript
+        views = {agent.agent_name: main_history(agent.agent_name, messages) for agent in run.agents}
 
         async def attempt(agent: AgentSpec, about_others: str = "") -> Tried:
             turn = Turn("user", (*told, about_others), "pinned")

@@ -210,6 +210,8 @@ def _causes(batch: _Batch, material: Material, room: int) -> Iterator[str]:
 
 def _as_json(finding: Finding) -> str:
     shown = finding.model_dump(include=_SHOWN)
+    if finding.replacement:  # A proof may depend on it.
+        shown["replacement"] = finding.replacement
     if isinstance(finding, Dismissed):
         shown = finding.model_dump(include=_SHOWN - {"detail"}) | {"dismissed": finding.reason}
     elif finding.state == "open":

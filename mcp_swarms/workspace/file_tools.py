@@ -131,5 +131,5 @@ def _heading(notes: list[str]) -> str:
 
 def _first(limit: int, lines: Iterable[str]) -> str:
     found = list(islice(lines, limit + 1))
-    more = ["[There are more. Narrow the path.]"] if found[limit:] else []
+    more = ["[There are more. Ask for less.]"] if found[limit:] else []
     return "\n".join(found[:limit] + more) or "Nothing was found."

@@ -27,6 +27,8 @@ class LineSearch:
         done = 0
         for hit in sorted(hits):
             end = min(hit + self.context + 1, len(lines))
+            if self.context and 0 < done < hit - self.context:
+                yield "--"
             for at in range(max(hit - self.context, done), end):
                 mark, line = ":" if at in hits else "-", lines[at]
                 text = line if len(line) <= _LONGEST_LINE else shorten(line, _LONGEST_LINE)

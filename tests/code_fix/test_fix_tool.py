@@ -215,6 +215,7 @@ async def test_a_reproduced_finding_is_fixed_and_the_review_keeps_its_team(
     result = await swarm.call("fix", finding=ids["Triples"].lower(), **same)
     assert (result["fix"]["verdict"], result["fix"]["test"]) == ("fixed", TRY_DOUBLE)
     assert "Triples" in provider.calls[-1].text
+    assert "Quarters" not in provider.calls[-1].text
     assert "I am" not in provider.calls[-1].system
     apply(project, result)
     provider.script, before = reviewer, len(provider.calls)

@@ -59,6 +59,7 @@ def test_lines_around_matches_are_given_once(project):
     assert (
         search("hit(", context=1) == "a-2- def f():\na:3:     hit(1)\na:4:     HIT(22)\na-5- next"
     )
+    assert search("far", context=1) == "a:1: far\na-2- def f():\n--\na-5- next\na:6: far"
     assert search(r"hit\(\d{2}\)$|^def", regex=True) == "a:2: def f():\na:4:     HIT(22)"
     assert search("h.t") == "Nothing was found."
 
