@@ -25,6 +25,8 @@ review:
     - >-
       "$reviewer/venv/bin/mcp-swarms" review --post --fail-on high --max-cost-usd 2
       --format gitlab > gl-code-quality-report.json
+  after_script: # A skipped or refused review leaves it empty, which is not JSON.
+    - test -s gl-code-quality-report.json || rm -f gl-code-quality-report.json
   artifacts:
     when: always
     reports:
