@@ -1,9 +1,10 @@
 """Every command, in the order of `--help`. A function's signature gives its options."""
 
-from mcp_swarms.cli import cluster, conversations, demo, doctor, install, jobs, spend
+from mcp_swarms.cli import cluster, compare, conversations, demo, doctor, install, jobs, spend
 from mcp_swarms.cli.serve import app
 from mcp_swarms.cli.update_prices import update_prices
 from mcp_swarms.code_fix.command import fix
+from mcp_swarms.code_review.history.command import PastFaults
 from mcp_swarms.code_review.terminal.command import review
 from mcp_swarms.code_review.terminal.dismiss import dismiss
 
@@ -14,7 +15,7 @@ app.command("review")(review)
 app.command("dismiss")(dismiss)
 app.command("fix")(fix)
 app.command("batch")(jobs.batch)
-app.command("compare")(jobs.compare)
+app.command("compare")(compare.command(PastFaults))
 app.command("resume")(conversations.resume)
 app.command("list")(conversations.print_list)
 app.command("show")(conversations.show)

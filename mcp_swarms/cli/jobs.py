@@ -1,4 +1,4 @@
-"""`compare` and `batch` in a terminal."""
+"""A job in a terminal: its forecast, its progress and its end. And `batch`, the plainest job."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -21,10 +22,9 @@ from mcp_swarms.cli.conversations import with_working_directory
 from mcp_swarms.cli.progress import EXIT_CODES, print_json
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals.batch import batch_rows, run_batch
-from mcp_swarms.evals.chart import chart_page
 from mcp_swarms.evals.compare import question_rows, run_comparison
 from mcp_swarms.evals.comparison import Comparison, main_rows, points_of, team_path
-from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, Progress, open_job
+from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, OnProgress, Progress, open_job
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.estimate import job_summary
 from mcp_swarms.settings import Settings
@@ -67,93 +67,36 @@ def batch(
             async for line in lines:
                 print(json.dumps(line), flush=True)
 
-    _, progress = _run(work, aside, budget, concurrency, fresh, dry_run)
-    raise typer.Exit(_exit_code(progress))
+    _, progress = run_job(work, aside, job_options(budget, concurrency, fresh), on_dry_run=print_forecast if dry_run else None)
+    raise typer.Exit(exit_code(progress))
 
 
-def compare(
-    questions: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", help="CSV, JSON Lines or a workbook, with question and answer."
-        ),
-    ],
-    model: options.ModelNames = None,
-    run: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATTERN[:TEAM]", help="Also pay for and score these whole runs."),
-    ] = None,
-    save: Annotated[
-        str | None, typer.Option(metavar="TEAM", help="Save the recommended line-up as a team.")
-    ] = None,
-    as_json: options.AsJson = False,
-    html: Annotated[Path | None, typer.Option(metavar="PAGE", help="Write a chart here.")] = None,
-    max_cost_usd: JobBudget = None,
-    concurrency: Concurrency = None,
-    fresh: Fresh = False,
-    dry_run: options.DryRun = False,
-) -> None:
-    """Score models, votes and cascades on questions with known answers, and recommend one."""
-    aside = Display(stderr=True)
-    rows = question_rows(questions, aside.line)
-    if save:
-        team_path(save)
-    if html and (html.is_dir() or not html.parent.is_dir()):
-        raise InvalidInputError(f"--html cannot be written at {html}. Name a file in a folder.")
-
-    async def work(job: Job) -> Comparison:
-        return await run_comparison(job, rows, model or [], run or [])
-
-    found, progress = _run(work, aside, max_cost_usd, concurrency, fresh, dry_run)
-    if as_json:
-        print_json(found)
-    else:
-        _print_table(found, Display())
-    if html:
-        _write_page(found, html)
-    is_complete = found.recommended and not found.unasked
-    if save and is_complete:
-        aside.line(f'Saved {found.save(save)}. Call run_social_algorithm(task, team="{save}").')
-    elif save:
-        aside.line("No team was saved, as the comparison is not complete.", "yellow")
-    # A failed call is part of what is measured, unless it leaves nothing to recommend.
-    if not is_complete:
-        raise typer.Exit(_exit_code(progress) or 1)
+def job_options(budget: float | None, concurrency: int | None, fresh: bool) -> JobOptions:
+    flags = {"max_cost_usd": budget, "concurrency": concurrency, "fresh": fresh}
+    return validate(JobOptions, {name: value for name, value in flags.items() if value is not None})
 
 
-def _write_page(found: Comparison, page: Path) -> None:
-    title = f"Accuracy and cost on {found.questions:,} questions"
-    try:
-        page.write_text(chart_page(title, found.notes, points_of(found)), "utf-8")
-    except OSError as error:
-        raise InvalidInputError(
-            f"Cannot write {page}: {error.strerror}. Repeat the command with another --html. "
-            "The answers are stored, so that is free."
-        ) from None
-
-
-def _run(
+def run_job(
     work: Callable[[Job], Awaitable[T]],
     aside: Display,
-    budget: float | None,
-    concurrency: int | None,
-    fresh: bool,
-    is_dry_run: bool,
+    given: JobOptions,
+    settings: Settings | None = None,
+    on_dry_run: OnProgress | None = None,
 ) -> tuple[T, Progress]:
-    flags = {"max_cost_usd": budget, "concurrency": concurrency, "fresh": fresh}
-    given = {name: value for name, value in flags.items() if value is not None}
+    """With `on_dry_run`, the rows are only checked, and the command ends once it has shown that."""
+    settings = settings or with_working_directory(Settings.load())
 
     async def in_job() -> tuple[T, Progress]:
-        settings = with_working_directory(Settings.load())
         with _progress_display(aside) as show:
-            observer = _end_with_forecast if is_dry_run else show
-            async with open_job(settings, validate(JobOptions, given), observer) as job:
+            observer = _end_with_forecast if on_dry_run else show
+            async with open_job(settings, given, observer) as job:
                 return await work(job), job.progress
 
     try:
         value, progress = asyncio.run(in_job())
-    except _DryRunEnd as forecast:
-        Display().line(f"{forecast} Nothing was spent.")
+    except _DryRunEnd as end:
+        if on_dry_run:
+            on_dry_run(end.progress)
         raise SystemExit(0) from None
     except KeyboardInterrupt:
         aside.line("Interrupted. The same command goes on from here, and pays only for the rest.")
@@ -170,15 +113,22 @@ def _run(
     return value, progress
 
 
+def print_forecast(progress: Progress) -> None:
+    Display().line(f"{_forecast(progress)} Nothing was spent.")
+
+
+@dataclass
 class _DryRunEnd(Exception):
-    """Stops a job once its rows are checked. The message is its likely cost."""
+    """Stops a job once its rows are checked."""
+
+    progress: Progress
 
 
 def _end_with_forecast(progress: Progress) -> None:
-    raise _DryRunEnd(_forecast(progress))
+    raise _DryRunEnd(progress)
 
 
-def _exit_code(progress: Progress) -> int:
+def exit_code(progress: Progress) -> int:
     return EXIT_CODES["stopped"] if progress.is_out_of_money else int(progress.failed > 0)
 
 
@@ -222,25 +172,3 @@ def _forecast(progress: Progress) -> str:
 def _state(progress: Progress) -> str:
     failed = f", {progress.failed:,} failed" if progress.failed else ""
     return f"{progress.done:,} of {progress.total:,} runs{failed}, ${progress.cost_usd:.4f}"
-
-
-def _print_table(found: Comparison, display: Display) -> None:
-    table = Table("Line-up", "Accuracy", "95% interval", "$ per 1,000", "Failed", box=None)
-    for column in table.columns[1:]:
-        column.justify, column.no_wrap = "right", True
-    shown = main_rows(found)
-    for row in shown:
-        share = (
-            ["", ""]
-            if row.accuracy is None
-            else [f"{row.accuracy:.1%}", f"{row.low:.1%} – {row.high:.1%}"]
-        )
-        cost = "unknown" if row.cost_per_1000 is None else f"{row.cost_per_1000:.3f}"
-        table.add_row(Text(printable(str(row))), *share, cost, str(row.failures or ""))
-    display.console.print(table)
-    if more := len(found.rows) - len(shown):
-        display.line(
-            f"{more} more line-ups cost more for no more accuracy. --json and --html have all."
-        )
-    for note in found.notes:
-        display.line(f"\n{note}")

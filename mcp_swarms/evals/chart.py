@@ -1,4 +1,4 @@
-"""A chart of accuracy against cost, as an SVG image or as one HTML page. Neither loads anything."""
+"""A chart of accuracy against cost, as an SVG image that loads nothing."""
 
 import math
 import re
@@ -39,22 +39,12 @@ _CHART_STYLE = """
 paint-order:stroke}.chart .noted{font-weight:600}
 .chart .mark{fill:currentColor;stroke:var(--paper);stroke-width:.7}
 .chart .minor{opacity:.45;stroke:none}.chart .minor:hover{opacity:1}
+.chart .hollow{fill:var(--paper);stroke:currentColor;stroke-width:1.2}
+.chart .failed{fill:var(--k2);font-weight:600}
 .chart .bar{stroke:currentColor;opacity:.5}.chart .ring{fill:none;stroke:var(--ink)}
 .chart .leader{stroke:var(--soft);stroke-dasharray:2 2}
 .chart .label,.chart .bar,.chart .leader{pointer-events:none}
 """ + "".join(f".chart .k{index}{{color:var(--k{index})}}" for index in range(len(_SHAPES)))
-_PAGE_STYLE = """
-:root{color-scheme:light dark;background:#fff;color:#1c2128;font:16px/1.5 system-ui,sans-serif}
-@media(prefers-color-scheme:dark){:root{background:#14181d;color:#e8ecf0}}
-body{max-width:860px;margin:auto;padding:12px}h1{font-size:1.5rem;line-height:1.2}
-h1,p,td:first-child{overflow-wrap:anywhere}svg{display:block;width:100%;height:auto}
-.narrow{display:none;max-width:480px;margin:auto}
-@media(max-width:700px){.wide{display:none}.narrow{display:block}}
-table{width:100%;border-collapse:collapse;font-size:.85rem;font-variant-numeric:tabular-nums}
-th,td{padding:5px;border-bottom:1px solid #8884;text-align:right;vertical-align:top}
-tr>:first-child{text-align:left}td+td{white-space:nowrap}tr.noted{background:#8882}
-small{display:block;font-size:.8rem;opacity:.8}
-"""
 
 
 @dataclass(frozen=True)
@@ -68,45 +58,23 @@ class Point:
     accuracy: float
     low: float
     high: float
-    #: USD for 1,000 questions. None if unknown.
-    cost_per_1000: float | None
+    #: In USD. None if unknown.
+    cost: float | None
     #: Such as "recommended" or "most accurate".
     note: str = ""
+    #: Such as "40 of 60 failed". Its mark is then hollow.
+    failed: str = ""
 
 
-def chart_svg(points: Sequence[Point]) -> str:
+@dataclass(frozen=True)
+class Axes:
+    share: str = "Accuracy"
+    cost: str = "Cost per 1,000 questions"
+
+
+def chart_svg(points: Sequence[Point], axes: Axes | None = None, is_narrow: bool = False) -> str:
     """The chart, to embed in a page or to save as an .svg file."""
-    return _Chart(points, _WIDE).svg()
-
-
-def chart_page(title: str, paragraphs: Sequence[str], points: Sequence[Point]) -> str:
-    """One HTML file with the plain-text paragraphs, the chart, and a table in the given order."""
-    return "\n".join([
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width,initial-scale=1">',
-        '<meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; style-src 'unsafe-inline'\">",
-        f"<title>{_safe(title)}</title><style>{_PAGE_STYLE}</style></head>",
-        f"<body><h1>{_safe(title)}</h1>",
-        *(f"<p>{_safe(paragraph)}</p>" for paragraph in paragraphs),
-        # Scaled down to a phone, the wide chart's text would be too small to read.
-        f'<div class="wide">{chart_svg(points)}</div>',
-        f'<div class="narrow">{_Chart(points, _NARROW).svg()}</div>',
-        "<h2>All results</h2><table><thead><tr><th>Line-up</th><th>Accuracy (interval)</th>",
-        "<th>Cost per 1,000</th></tr></thead><tbody>",
-        *map(_table_row, points),
-        "</tbody></table></body></html>\n",
-    ])  # fmt: skip
-
-
-def _table_row(point: Point) -> str:
-    start = '<tr class="noted">' if point.note else "<tr>"
-    note = f", <b>{_safe(point.note)}</b>" if point.note else ""
-    return (
-        f"{start}<td>{_safe(point.label)}<small>{_safe(point.kind)}{note}</small></td>"
-        f"<td>{point.accuracy:.1%}<small>{point.low:.1%}–{point.high:.1%}</small></td>"
-        f"<td>{_money(point.cost_per_1000)}</td></tr>"
-    )
+    return _Chart(points, axes or Axes(), _NARROW if is_narrow else _WIDE).svg()
 
 
 class _Box(NamedTuple):
@@ -126,8 +94,8 @@ class _Box(NamedTuple):
 class _Chart:
     """The scales and the drawing for one width."""
 
-    def __init__(self, points: Sequence[Point], width: int) -> None:
-        self.points, self.width = points, width
+    def __init__(self, points: Sequence[Point], axes: Axes, width: int) -> None:
+        self.points, self.axes, self.width = points, axes, width
         self.major = [point for point in points if point.note or point.kind == "single"]
         self.minor = [point for point in points if not point.note and point.kind != "single"]
         self.kinds = list(dict.fromkeys([*_KINDS, *(point.kind for point in points)]))
@@ -137,7 +105,7 @@ class _Chart:
         self.right = width - _RIGHT
 
         # A log scale has no place for 0 or for an unknown cost, so each gets a column beside it.
-        costs = {point.cost_per_1000 for point in points}
+        costs = {point.cost for point in points}
         self.log_left = _LEFT + _OFF_SCALE_WIDTH if 0 in costs else _LEFT
         self.log_right = self.right - _OFF_SCALE_WIDTH if None in costs else self.right
         self.logs = [math.log10(cost) for cost in costs if cost]
@@ -165,14 +133,14 @@ class _Chart:
         return self.bottom - 10 - share * (self.bottom - _TOP - 20)
 
     def place(self, point: Point) -> tuple[float, float]:
-        return self.x(point.cost_per_1000), self.y(point.accuracy)
+        return self.x(point.cost), self.y(point.accuracy)
 
     def svg(self) -> str:
         legend, height = self._legend()
         return "\n".join([
             f'<svg xmlns="http://www.w3.org/2000/svg" class="chart" width="{self.width}" '
             f'height="{height}" viewBox="0 0 {self.width} {height}" role="img" '
-            f'aria-label="Accuracy against cost"><style>{_CHART_STYLE}</style>',
+            f'aria-label="{safe(self.axes.share)} against cost"><style>{_CHART_STYLE}</style>',
             '<rect class="paper" width="100%" height="100%"/>',
             *self._axes(),
             *(self._mark(point, "minor", 0.75) for point in self.minor if point.kind in _KINDS),
@@ -186,19 +154,19 @@ class _Chart:
         ])  # fmt: skip
 
     def _axes(self) -> Iterator[str]:
-        yield _text(4, 16, "Accuracy (bars show the interval)")
+        yield _text(4, 16, f"{self.axes.share} (bars show the interval)")
         for percent in self.percents:
             y = self.y(percent / 100)
             yield _line("grid", _LEFT, y, self.right, y)
             yield _text(_LEFT - 5, y + 4, f"{percent}%", "end")
         for cost in self._cost_ticks():
             yield _line("grid", self.x(cost), _TOP, self.x(cost), self.bottom)
-            yield _text(self.x(cost), self.bottom + 14, _money(cost).removesuffix(".00"), "middle")
+            yield _text(self.x(cost), self.bottom + 14, money(cost).removesuffix(".00"), "middle")
         for edge, beside in ((self.log_left, 0), (self.log_right, None)):
             if edge not in (_LEFT, self.right):
                 yield _line("leader", edge, _TOP, edge, self.bottom)
-                yield _text(self.x(beside), self.bottom + 14, _money(beside), "middle")
-        caption = "Cost per 1,000 questions (USD, log scale)"
+                yield _text(self.x(beside), self.bottom + 14, money(beside), "middle")
+        caption = f"{self.axes.cost} (USD, log scale)"
         yield _text((_LEFT + self.right) / 2, self.bottom + 34, caption, "middle")
 
     def _cost_ticks(self) -> list[float]:
@@ -220,21 +188,23 @@ class _Chart:
         return (
             f'<path class="mark {role} k{style}" d="{_SHAPES[style]}" '
             f'transform="translate({x:.1f} {y:.1f}) scale({scale})">'
-            f"<title>{_safe(tip)}</title></path>"
+            f"<title>{safe(tip)}</title></path>"
         )
 
     def _mark(self, point: Point, role: str, scale: float) -> str:
         x, y = self.place(point)
+        if point.failed:
+            role += " hollow"
         tip = (
-            f"{point.label} ({', '.join(filter(None, [point.kind, point.note]))})\n"
-            f"Accuracy: {point.accuracy:.1%} ({point.low:.1%}–{point.high:.1%})\n"
-            f"Cost per 1,000: {_money(point.cost_per_1000)}"
+            f"{point.label} ({', '.join(filter(None, [point.kind, point.note, point.failed]))})\n"
+            f"{self.axes.share}: {point.accuracy:.1%} ({point.low:.1%}–{point.high:.1%})\n"
+            f"{self.axes.cost}: {money(point.cost)}"
         )
         ring = f'<circle class="ring" cx="{x:.1f}" cy="{y:.1f}" r="9"/>' if point.note else ""
         return ring + self._shape(point.kind, role, x, y, scale, tip)
 
     def _interval(self, point: Point) -> str:
-        x, style = self.x(point.cost_per_1000), f"bar k{self._style(point.kind)}"
+        x, style = self.x(point.cost), f"bar k{self._style(point.kind)}"
         ends = self.y(point.low), self.y(point.high)
         caps = "".join(_line(style, x - 3, y, x + 3, y) for y in ends)
         return _line(style, x, ends[0], x, ends[1]) + caps
@@ -245,7 +215,7 @@ class _Chart:
         for point in sorted(self.major, key=lambda point: (not point.note, -point.accuracy)):
             x, y = self.place(point)
             lines = self._label_lines(point)
-            width = max(map(_text_width, lines)) * (1.12 if point.note else 1)
+            width = max(map(_text_width, lines)) * (1.12 if point.note or point.failed else 1)
             box = self._free_box(x, y, width, len(lines) * _LINE_HEIGHT + 2, taken)
             taken.append(box)
             yield _line("leader", x, y, *box.nearest(x, y))
@@ -255,19 +225,22 @@ class _Chart:
                 anchor, start = "middle", (box.left + box.right) / 2
             for index, line in enumerate(lines):
                 style = "label noted" if point.note and index == 0 else "label"
+                if point.failed and index == len(lines) - 1:
+                    style = "label failed"
                 yield _text(start, box.top + 12 + index * _LINE_HEIGHT, line, anchor, style)
 
     def _label_lines(self, point: Point) -> list[str]:
-        """The note, then the label. The tooltip and the table have both in full."""
+        """The note, the label and the failures. The tooltip and the table have them in full."""
         note = [shorten(point.note, 30)] if point.note else []
+        failed = [point.failed] if point.failed else []
         if note and point.kind != "single" and self.width == _NARROW:
-            return note
+            return [*note, *failed]
         # The provider's prefix takes room, so it stays only if it tells two models apart.
         name = _PROVIDER.sub("", point.label)
         if sum(_PROVIDER.sub("", other.label) == name for other in self.major) > 1:
             name = point.label
         lines = wrap(name, 26, max_lines=4, placeholder="…", break_on_hyphens=False)
-        return [*note, *lines] or [""]
+        return [*note, *lines, *failed] or [""]
 
     def _free_box(self, x: float, y: float, width: float, height: int, taken: list[_Box]) -> _Box:
         last_left = max(_LEFT, self.right - width)
@@ -292,12 +265,14 @@ class _Chart:
         parts: list[str] = []
         x, y = float(_LEFT), self.bottom + 58
         present = {point.kind for point in self.points}
-        for kind in filter(present.__contains__, self.kinds):
-            name = shorten(kind, 24)
+        keys = [(kind, "key", shorten(kind, 24)) for kind in self.kinds if kind in present]
+        if any(point.failed for point in self.points):
+            keys.append(("single", "key hollow", "hollow: some failed"))
+        for kind, role, name in keys:
             width = _text_width(name) + 30
             if x + width > self.width:
                 x, y = _LEFT, y + 20
-            parts += self._shape(kind, "key", x + 5, y - 4, 1.1, kind), _text(x + 15, y, name)
+            parts += self._shape(kind, role, x + 5, y - 4, 1.1, name), _text(x + 15, y, name)
             x += width
         return parts, y + 12
 
@@ -313,7 +288,7 @@ def _text_width(text: str) -> float:
     )  # fmt: skip
 
 
-def _money(cost: float | None) -> str:
+def money(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     if cost == 0:
@@ -323,13 +298,13 @@ def _money(cost: float | None) -> str:
     return f"${cost:,.{decimals}f}"
 
 
-def _safe(text: str) -> str:
+def safe(text: str) -> str:
     return str(escape(_NOT_XML.sub("\ufffd", printable(text))))
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", style: str = "axis") -> str:
     place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"'
-    return f'<text class="{style}" {place}>{_safe(text)}</text>'
+    return f'<text class="{style}" {place}>{safe(text)}</text>'
 
 
 def _line(style: str, x1: float, y1: float, x2: float, y2: float) -> str:

@@ -13,7 +13,7 @@ from mcp_swarms.catalog.patterns import PATTERNS, pattern_named
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.evals import scoring
 from mcp_swarms.evals.comparison import ALGORITHMS, Comparison, comparison_of
-from mcp_swarms.evals.job import Job, JobOptions, OnProgress, open_job
+from mcp_swarms.evals.job import Job, JobOptions, OnProgress, failure_of, open_job
 from mcp_swarms.evals.rows import InputRow, read_rows
 from mcp_swarms.evals.scoring import Given, Record
 from mcp_swarms.models.base import Notify
@@ -102,13 +102,18 @@ def question_rows(questions: Questions, warn: Notify) -> list[InputRow]:
     return rows
 
 
+def distinct_models(models: Sequence[str]) -> list[str]:
+    models = list(dict.fromkeys([models] if isinstance(models, str) else models))
+    if not 0 < len(models) <= MAX_MODELS:
+        raise InvalidInputError(f"Name 1 to {MAX_MODELS} models to compare, not {len(models)}.")
+    return models
+
+
 async def run_comparison(
     job: Job, rows: Sequence[InputRow], models: Sequence[str], runs: Sequence[str]
 ) -> Comparison:
-    models = list(dict.fromkeys([models] if isinstance(models, str) else models))
+    models = distinct_models(models)
     runs = list(dict.fromkeys([runs] if isinstance(runs, str) else runs))
-    if not 0 < len(models) <= MAX_MODELS:
-        raise InvalidInputError(f"Name 1 to {MAX_MODELS} models to compare, not {len(models)}.")
     prices = {name: ballot_price(await job.runs.models.described(name)) for name in models}
     whole = [_whole_run(text, models) for text in runs]
     await job.prepare(_starts(rows, models, whole), _REPLY_TOKENS)
@@ -121,7 +126,7 @@ async def run_comparison(
         async for result in finished:
             at = len(results) % len(names)
             results.append(_given(result, is_whole_run=at >= len(models)))
-            if result and (problem := _failure(result)):
+            if result and (problem := failure_of(result)):
                 failures.setdefault(names[at], problem)
             if result and at >= len(models):
                 whole[at - len(models)].models = tuple(a.model_name for a in result.agents)
@@ -187,21 +192,12 @@ def _starts(
 
 def _given(result: Result | None, is_whole_run: bool) -> Given | None:
     """None if the question is still to be asked."""
-    if result and _failure(result):
+    if result and failure_of(result):
         return Given(None, result.usage.cost_usd)
     if result is None or result.status != "completed":
         return None
     choice = result.data["choice"] if is_whole_run else json.loads(result.answer or "")["answer"]
     return Given(choice, result.usage.cost_usd)
-
-
-def _failure(result: Result) -> str | None:
-    if result.status == "stopped" and result.stop_reason != "max_cost_usd":
-        return f"It stopped at {result.stop_reason}."  # A higher budget would not help.
-    if result.status != "failed":
-        return None
-    # The first is the run's own, which for one model only repeats that model's.
-    return result.failures[-1 if len(result.agents) == 1 else 0].message
 
 
 def _known(row: InputRow) -> str:

@@ -70,21 +70,25 @@ class Comparison(BaseModel):
 
     def save(self, team: str) -> Path:
         """Write the recommended line-up as a team, for `run_social_algorithm(team=…)`."""
-        import yaml
-
-        path, chosen = team_path(team), self.recommended
+        chosen = self.recommended
         if chosen is None or chosen.kind not in ALGORITHMS:
             why = f"{chosen} is ready to call as it is" if chosen else "nothing is recommended"
             raise InvalidInputError(f"No team was saved, as {why}.")
         agents = [agent.model_dump(exclude_unset=True) for agent in one_per_model(chosen.models)]
-        saved = ALGORITHMS[chosen.kind] | {"agents": agents}
-        text = yaml.safe_dump(saved, allow_unicode=True, sort_keys=False)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{_SAVED_BY_US} on {self.questions} questions.\n{text}", "utf-8")
-        except OSError as error:
-            raise ConfigurationError(f"Cannot write {path}: {error.strerror}.") from None
-        return path
+        content = ALGORITHMS[chosen.kind] | {"agents": agents}
+        return save_team(team, f"{self.questions} questions", content)
+
+
+def save_team(name: str, chosen_on: str, content: Mapping[str, Any]) -> Path:
+    import yaml
+
+    path, text = team_path(name), yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{_SAVED_BY_US} on {chosen_on}.\n{text}", "utf-8")
+    except OSError as error:
+        raise ConfigurationError(f"Cannot write {path}: {error.strerror}.") from None
+    return path
 
 
 def team_path(name: str) -> Path:
@@ -134,7 +138,10 @@ def comparison_of(
         notes += _advice(recommended, most_accurate, best, questions)
     else:
         notes.append("Nothing is recommended, as no model answered nine in ten of the questions.")
-    ranked = sorted(records, key=lambda record: (-record.accuracy(everything), record.expense))
+    # Accuracy on the few questions that a line-up answered must not put it first.
+    ranked = sorted(
+        records, key=lambda r: (r.answered.bit_count() < least, -r.accuracy(everything), r.expense)
+    )
     return Comparison(
         questions=questions,
         unasked=given - questions,
@@ -202,9 +209,18 @@ def main_rows(found: Comparison) -> list[LineUp]:
 
 def points_of(found: Comparison) -> list[Point]:
     return [
-        Point(r.kind, str(r), r.accuracy, r.low or 0, r.high or 0, r.cost_per_1000, _note(found, r))
-        for r in found.rows
-        if r.accuracy is not None
+        Point(
+            row.kind,
+            str(row),
+            row.accuracy,
+            row.low or 0,
+            row.high or 0,
+            row.cost_per_1000,
+            _note(found, row),
+            f"{row.failures:,} of {found.questions:,} failed" if row.failures else "",
+        )
+        for row in found.rows
+        if row.accuracy is not None
     ]
 
 

@@ -92,8 +92,11 @@ class Job:
         at_once = min(options.concurrency, runs.settings.max_active_runs or options.concurrency)
         self._slots = asyncio.Semaphore(at_once)
 
-    async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int) -> None:
-        """Check each (place, run) and find what is done already. This spends nothing."""
+    async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int, fill_gaps: bool = False) -> None:
+        """Check each (place, run) and find what is done already. This spends nothing.
+
+        With `fill_gaps`, a run that completed although some of its calls failed is resumed too.
+        """
         stored = await self.runs.row_ids()
         has_released = any(not key.startswith(_KEY_PREFIX) for key in stored)
         seen: Counter[str] = Counter()
@@ -112,7 +115,7 @@ class Job:
             earlier = next((stored[k] for k in (key, *released) if k in stored), None)
             limits = self._limits(start, checked.plan.limits)
             self._rows.append(_Row(start, checked, key, earlier or key, limits))
-        await self._find_earlier(set(stored.values()))
+        await self._find_earlier(set(stored.values()), fill_gaps)
         for row in self._rows:
             if row.status != "completed":
                 self.progress.unpriced.update(row.checked.unpriced)
@@ -157,7 +160,7 @@ class Job:
         whole = min(self._account.limit_usd, self.runs.settings.max_cost_usd)
         return limits.model_copy(update={"max_cost_usd": whole})
 
-    async def _find_earlier(self, stored: set[str]) -> None:
+    async def _find_earlier(self, stored: set[str], fill_gaps: bool) -> None:
         rows = {row.conversation_id: row for row in self._rows if row.conversation_id in stored}
         for conversation_id, state in (await self.runs.row_states(list(rows))).items():
             row = rows[conversation_id]
@@ -170,6 +173,9 @@ class Job:
                 row.conversation_id = row.key
                 continue
             row.status, row.cost_usd = state.status, state.cost_usd
+            if fill_gaps and row.status == "completed":
+                stored_run = (await self.runs.snapshot(RunHandle(conversation_id, 1))).run
+                row.status = "completed" if stored_run.outcome.is_final else "failed"
             self._account.counted_usd += state.counted_usd
             self.progress.cost_usd += row.cost_usd
             self.progress.done += row.status == "completed"
@@ -204,6 +210,16 @@ class Job:
         resume = ResumeArguments(conversation_id=row.conversation_id, **dict(row.limits))
         with suppress(SameLimitError):  # The row's own limit stopped it, and that has not changed.
             await self.runs.resume(resume)
+
+
+def failure_of(result: Result) -> str | None:
+    """Why a row failed. The job's budget running out is no failure."""
+    if result.status == "stopped" and result.stop_reason != "max_cost_usd":
+        return f"It stopped at {result.stop_reason}."  # A higher budget would not help.
+    if result.status != "failed":
+        return None
+    # The first is the run's own, which for one model only repeats that model's.
+    return result.failures[-1 if len(result.agents) == 1 else 0].message
 
 
 def _warn_of_aliases(released: list[_Row]) -> None:

@@ -81,13 +81,13 @@ class Roots:
         if (root := self.root_of(real)) is None:
             raise self._outside(path)
         as_named = path.relative_to(root) if path.is_relative_to(root) else PurePath(path.name)
-        is_private = self._private and _is_inside(real, self._private)
+        is_private = self._private and is_inside(real, self._private)
         if is_private or is_secret(as_named) or is_secret(PurePath(*real.parts[len(root.parts) :])):
             raise UnreadableError(path, SECRET, "Such files are never sent to a model.")
         return real
 
     def root_of(self, real: Path) -> Path | None:
-        return next((root for root in self.folders if _is_inside(real, root)), None)
+        return next((root for root in self.folders if is_inside(real, root)), None)
 
     def name(self, real: Path) -> str:
         """The name to show for a file: relative to the first root, if it is inside it."""
@@ -145,7 +145,7 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_inside(real: Path, folder: Path) -> bool:
+def is_inside(real: Path, folder: Path) -> bool:
     if real.is_relative_to(folder):
         return True
     # macOS ignores case, but keeps the case that the caller used.

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.workspace.git.command import Git, GitError, checkout_of
-from mcp_swarms.workspace.roots import TOO_LARGE, Roots, UnreadableError
+from mcp_swarms.workspace.roots import TOO_LARGE, Roots, UnreadableError, is_inside
 from mcp_swarms.workspace.walk import FileWalker, has_wildcard, is_folder, is_glob
 
 _LINK, _SUBMODULE = "120000", "160000"
@@ -76,7 +76,9 @@ class Overlay(Disk):
         if plain.is_relative_to(self._folder):
             return plain
         real = Path(os.path.realpath(path))  # The folder may be reached through a link.
-        return real if real.is_relative_to(self._folder) else None
+        if not is_inside(real, self._folder):
+            return None
+        return self._folder.joinpath(*real.parts[len(self._folder.parts) :])
 
     def _list(self) -> Iterable[Path]:
         raise NotImplementedError

@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mcp_swarms.evals.chart import Point, chart_page, chart_svg
+from mcp_swarms.evals.chart import Point, chart_svg
+from mcp_swarms.evals.page import chart_page
 
 
 def point(cost, label="model", kind="single", accuracy=0.8, note=""):
