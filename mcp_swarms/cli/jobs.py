@@ -13,22 +13,18 @@ from typing import Annotated, TypeVar
 import typer
 from rich.live import Live
 from rich.spinner import Spinner
-from rich.table import Table
 from rich.text import Text
 
 from mcp_swarms.catalog.patterns import pattern_named
 from mcp_swarms.cli import options
 from mcp_swarms.cli.conversations import with_working_directory
-from mcp_swarms.cli.progress import EXIT_CODES, print_json
-from mcp_swarms.errors import InvalidInputError
+from mcp_swarms.cli.progress import EXIT_CODES
 from mcp_swarms.evals.batch import batch_rows, run_batch
-from mcp_swarms.evals.compare import question_rows, run_comparison
-from mcp_swarms.evals.comparison import Comparison, main_rows, points_of, team_path
 from mcp_swarms.evals.job import GRACE_SECONDS, Job, JobOptions, OnProgress, Progress, open_job
 from mcp_swarms.library.display import Display
 from mcp_swarms.results.estimate import job_summary
 from mcp_swarms.settings import Settings
-from mcp_swarms.text import counted, printable
+from mcp_swarms.text import counted
 from mcp_swarms.validation import validate
 
 T = TypeVar("T")
@@ -67,7 +63,12 @@ def batch(
             async for line in lines:
                 print(json.dumps(line), flush=True)
 
-    _, progress = run_job(work, aside, job_options(budget, concurrency, fresh), on_dry_run=print_forecast if dry_run else None)
+    _, progress = run_job(
+        work,
+        aside,
+        job_options(budget, concurrency, fresh),
+        on_dry_run=print_forecast if dry_run else None,
+    )
     raise typer.Exit(exit_code(progress))
 
 

@@ -92,7 +92,9 @@ class Job:
         at_once = min(options.concurrency, runs.settings.max_active_runs or options.concurrency)
         self._slots = asyncio.Semaphore(at_once)
 
-    async def prepare(self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int, fill_gaps: bool = False) -> None:
+    async def prepare(
+        self, rows: Iterable[tuple[str, StartArguments]], reply_tokens: int, fill_gaps: bool = False
+    ) -> None:
         """Check each (place, run) and find what is done already. This spends nothing.
 
         With `fill_gaps`, a run that completed although some of its calls failed is resumed too.

@@ -5,7 +5,9 @@ from xml.etree import ElementTree
 import pytest
 
 from mcp_swarms.evals.chart import Point, chart_svg
+from mcp_swarms.evals.comparison import comparison_of, points_of
 from mcp_swarms.evals.page import chart_page
+from mcp_swarms.evals.scoring import Record
 
 
 def point(cost, label="model", kind="single", accuracy=0.8, note=""):
@@ -68,3 +70,13 @@ def test_every_string_is_escaped():
     page = chart_page(text, [text], points).encode()
     assert b"&lt;script&gt;" in page
     assert not re.search(rb"<script|src=|href=|url\(", page)
+
+
+def test_a_model_that_mostly_failed_is_marked_and_not_listed_first():
+    flaky = Record("single", ("flaky",), answered=2**20 - 1, correct=2**20 - 1, cost_usd=1)
+    steady = Record("single", ("steady",), answered=2**60 - 1, correct=2**50 - 1, cost_usd=2)
+    points = points_of(comparison_of([flaky, steady], 60, 60, 3, {}))
+    assert [(p.label, p.failed) for p in points] == [("steady", ""), ("flaky", "40 of 60 failed")]
+    assert [label.text for label in drawn(points, "failed")] == ["40 of 60 failed"]
+    assert drawn(points, "hollow")[0][0].text.startswith("flaky (single, 40 of 60 failed)")
+    assert "40 of 60 failed" in chart_page("", [], points).partition("<table>")[2]

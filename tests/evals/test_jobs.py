@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mcp_swarms as swarms
-from mcp_swarms.cli import jobs
+from mcp_swarms.cli import compare
 from mcp_swarms.cli.commands import app
 from mcp_swarms.core.budget import Limits
 from mcp_swarms.evals import comparison, scoring
@@ -120,7 +120,7 @@ def test_a_dry_run_says_the_cost_and_neither_spends_nor_deletes(provider, file, 
     provider.script = doubling
     swarms.compare(path := Path(file(1)), [BEST])
     with pytest.raises(SystemExit, match="0"):
-        jobs.compare(path, [BEST], dry_run=True, fresh=True)
+        compare.command(None)(path, [BEST], dry_run=True, fresh=True)
     assert capsys.readouterr().out.startswith(
         "Likely under $0.01. It stops at your limit of $5. 1 run. This comes from 1 similar run"
     )
@@ -189,7 +189,7 @@ def test_a_page_that_cannot_be_written_is_an_error_with_a_remedy(provider, file,
     provider.script = doubling
     (page := tmp_path / "chart.html").symlink_to(tmp_path / "no" / "such")
     with pytest.raises(swarms.InvalidInputError, match="another --html"):
-        jobs.compare(Path(file(1)), [BEST], as_json=True, html=page)
+        compare.command(None)(Path(file(1)), [BEST], as_json=True, html=page)
 
 
 def test_a_whole_run_is_a_paid_row(provider, file):

@@ -12,7 +12,7 @@ from mcp_swarms.cli.jobs import print_forecast
 from mcp_swarms.cli.progress import print_json
 from mcp_swarms.code_review.history import reviews, views
 from mcp_swarms.code_review.history.cases import Case, find_cases
-from mcp_swarms.code_review.history.result import Scoreboard, ScoredCase, scoreboard
+from mcp_swarms.code_review.history.result import Scoreboard, scoreboard
 from mcp_swarms.core.journal import digest
 from mcp_swarms.errors import ConfigurationError, InvalidInputError
 from mcp_swarms.evals.comparison import save_team
@@ -22,13 +22,9 @@ from mcp_swarms.settings import Settings
 from mcp_swarms.text import counted
 from mcp_swarms.workspace.git.command import checkout_of
 
-MAX_FAULTS = 200
-
 
 class PastFaults:
     def __init__(self, count: int, is_fresh: bool, aside: Display) -> None:
-        if not 0 < count <= MAX_FAULTS:
-            raise InvalidInputError(f"--history takes 1 to {MAX_FAULTS} faults, not {count}.")
         if not (top := checkout_of(Path.cwd())):
             raise InvalidInputError("--history needs a git repository. Run it inside one.")
         settings, _ = located(Settings.load(), {})
@@ -50,12 +46,11 @@ class PastFaults:
         return board
 
     def print_dry_run(self, progress: Progress, as_json: bool) -> None:
-        cases = [ScoredCase.of(case) for case in self._cases]
         if as_json:
             likely, unpriced = round(progress.likely_usd, 6), sorted(progress.unpriced)
-            print_json({"cases": cases, "cost_likely": likely, "unpriced": unpriced})
+            print_json({"cases": self._cases, "cost_likely": likely, "unpriced": unpriced})
         else:
-            views.print_cases(cases, Display())
+            views.print_cases(self._cases, Display())
             print_forecast(progress)
 
     def print_result(self, found: Scoreboard) -> None:
@@ -81,7 +76,10 @@ class PastFaults:
             cases = TypeAdapter(list[Case]).validate_json(self._unfinished.read_bytes())
         except (OSError, ValidationError):  # The search finds them again, or nearly the same.
             return []
-        self._warn(f"Going on with the cases of an unfinished comparison, from {self._unfinished}.")
+        self._warn(
+            "Going on with the cases of an unfinished comparison. To search again, delete "
+            f"{self._unfinished}."
+        )
         return cases
 
     def _keep_cases(self) -> None:
@@ -89,7 +87,9 @@ class PastFaults:
             self._unfinished.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._unfinished.write_bytes(TypeAdapter(list[Case]).dump_json(self._cases))
         except OSError as error:
-            raise ConfigurationError(f"Cannot write {self._unfinished}: {error.strerror}.") from None
+            raise ConfigurationError(
+                f"Cannot write {self._unfinished}: {error.strerror}."
+            ) from None
 
 
 def _in_turns(cases: Sequence[Case]) -> list[Case]:

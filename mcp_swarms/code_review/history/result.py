@@ -15,22 +15,11 @@ from mcp_swarms.text import counted, shorten
 LEAST_FAULTS = 20
 
 
-class ScoredCase(BaseModel):
-    commit: str
-    subject: str
-    #: None for a commit that was never fixed.
-    fixed_by: str | None
-    fix_subject: str | None
-    why: str
-    fix_patch: str | None
+class ScoredCase(Case):
     #: By model, the findings that lie at the fix.
     caught_by: dict[str, list[Finding]] = {}
     #: By model, why its review failed or is incomplete.
     failed: dict[str, str] = {}
-
-    @classmethod
-    def of(cls, case: Case) -> "ScoredCase":
-        return cls.model_validate(case, from_attributes=True)
 
 
 class Scoreboard(BaseModel):
@@ -73,7 +62,7 @@ def price(row: Row) -> str:
 
 
 def _scored(reviewed: ReviewedCase) -> ScoredCase:
-    case = ScoredCase.of(reviewed.case)
+    case = ScoredCase(**dict(reviewed.case))
     for model, report in reviewed.reports.items():
         if findings := scores.catches(reviewed, model):
             case.caught_by[model] = findings
@@ -101,8 +90,8 @@ def _advice(board: Scoreboard) -> Iterator[str]:
         yield "Nothing is recommended, as no fault was caught."
     if 0 < faults < LEAST_FAULTS:
         yield (
-            f"With {counted(faults, 'fault')}, the cases are too few to tell line-ups apart, unless "
-            f"one is far ahead. Use at least {LEAST_FAULTS}."
+            f"With {counted(faults, 'fault')}, the cases are too few to tell line-ups apart, "
+            f"unless one is far ahead. Use at least {LEAST_FAULTS}."
         )
 
 

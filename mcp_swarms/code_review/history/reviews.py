@@ -105,7 +105,9 @@ def _start(case: Case, model: str) -> StartArguments:
 
 async def _change(job: Job, start: StartArguments) -> Change:
     files = (await job.runs.shared_files(start)).attached.files
-    change = Change.model_validate_json(next(f.content for f in files if f.media_type == PATTERN_DATA))
+    change = Change.model_validate_json(
+        next(f.content for f in files if f.media_type == PATTERN_DATA)
+    )
     if not change.files:  # Nobody would be asked, and every model would pass it.
         raise InvalidInputError("A review skips all of its files.")
     return change

@@ -148,5 +148,8 @@ def _places(fault: Fault, side: str, reviewed: ReviewedCase) -> Iterator[tuple[s
             yield file.path, fault.first_line, fault.last_line
             continue
         for edit in file.edits:
-            if fault.first_line < edit.old_start + len(edit.removed) and edit.old_start <= fault.last_line:
+            if (
+                fault.first_line < edit.old_start + len(edit.removed)
+                and edit.old_start <= fault.last_line
+            ):
                 yield file.path, edit.new_start, edit.new_start + max(edit.added - 1, 0)

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from mcp_swarms.cli.ci_logs import log_text
 from mcp_swarms.code_review.findings import Finding
+from mcp_swarms.code_review.history.cases import Case
 from mcp_swarms.code_review.history.result import Scoreboard, ScoredCase, price
 from mcp_swarms.code_review.history.scores import Row
 from mcp_swarms.code_review.report import place
@@ -16,7 +17,7 @@ from mcp_swarms.evals.chart import Axes, Point
 from mcp_swarms.evals.page import charts, page, table
 from mcp_swarms.library.display import Display
 from mcp_swarms.markup.tags import folded, tag
-from mcp_swarms.text import counted, printable, shorten
+from mcp_swarms.text import counted, shorten
 
 _KINDS = {1: "single", 2: "pair", 3: "triple"}
 _FIX_LINES_IN_TERMINAL = 12
@@ -33,12 +34,12 @@ tab-size:2}pre span{display:block;width:max-content;min-width:100%}
 """
 
 
-def print_cases(cases: Sequence[ScoredCase], display: Display) -> None:
+def print_cases(cases: Sequence[Case], display: Display) -> None:
     for case in sorted(cases, key=lambda case: not case.fixed_by):
-        display.line(_heading(case), "bold")
+        _line(display, _heading(case), "bold")
         if case.fixed_by:
-            display.line(f"  {_fix(case)}")
-        display.line(f"  {shorten(case.why, 300)}")
+            _line(display, f"  {_fix(case)}")
+        _line(display, f"  {shorten(case.why, 300)}")
 
 
 def print_scoreboard(board: Scoreboard, display: Display) -> None:
@@ -49,11 +50,13 @@ def print_scoreboard(board: Scoreboard, display: Display) -> None:
     if shown:
         display.console.print(_terminal_table(board, shown))
     if more := len(board.rows) - len(shown):
-        display.line(f"Left out: {counted(more, 'line-up')} no better or cheaper. --json has all.")
+        _line(
+            display, f"Left out: {counted(more, 'line-up')} no better or cheaper. --json has all."
+        )
     for index, text in enumerate(board.advice):
-        display.line(f"\n{text}", "" if index else "bold")
+        _line(display, f"\n{text}", "" if index else "bold")
     for text in board.notes:
-        display.line(f"\n{text}", "dim")
+        _line(display, f"\n{text}", "dim")
 
 
 def scoreboard_page(board: Scoreboard) -> str:
@@ -110,7 +113,7 @@ def _terminal_table(board: Scoreboard, rows: Sequence[Row]) -> Table:
         column.justify, column.no_wrap = "right", True
     for row in rows:
         point = _point(board, row)
-        label = Text(printable(point.label))
+        label = Text(log_text(point.label))
         for text, style in ((point.note, "bold green"), (point.failed, "yellow")):
             if text:
                 label.append(f"\n  {text}", style)
@@ -119,21 +122,20 @@ def _terminal_table(board: Scoreboard, rows: Sequence[Row]) -> Table:
 
 
 def _print_fault(case: ScoredCase, display: Display) -> None:
-    display.line(_heading(case), "bold")
-    display.line(f"  {_fix(case)}")
+    _line(display, _heading(case), "bold")
+    _line(display, f"  {_fix(case)}")
     if case.caught_by:
         changed = [line for line in _patch_lines(case) if line.startswith(("+", "-"))]
-        lines = [line[:200] for line in changed[:_FIX_LINES_IN_TERMINAL]]
-        if len(changed) > len(lines):
-            lines.append("…")
-        patch = Text(printable("\n".join(f"| {line}" for line in lines)), "dim", no_wrap=True)
-        display.console.print(Padding.indent(patch, 4))
+        for line in changed[:_FIX_LINES_IN_TERMINAL]:
+            _line(display, f"    | {line[:200]}", "dim")
+        if more := len(changed[_FIX_LINES_IN_TERMINAL:]):
+            _line(display, f"    {counted(more, 'more line')}", "dim")
     for model, finding in _catches(case):
         about = f"{finding.severity} {place(finding)}: {finding.title}"
-        display.line(f"  Caught by {model}, {shorten(about, 300)}", "green")
+        _line(display, f"  Caught by {model}, {shorten(about, 300)}", "green")
     for text in _misses(case):
-        display.line(f"  {text}", "yellow")
-    display.line("")
+        _line(display, f"  {text}", "yellow")
+    _line(display, "")
 
 
 def _fault(case: ScoredCase) -> Markup:
@@ -164,7 +166,7 @@ def _patch_line(line: str) -> Markup:
 
 
 def _patch_lines(case: ScoredCase) -> list[str]:
-    return (case.fix_patch or "").rstrip("\n").split("\n")
+    return case.fix_patch.rstrip("\n").split("\n")
 
 
 def _catches(case: ScoredCase) -> Iterator[tuple[str, Finding]]:
@@ -178,9 +180,13 @@ def _misses(case: ScoredCase) -> Iterator[str]:
         yield f"Failed or incomplete: {', '.join(case.failed)}."
 
 
-def _heading(case: ScoredCase) -> str:
+def _line(display: Display, text: str, style: str = "") -> None:
+    display.line(log_text(text), style)
+
+
+def _heading(case: Case) -> str:
     return f"{case.commit[:7]} {shorten(case.subject, 120)}"
 
 
-def _fix(case: ScoredCase) -> str:
-    return f"Fixed by {(case.fixed_by or '')[:7]} {shorten(case.fix_subject or '', 120)}"
+def _fix(case: Case) -> str:
+    return f"Fixed by {(case.fixed_by or '')[:7]} {shorten(case.fix_subject, 120)}"
