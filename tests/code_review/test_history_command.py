@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from mcp_swarms.code_review.history.reviews import ROLE
 from tests.support.harness import COMMAND, until, write
 from tests.support.repositories import git
 from tests.support.reviews import finding, reviewing
@@ -25,7 +26,11 @@ def commit(project, message, files, date):
 
 
 def answering(by_model):
-    return lambda call: reviewing({call.agent: by_model.get(call.model, [])})(call)
+    def script(call):
+        findings = by_model.get(call.model, []) if "Share the bill" in call.text else []
+        return reviewing({call.agent: findings})(call)
+
+    return script
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +66,7 @@ def test_it_scores_and_saves_a_team_that_review_takes(cli, provider, project, tm
     assert caught == {(CHEAP,): 0, (DEAR,): 1, (CHEAP, DEAR): 1}
     assert found["recommended"]["models"] == [DEAR]
     assert all(text in page.read_text() for text in ("Divides by zero", "max(user.count, 1)"))
-    assert len({call.system for call in provider.calls if "report_findings" in call.tools}) <= 2
+    assert all(ROLE in call.system for call in provider.calls if "report_findings" in call.tools)
 
     provider.calls.clear()
     git(project, "switch", "-c", "other")
@@ -75,7 +80,12 @@ def test_nothing_later_can_be_seen(cli, provider, project, tmp_path, monkeypatch
     dismissal = 'file="pay.py"\ntitle="LATER"\nquote="amount / user.count"\nreason="LATER"'
     settings = f'[review]\nlanguage="LATER"\npaths=["!pay.py"]\n[[dismissed]]\n{dismissal}'
     later = {".mcp-swarms.toml": settings, "AGENTS.md": "LATER", ".gitignore": "tax.py\nbuild/"}
-    commit(project, "Add rules, LATER", later | {".gitattributes": "* -diff"}, "2025-03-02")
+    commit(
+        project,
+        "Add rules, LATER",
+        later | {".gitattributes": "* linguist-generated"},
+        "2025-03-02",
+    )
     write(project, {"build/a.py": "LATER", "new.py": "LATER", "tax.py": "LATER"})
     write(other := tmp_path / "other", {"pay.py": "LATER"})
     (tmp_path / "link").symlink_to(project)
@@ -93,8 +103,7 @@ def test_nothing_later_can_be_seen(cli, provider, project, tmp_path, monkeypatch
         return answering({DEAR: [finding()]})(call)
 
     provider.script = script
-    code, out, err = cli("compare", "--history", "1", "-m", DEAR, "--json")
-    assert out, err
+    code, out, _ = cli("compare", "--history", "1", "-m", DEAR, "--json")
     assert (code, json.loads(out)["rows"][0]["caught"]) == (0, 1)
     assert max(sum(role == "tool" for role, _ in c.turns) for c in provider.calls) == len(looks)
     sent = json.dumps([call.body for call in provider.calls])
@@ -111,7 +120,6 @@ def test_failed_reviews_and_checks_are_shown_and_tried_again(cli, provider):
         else working(call)
     )
     code, out, _ = cli(*COMPARE, "--save", "mine")
-    print(out)
     assert (code, "2 of 2 failed" in out, "1 of 2 failed" in out) == (1, True, True)
     provider.script, paid = working, reviews_by(provider, DEAR)
     code, out, _ = cli(*COMPARE, "--json")
@@ -122,7 +130,9 @@ def test_failed_reviews_and_checks_are_shown_and_tried_again(cli, provider):
 @pytest.mark.slow
 async def test_it_resumes_after_a_kill_and_a_newer_fix(provider, project):
     working, words = provider.script, [*COMMAND, *COMPARE, "--json", "--concurrency", "1"]
-    provider.script = lambda call: Say(hang=True) if "slow(2)" in call.text else working(call)
+    provider.script = lambda call: (
+        provider.held(working(call)) if "slow(2)" in call.text else working(call)
+    )
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
         try:
             await until(lambda: any("slow(2)" in call.text for call in provider.calls))

@@ -1,6 +1,7 @@
 """A scoreboard in a terminal, and as a page. What git or a model wrote stays text in both."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
@@ -21,6 +22,7 @@ from mcp_swarms.text import counted, shorten
 
 _KINDS = {1: "single", 2: "pair", 3: "triple"}
 _FIX_LINES_IN_TERMINAL = 12
+_CHANGED = re.compile(r"(?!--- )[+-]")
 _STYLE = """
 .advice{padding:10px 12px;border-radius:6px;background:#8882;font-weight:600}
 .note{font-size:.85rem;opacity:.85}h3{font-size:1rem;margin:0}
@@ -125,7 +127,7 @@ def _print_fault(case: ScoredCase, display: Display) -> None:
     _line(display, _heading(case), "bold")
     _line(display, f"  {_fix(case)}")
     if case.caught_by:
-        changed = [line for line in _patch_lines(case) if line.startswith(("+", "-"))]
+        changed = [line for line in _patch_lines(case) if _CHANGED.match(line)]
         for line in changed[:_FIX_LINES_IN_TERMINAL]:
             _line(display, f"    | {line[:200]}", "dim")
         if more := len(changed[_FIX_LINES_IN_TERMINAL:]):
