@@ -7,6 +7,7 @@ from mcp_swarms.code_fix.command import fix
 from mcp_swarms.code_review.history.command import PastFaults
 from mcp_swarms.code_review.terminal.command import review
 from mcp_swarms.code_review.terminal.dismiss import dismiss
+from mcp_swarms.code_review.terminal.reviewers import by_reviewer
 
 __all__ = ["app"]
 
@@ -20,7 +21,7 @@ app.command("resume")(conversations.resume)
 app.command("list")(conversations.print_list)
 app.command("show")(conversations.show)
 app.command("interject")(conversations.interject)
-app.command("spend")(spend.spend)
+app.command("spend")(spend.command(by_reviewer))
 app.command("cancel")(conversations.cancel)
 app.command("delete")(conversations.delete)
 app.command("doctor")(doctor.doctor)

@@ -51,11 +51,11 @@ def dismissal_of(review: Review, id: str, reason: str) -> Dismissed:
 
 def is_dismissed(finding: Finding, dismissed: Iterable[Dismissed]) -> Dismissed | None:
     """The dismissal with its code and title. Only a checker can tell that a reworded one is it."""
-    own = _fault(finding)
-    return next((each for each in dismissed if _fault(each) == own), None)
+    own = fault_of(finding)
+    return next((each for each in dismissed if fault_of(each) == own), None)
 
 
-def _fault(finding: Finding) -> object:
+def fault_of(finding: Finding) -> object:
     texts = (finding.file, finding.quote, finding.title.casefold())
     file, quote, title = (unicodedata.normalize("NFC", text) for text in texts)
-    return file, quote.split(), finding.side, re.findall(r"\w+", title)
+    return file, tuple(quote.split()), finding.side, tuple(re.findall(r"\w+", title))

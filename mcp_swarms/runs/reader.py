@@ -22,7 +22,7 @@ from mcp_swarms.runs.active_run import ActiveRun
 from mcp_swarms.runs.executor import Executor, RunHandle
 from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
 from mcp_swarms.settings import Settings
-from mcp_swarms.store.records import Grouping, RowState, Snapshot, Spent
+from mcp_swarms.store.records import Grouping, PastRun, RowState, Snapshot, Spent
 from mcp_swarms.threads import in_thread
 
 if TYPE_CHECKING:
@@ -167,6 +167,10 @@ class RunReader:
         """The caller's, with that of its jobs, from the day `since`."""
         owner = current_owner.get()
         return await (await self._store()).spent([owner, owner + JOBS_SUFFIX], since, by)
+
+    async def pattern_use(self, pattern: str, since: str) -> tuple[list[Spent], list[PastRun]]:
+        """The caller's costs and stored runs from the day `since`, without those of its jobs."""
+        return await (await self._store()).pattern_use(current_owner.get(), pattern, since)
 
     async def close(self) -> None:
         await self._executor.close()

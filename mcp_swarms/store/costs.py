@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from mcp_swarms.core.journal import Attempt, Charge, Entry
 from mcp_swarms.models.base import Usage
-from mcp_swarms.store.records import Grouping, Plan, Spent, StoredRun
+from mcp_swarms.store.records import Grouping, Outcome, PastRun, Plan, Spent, StoredRun
 from mcp_swarms.store.schema import conversations, costs, entries, runs
 
 _ADD_SPENDING = sa.text(
@@ -31,6 +32,20 @@ _ATTEMPTS = sa.select(entries.c.body).where(
     entries.c.run == sa.bindparam("run"),
     entries.c.seq.in_(sa.bindparam("seqs", expanding=True)),
 )
+# Runs have no date, and one that calls no model has no costs. It is known to follow one that has.
+_RUNS_FROM = (
+    sa.select(runs.c.number, runs.c.plan, runs.c.outcome)
+    .where(runs.c.conversation_id == sa.bindparam("id"), runs.c.number >= sa.bindparam("first"))
+    .where(runs.c.pattern == sa.bindparam("pattern"))
+    .order_by(runs.c.number)
+)
+_CALLS = (
+    sa.select(entries.c.body)
+    .where(entries.c.conversation_id == sa.bindparam("id"), entries.c.run == sa.bindparam("run"))
+    .where(entries.c.kind.in_(["attempt", "answer"]))
+    .order_by(entries.c.seq)
+)
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _SUMS = [sa.func.sum(costs.c[name]) for name in ("usd", "calls", "unpriced_calls")]
 
 
@@ -68,6 +83,33 @@ def record(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> None:
 def spent(db: sa.Connection, owners: Sequence[str], since: str, by: Grouping) -> list[Spent]:
     query = sa.select(costs.c[by], *_SUMS).where(costs.c.owner.in_(owners), costs.c.day >= since)
     return [_spent(*row) for row in db.execute(query.group_by(costs.c[by]))]
+
+
+def pattern_use(
+    db: sa.Connection, owner: str, pattern: str, since: str
+) -> tuple[list[Spent], list[PastRun]]:
+    """Each model's cost in a pattern's runs that are still stored, and those runs, oldest first."""
+    paid = (
+        sa.select(costs.c.model)
+        .join(conversations, conversations.c.id == costs.c.conversation_id)
+        .where(costs.c.owner == owner, costs.c.day >= since, costs.c.pattern == pattern)
+        .where(conversations.c.owner == owner)
+    )
+    by_model = [
+        _spent(*row) for row in db.execute(paid.add_columns(*_SUMS).group_by(costs.c.model))
+    ]
+    firsts = paid.with_only_columns(costs.c.conversation_id, sa.func.min(costs.c.run))
+    firsts = firsts.group_by(costs.c.conversation_id, conversations.c.updated_at)
+    past = []
+    for id, first in db.execute(firsts.order_by(conversations.c.updated_at)).all():
+        place = {"id": id, "first": first, "pattern": pattern}
+        for number, plan, outcome in db.execute(_RUNS_FROM, place).all():
+            bodies = db.scalars(_CALLS, {"id": id, "run": number})
+            calls = [_ENTRY.validate_python(json.loads(body)) for body in bodies]
+            agents = Plan.model_validate(json.loads(plan)).agents
+            models = {agent.agent_name: agent.model_name or "" for agent in agents}
+            past.append(PastRun(id, models, Outcome.model_validate(json.loads(outcome)), calls))
+    return by_model, past
 
 
 def of_conversations(db: sa.Connection, ids: Sequence[str]) -> dict[str, float | None]:

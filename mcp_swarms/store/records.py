@@ -189,6 +189,18 @@ class Spent:
     cost_usd: float | None
     calls: int
     unpriced_calls: int
+    #: What the calls achieved, by name, if a pattern counts that.
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PastRun:
+    conversation_id: str
+    #: The planned ones, by agent.
+    models: dict[str, str]
+    outcome: Outcome
+    #: Its attempts and answers.
+    calls: list[Entry]
 
 
 def still_active(conversation_id: str) -> RunActiveError:

@@ -25,6 +25,7 @@ from mcp_swarms.store.records import (
     History,
     IdempotencyKey,
     Lease,
+    PastRun,
     Plan,
     RowState,
     RunUpdate,
@@ -240,6 +241,11 @@ class Store:
 
     async def spent(self, owners: Sequence[str], since: str, by: Grouping) -> list[Spent]:
         return await self._read(lambda db: costs.spent(db, owners, since, by))
+
+    async def pattern_use(
+        self, owner: str, pattern: str, since: str
+    ) -> tuple[list[Spent], list[PastRun]]:
+        return await self._read(lambda db: costs.pattern_use(db, owner, pattern, since))
 
     async def completed_runs(
         self, owner: str, pattern: str, model: str, most: int
