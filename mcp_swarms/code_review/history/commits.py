@@ -20,7 +20,7 @@ _REVERT = re.compile(r"^(\S+: )?(partially )?revert", re.IGNORECASE)
 # Changes that are not meant to alter what the product does.
 _UPKEEP = re.compile(
     r"""^(docs?|tests?|style|ci|build|release)(\(.*\))?!?[:/] | \((docs?|tests?|ci|deps.*|build)\)
-    | \b(typos?|spelling|grammar|wording|docs|docstrings?|documentation|[jg][so]doc|comments
+    | \b(typos?|spelling|grammar|wording|docs|docstrings?|documentation|(js|go|java)doc
     |readme|changelog|(re)?formatting|reformat|indentation|(go|rust)fmt|prettier|code.style
     |\w*lint(s|er|ers|ing)?|clippy|flake8|ruff|mypy|pyright|rubocop|typings?|type.(hint|check)\w*
     |annotations?|bump(s|ed)?|flaky|ci|coverage)\b
@@ -30,8 +30,8 @@ _UPKEEP = re.compile(
 # Called a fix, but the code did what it was meant to do when it was written.
 _NO_FAULT = re.compile(
     r"""^(feat|perf|refactor|chore)\b | ^(\S+:\ )?(add|allow|improve|support|simplify|rename)\b
-    | \b(deprecat\w+|warnings?|compat\w*|unused|clean.?up|tests?|(error|log)\ messages?
-    |types|compil\w+|build)\b""",
+    | \b(deprecat\w+|warnings?|compat\w*|unused|clean.?up|(error|log)\ messages?|types|type\ errors
+    |compil\w+|build)\b | \bfix\w*:?\ (\w+\ ){0,2}(tests?|comments?)\b""",
     _FLAGS,
 )
 _REARRANGES = re.compile(
@@ -98,6 +98,9 @@ class History:
             for commit in self.commits
             if (found := _OWN_NUMBER.search(commit.subject))
         }
+
+    def position(self, commit: str) -> int:
+        return self.by_id[commit].position if commit in self.by_id else len(self.commits)
 
     def cited_by(self, fix: Commit) -> set[str]:
         """The commits that the message names as the cause."""

@@ -26,7 +26,8 @@ _NOT_PRODUCT = re.compile(
 )
 _NOT_LOGIC = re.compile(
     r"""\s*(//|/\*|\*(\s|/|$)|\#(\s|$)|--\s|<!--|\"\"\"
-    |(import|use|using|package)\s[^(]*\(?$|from\s\S+\simport\s|\#\s*include)""",
+    |(import|use|using|package)\s[^(]*\(?$|from\s\S+\simport\s|\#\s*include
+    |\}\sfrom\s|export\s(\{|\*))""",
     re.VERBOSE,
 )
 _END_COMMENT = re.compile(r"\s(#|//)\s.*")
@@ -68,12 +69,21 @@ class Diff:
 
     @property
     def size(self) -> int:
-        return sum(len(edit.removed) + len(edit.added) for edit in self.edits)
+        return len(self.removed) + len(self.added)
+
+    @property
+    def removed(self) -> list[Line]:
+        return [line for edit in self.edits for line in edit.removed]
+
+    @property
+    def added(self) -> list[Line]:
+        return [line for edit in self.edits for line in edit.added]
 
     @property
     def only_moves(self) -> bool:
-        removed = sorted(line.code for edit in self.edits for line in edit.removed)
-        return removed == sorted(line.code for edit in self.edits for line in edit.added)
+        return sorted(line.code for line in self.removed) == sorted(
+            line.code for line in self.added
+        )
 
 
 def code_of(lines: Iterable[Line]) -> str:

@@ -49,8 +49,8 @@ def _sizes_if_never_fixed(git: Git, history: History, commits: set[Commit]) -> d
     for name, diff in read_diffs(git, needed):  # Newest first, so the sets hold only later fixes.
         commit = history.by_id[name]
         if commit in commits and name not in named and is_reviewable(commit, diff):
-            added = {line.code for edit in diff.edits for line in edit.added}
-            removed = {line.code for edit in diff.edits for line in edit.removed}
+            added = {line.code for line in diff.added}
+            removed = {line.code for line in diff.removed}
             if corrected.isdisjoint(added) and restored.isdisjoint(removed - added):
                 sizes[commit] = diff.size
         if commit.may_fix:

@@ -20,7 +20,13 @@ _MOST_BLAMED_EDITS = 4
 # Later than this, a fix more often answers a new need than a mistake.
 _MOST_DAYS_TO_BLAME = 365
 _MOST_SKIPPED_COMMITS = 3
+_SOON_DAYS, _LATE_DAYS = 30, 180
+_LINES_OF_A_REWRITE = 20
 _MOST_CITED = 20
+_MOST_SEARCHED = 10
+# Git's time grows with the commits that it walks through. They are counted instead of seconds, so
+# that every machine finds the same cases.
+_LONG_WALKS_IN_ALL, _SHORT_WALK = 300_000, 500
 _TOKENS_AROUND = 2
 _SHORTEST_DISTINCT_LINE = 12
 _BLAME = ("blame", "--line-porcelain", "--no-textconv", "--no-ignore-revs-file", "-w", "-M", "-C")
@@ -67,16 +73,18 @@ class Tracer:
     def __init__(self, git: Git, history: History) -> None:
         self._git, self._history = git, history
         self._diffs: dict[str, Diff] = {}
+        self._walked = 0
 
     def cause_of(self, fix: Commit, diff: Diff) -> Cause | None:
         if not fix.is_ordinary or not 0 < diff.size <= LARGEST_CHANGE:
             return None
-        if cited := self._history.cited_by(fix):
-            return self._among_cited(fix, diff, cited)
         is_small = diff.size <= _LARGEST_BLAMED_FIX and len(diff.edits) <= _MOST_BLAMED_EDITS
-        if fix.is_revert or (fix.names_a_fault and is_small):
-            return self._by_blame(fix, diff)
-        return None
+        cause = None
+        if cited := self._history.cited_by(fix):
+            cause = self._among_cited(fix, diff, cited)
+        elif fix.is_revert or (fix.names_a_fault and is_small):
+            cause = self._by_removal(fix, diff) or self._by_blame(fix, diff)
+        return cause if cause and is_reviewable(cause.commit, self._diff(cause.commit.id)) else None
 
     def _among_cited(self, fix: Commit, diff: Diff, cited: set[str]) -> Cause | None:
         known = [self._history.by_id[each] for each in cited if each in self._history.by_id]
@@ -85,19 +93,35 @@ class Tracer:
         origins, _ = self._origins(fix, diff, since=min(commit.time for commit in known))
         found = {commit: self._places(commit, diff, origins) for commit in known}
         touched = [commit for commit, places in found.items() if places]
-        if len(touched) != 1 or not is_reviewable(touched[0], own := self._diff(touched[0].id)):
+        if len(touched) != 1:
             return None
         [commit] = touched
         why = "The fix names it as the cause"
         clarity = 6
         if fix.is_revert:
             why = "It was reverted"
-            clarity = 5 if fix.gives_a_fault else 1
+            clarity = 5 if fix.gives_a_fault else 0  # It may be only a change of mind.
         why += f", {_later(commit, fix)}."
-        return Cause(commit, own.size, fix, diff.patch, found[commit], why, clarity)
+        size = self._diff(commit.id).size
+        return Cause(commit, size, fix, diff.patch, found[commit], why, clarity)
+
+    def _by_removal(self, fix: Commit, diff: Diff) -> Cause | None:
+        """For a fix that only puts lines back. Blame cannot see the commit that removed them."""
+        if diff.removed:
+            return None
+        paths = sorted({f":(literal){edit.path}" for edit in diff.edits})
+        limits = (f"--max-count={_MOST_SEARCHED}", f"--max-age={max(self._earliest(fix), 0)}")
+        latest = self._git.line("rev-list", "--no-merges", *limits, fix.parents[0], "--", *paths)
+        for name, own in read_diffs(self._git, latest.split()):
+            places = sorted(_restored(own, diff))
+            commit = self._history.by_id.get(name)
+            if commit and 2 * len(places) >= sum(map(is_distinct, diff.added)) > 0:
+                why = f"It removed lines that the fix put back, {_later(commit, fix)}."
+                return Cause(commit, own.size, fix, diff.patch, places, why, clarity=4)
+        return None
 
     def _by_blame(self, fix: Commit, diff: Diff) -> Cause | None:
-        since = fix.time - _MOST_DAYS_TO_BLAME * DAY
+        since = self._earliest(fix)
         origins, was_skipping = self._origins(fix, diff, since)
         # An insertion beside changed lines usually only serves them.
         changed = [origin for origin in origins if origin.edit.removed]
@@ -107,11 +131,9 @@ class Tracer:
             return None
         own = self._diff(commit.id)
         places = self._places(commit, diff, origins)
-        if not places or not is_reviewable(commit, own):
-            return None
         is_mentioned = commit.id in self._history.mentioned_by(fix)
         restores = any(_restored(own, diff))
-        if commit.rearranges and not (is_mentioned or restores):
+        if not places or (commit.rearranges and not is_mentioned and not restores):
             return None
         why = "It wrote the lines " + ("that the fix changed" if changed else "around the fix")
         why += f", {_later(commit, fix)}."
@@ -119,9 +141,21 @@ class Tracer:
             why += " The fix puts back code that it removed."
         if is_mentioned:
             why += " The fix mentions it."
-        is_soon = fix.time - commit.time <= 30 * DAY
-        clarity = 2 * (is_mentioned + restores) + sum((bool(changed), is_soon, diff.has_tests))
-        return Cause(commit, own.size, fix, diff.patch, places, why, clarity - was_skipping)
+        days = (fix.time - commit.time) / DAY
+        signs = (bool(changed), days <= _SOON_DAYS, diff.has_tests)
+        # A rewrite often carries over a fault that is older.
+        is_rewrite = len(own.removed) >= _LINES_OF_A_REWRITE and not restores
+        doubts = (was_skipping, days > _LATE_DAYS, diff.only_moves, is_rewrite)
+        clarity = 2 * (is_mentioned + restores) + sum(signs) - sum(doubts)
+        return Cause(commit, own.size, fix, diff.patch, places, why, clarity)
+
+    def _earliest(self, fix: Commit) -> int:
+        """The time from which an uncited cause is looked for."""
+        since = fix.time - _MOST_DAYS_TO_BLAME * DAY
+        far = fix.position + _SHORT_WALK
+        if self._walked > _LONG_WALKS_IN_ALL and far < len(self._history.commits):
+            return max(since, self._history.commits[far].time)
+        return since
 
     def _places(self, commit: Commit, fix: Diff, origins: list[_Origin]) -> list[Place]:
         own = self._diff(commit.id)
@@ -156,7 +190,9 @@ class Tracer:
             lines = [f"-L{number},{number}" for number in edits]
             limits = (*lines, *ignored, f"--max-age={max(since - 1, 0)}", fix.parents[0])
             output = os.fsdecode(self._git(*_BLAME, *limits, "--", path))
-            for commit, then, now, name in _BLAMED.findall(output):
+            blamed = _BLAMED.findall(output)
+            self._walked += max(self._history.position(row[0]) for row in blamed) - fix.position
+            for commit, then, now, name in blamed:
                 yield _Origin(commit, Place(unquoted(name), "new", int(then)), edits[int(now)])
 
     def _diff(self, commit: str) -> Diff:
@@ -169,7 +205,7 @@ def _was_there_before(commit: Diff, fixed: Iterable[Edit]) -> bool:
     """Whether a commit only rewrote the lines, and kept every part that the fix corrected."""
     if not commit.edits:
         return bool(commit.patch)  # It changed only the layout.
-    old = f" {code_of(line for edit in commit.edits for line in edit.removed)} "
+    old = f" {code_of(commit.removed)} "
     return all(f" {part} " in old for edit in fixed for part in _corrected_parts(edit))
 
 
@@ -186,17 +222,15 @@ def _corrected_parts(edit: Edit) -> list[str]:
 
 def _restored(commit: Diff, fix: Diff) -> Iterator[Place]:
     """The lines that a commit removed and the fix put back."""
-    back = _only_in([edit.added for edit in fix.edits], [edit.removed for edit in fix.edits])
-    gone = _only_in([edit.removed for edit in commit.edits], [edit.added for edit in commit.edits])
+    restored = _only_in(fix.added, fix.removed) & _only_in(commit.removed, commit.added)
     for edit in commit.edits:
         for line in edit.removed:
-            if line.code in back and line.code in gone:
+            if line.code in restored:
                 yield Place(edit.path, "removed", line.number)
 
 
-def _only_in(these: list[list[Line]], those: list[list[Line]]) -> set[str]:
-    found = {line.code for lines in these for line in lines if is_distinct(line)}
-    return found - {line.code for lines in those for line in lines}
+def _only_in(these: list[Line], those: list[Line]) -> set[str]:
+    return {line.code for line in these if is_distinct(line)} - {line.code for line in those}
 
 
 def _later(commit: Commit, fix: Commit) -> str:
