@@ -16,7 +16,7 @@ from mcp_swarms.workspace.git.command import Git, GitError
 from mcp_swarms.workspace.secrets import holds_private_key
 
 MOST_CASES = 200
-_FIXES_FOR_EACH_CASE, _FEWEST_FIXES = 30, 600
+_FIXES_FOR_EACH_CASE, _FEWEST_FIXES = 20, 600
 _CLEAR = 3
 _LONGEST_PATCH = 6_000
 _NEVER_FIXED = (

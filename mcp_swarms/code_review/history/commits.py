@@ -15,7 +15,12 @@ _FIX = re.compile(
     | ^correct\b""",
     _FLAGS,
 )
-_WENT_WRONG = re.compile(rf"{_FIX.pattern} | \b(breaks?|broke|fail\w*|caus\w+)\b", _FLAGS)
+_WENT_WRONG = re.compile(
+    r"""\b(regress\w+|break(s|ing|age)?|broken?|fail\w*|caus(e[sd]|ing)|crash\w*|panics?|bugs?
+    |wrong\w*|incorrect\w*|leaks?|hangs?|accident\w+|mistake\w*)\b""",
+    _FLAGS,
+)
+_UNDOES = re.compile(r"\breverts?\b", re.IGNORECASE)
 _REVERT = re.compile(r"^(\S+: )?(partially )?revert", re.IGNORECASE)
 # Changes that are not meant to alter what the product does.
 _UPKEEP = re.compile(
@@ -35,7 +40,9 @@ _NO_FAULT = re.compile(
     _FLAGS,
 )
 _REARRANGES = re.compile(
-    r"\b(refactor\w*|mov(e[sd]?|ing)|renam\w+|split|extract|reorgani\w+|clean.?up|tidy)\b", _FLAGS
+    r"""\b(refactor\w*|mov(e[sd]?|ing)|renam\w+|split|extract|reorgani\w+|clean.?up|tidy|unused
+    |chore|document)\b""",
+    _FLAGS,
 )
 _REFERENCE = r"(?:(?<![\w/])[\#!]|/pull/|/merge_requests/|\bgh-)(\d{1,7})\b | \b([0-9a-f]{7,64})\b"
 _MENTION = re.compile(_REFERENCE, _FLAGS)
@@ -77,8 +84,13 @@ class Commit:
 
     @property
     def gives_a_fault(self) -> bool:
-        """Whether a revert's own words say that something went wrong."""
-        return bool(_WENT_WRONG.search(self.message.replace(self.subject, "")))
+        """Whether its own words, not a subject that it quotes, say that something went wrong."""
+        return bool(_WENT_WRONG.search(re.sub(r'".*"', "", self.message)))
+
+    @property
+    def undoes(self) -> bool:
+        """Whether it reverts something, if only in part."""
+        return bool(_UNDOES.search(self.message))
 
     @property
     def rearranges(self) -> bool:

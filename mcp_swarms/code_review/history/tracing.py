@@ -98,9 +98,11 @@ class Tracer:
         [commit] = touched
         why = "The fix names it as the cause"
         clarity = 6
-        if fix.is_revert:
+        if fix.undoes:
             why = "It was reverted"
             clarity = 5 if fix.gives_a_fault else 0  # It may be only a change of mind.
+        if fix.time - commit.time > _LATE_DAYS * DAY:
+            clarity -= 3
         why += f", {_later(commit, fix)}."
         size = self._diff(commit.id).size
         return Cause(commit, size, fix, diff.patch, found[commit], why, clarity)
@@ -133,7 +135,7 @@ class Tracer:
         places = self._places(commit, diff, origins)
         is_mentioned = commit.id in self._history.mentioned_by(fix)
         restores = any(_restored(own, diff))
-        if not places or (commit.rearranges and not is_mentioned and not restores):
+        if not places or (commit.rearranges and not is_mentioned):
             return None
         why = "It wrote the lines " + ("that the fix changed" if changed else "around the fix")
         why += f", {_later(commit, fix)}."
@@ -142,11 +144,13 @@ class Tracer:
         if is_mentioned:
             why += " The fix mentions it."
         days = (fix.time - commit.time) / DAY
-        signs = (bool(changed), days <= _SOON_DAYS, diff.has_tests)
+        signs = (bool(changed), days <= _SOON_DAYS, diff.has_tests, restores, fix.gives_a_fault)
         # A rewrite often carries over a fault that is older.
         is_rewrite = len(own.removed) >= _LINES_OF_A_REWRITE and not restores
-        doubts = (was_skipping, days > _LATE_DAYS, diff.only_moves, is_rewrite)
-        clarity = 2 * (is_mentioned + restores) + sum(signs) - sum(doubts)
+        # The fix of a fix often only completes it.
+        is_second_try = commit.may_fix and not fix.gives_a_fault
+        doubts = (was_skipping, days > _LATE_DAYS, diff.only_moves, is_rewrite, is_second_try)
+        clarity = 2 * is_mentioned + sum(signs) - sum(doubts)
         return Cause(commit, own.size, fix, diff.patch, places, why, clarity)
 
     def _earliest(self, fix: Commit) -> int:
@@ -230,7 +234,8 @@ def _restored(commit: Diff, fix: Diff) -> Iterator[Place]:
 
 
 def _only_in(these: list[Line], those: list[Line]) -> set[str]:
-    return {line.code for line in these if is_distinct(line)} - {line.code for line in those}
+    other = f" {code_of(those)} "
+    return {line.code for line in these if is_distinct(line) and f" {line.code} " not in other}
 
 
 def _later(commit: Commit, fix: Commit) -> str:
