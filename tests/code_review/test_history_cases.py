@@ -133,3 +133,15 @@ def test_errors_give_the_remedy(tmp_path):
     git(tmp_path, "clone", "--depth=2", tmp_path.as_uri(), "shallow")
     with pytest.raises(InvalidInputError, match="git fetch --unshallow"):
         faults(tmp_path / "shallow")
+
+
+def test_the_same_fix_of_the_same_fault_is_one_case(tmp_path):
+    ids = add_commits(tmp_path, [START, CAUSE, FIX, ("Drop last_price", START[1]), CAUSE, FIX])
+    assert list(faults(tmp_path)) == [(ids[4], ids[5])]
+
+
+def test_a_revert_without_a_reason_comes_after_an_older_fix(tmp_path):
+    steps = [START, CAUSE, FIX, ("Add a tax", {"tax.py": "tax_rate = 0.2\n"})]
+    ids = add_commits(tmp_path, steps)
+    add_commits(tmp_path, [(f"Revert it\n\nThis reverts commit {ids[3]}.", {"tax.py": None})])
+    assert [cause for cause, _ in faults(tmp_path)] == [ids[1], ids[3]]

@@ -99,9 +99,15 @@ def _causes(git: Git, history: History, count: int) -> list[Cause]:
     fixes = [commit.id for commit in history.commits if commit.may_fix and commit.is_ordinary]
     tracer = Tracer(git, history)
     causes: dict[str, Cause] = {}
+    seen: set[tuple[str, ...]] = set()
     for fix, diff in read_diffs(git, fixes[: max(count * _FIXES_FOR_EACH_CASE, _FEWEST_FIXES)]):
         if not (cause := tracer.cause_of(history.by_id[fix], diff)):
             continue
+        # A backport makes the same fix in the same files.
+        key = (*diff.content, *(place.path for place in cause.places))
+        if key in seen:
+            continue
+        seen.add(key)
         other = causes.get(cause.commit.id)
         if not other or cause.clarity >= other.clarity:
             causes[cause.commit.id] = cause

@@ -20,6 +20,7 @@ _WENT_WRONG = re.compile(
     |wrong\w*|incorrect\w*|leaks?|hangs?|accident\w+|mistake\w*)\b""",
     _FLAGS,
 )
+_BLAMES = re.compile(r"\b(regress\w+|introduced|caused|broke|breaks)\b", re.IGNORECASE)
 _UNDOES = re.compile(r"\breverts?\b", re.IGNORECASE)
 _REVERT = re.compile(r"^(\S+: )?(partially )?revert", re.IGNORECASE)
 # Changes that are not meant to alter what the product does.
@@ -86,6 +87,10 @@ class Commit:
     def gives_a_fault(self) -> bool:
         """Whether its own words, not a subject that it quotes, say that something went wrong."""
         return bool(_WENT_WRONG.search(re.sub(r'".*"', "", self.message)))
+
+    @property
+    def blames_a_change(self) -> bool:
+        return bool(_BLAMES.search(self.message))
 
     @property
     def undoes(self) -> bool:

@@ -80,6 +80,10 @@ class Diff:
         return [line for edit in self.edits for line in edit.added]
 
     @property
+    def content(self) -> tuple[str, str]:
+        return code_of(self.removed), code_of(self.added)
+
+    @property
     def only_moves(self) -> bool:
         return sorted(line.code for line in self.removed) == sorted(
             line.code for line in self.added

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
@@ -84,7 +84,9 @@ class Tracer:
             cause = self._among_cited(fix, diff, cited)
         elif fix.is_revert or (fix.names_a_fault and is_small):
             cause = self._by_removal(fix, diff) or self._by_blame(fix, diff)
-        return cause if cause and is_reviewable(cause.commit, self._diff(cause.commit.id)) else None
+        if not cause or not is_reviewable(cause.commit, self._diff(cause.commit.id)):
+            return None
+        return replace(cause, clarity=cause.clarity - _doubt(cause.commit, fix))
 
     def _among_cited(self, fix: Commit, diff: Diff, cited: set[str]) -> Cause | None:
         known = [self._history.by_id[each] for each in cited if each in self._history.by_id]
@@ -96,16 +98,10 @@ class Tracer:
         if len(touched) != 1:
             return None
         [commit] = touched
-        why = "The fix names it as the cause"
-        clarity = 6
-        if fix.undoes:
-            why = "It was reverted"
-            clarity = 5 if fix.gives_a_fault else 0  # It may be only a change of mind.
-        if fix.time - commit.time > _LATE_DAYS * DAY:
-            clarity -= 3
+        why = "It was reverted" if fix.undoes else "The fix names it as the cause"
         why += f", {_later(commit, fix)}."
         size = self._diff(commit.id).size
-        return Cause(commit, size, fix, diff.patch, found[commit], why, clarity)
+        return Cause(commit, size, fix, diff.patch, found[commit], why, clarity=6)
 
     def _by_removal(self, fix: Commit, diff: Diff) -> Cause | None:
         """For a fix that only puts lines back. Blame cannot see the commit that removed them."""
@@ -143,13 +139,11 @@ class Tracer:
             why += " The fix puts back code that it removed."
         if is_mentioned:
             why += " The fix mentions it."
-        days = (fix.time - commit.time) / DAY
-        signs = (bool(changed), days <= _SOON_DAYS, diff.has_tests, restores, fix.gives_a_fault)
+        is_soon = fix.time - commit.time <= _SOON_DAYS * DAY
+        signs = (bool(changed), is_soon, diff.has_tests, restores, fix.gives_a_fault)
         # A rewrite often carries over a fault that is older.
         is_rewrite = len(own.removed) >= _LINES_OF_A_REWRITE and not restores
-        # The fix of a fix often only completes it.
-        is_second_try = commit.may_fix and not fix.gives_a_fault
-        doubts = (was_skipping, days > _LATE_DAYS, diff.only_moves, is_rewrite, is_second_try)
+        doubts = (was_skipping, diff.only_moves, is_rewrite)
         clarity = 2 * is_mentioned + sum(signs) - sum(doubts)
         return Cause(commit, own.size, fix, diff.patch, places, why, clarity)
 
@@ -203,6 +197,18 @@ class Tracer:
         if commit not in self._diffs:
             self._diffs.update(read_diffs(self._git, [commit]))
         return self._diffs[commit]
+
+
+def _doubt(commit: Commit, fix: Commit) -> int:
+    """How much less clear a case is for what its messages and dates suggest."""
+    doubt = 0
+    if fix.undoes and not fix.gives_a_fault:  # It may be only a change of mind.
+        doubt += 6
+    if commit.may_fix and not fix.blames_a_change:  # It may only complete an earlier fix.
+        doubt += 2
+    if fix.time - commit.time > _LATE_DAYS * DAY:
+        doubt += 2
+    return doubt
 
 
 def _was_there_before(commit: Diff, fixed: Iterable[Edit]) -> bool:
