@@ -23,6 +23,7 @@ from mcp_swarms.runs.arguments import ResumeArguments, StartArguments
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.identity import row_digests
 from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
+from mcp_swarms.runs.planner import SharedFiles
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.settings import Settings
 from mcp_swarms.store.records import Status
@@ -132,6 +133,10 @@ class Job:
             await self.runs.delete(conversation_id)
         if without_key:
             await self.runs.set_row_keys({row.conversation_id: row.key for row in without_key})
+
+    async def files(self, start: StartArguments) -> SharedFiles:
+        """What a row reads. It is kept for the rows that name the same."""
+        return await self._checks.files(start)
 
     async def results(self) -> AsyncGenerator[Result | None, None]:
         """Each row's result, in order. None for a row that the budget did not let start."""

@@ -43,10 +43,12 @@ def charts(points: Sequence[Point], axes: Axes) -> list[Markup]:
     ]
 
 
-def table(headings: Sequence[str], rows: Sequence[tuple[Point, Sequence[str]]]) -> Markup:
+def table(
+    headings: Sequence[str], rows: Sequence[tuple[Point, Sequence[str]]], decimals: int = 1
+) -> Markup:
     """Each row is a point, and the cells that follow its label and its share."""
     head = tag("tr", *(tag("th", heading) for heading in headings))
-    return tag("table", tag("thead", head), tag("tbody", *(_row(*row) for row in rows)))
+    return tag("table", tag("thead", head), tag("tbody", *(_row(*row, decimals) for row in rows)))
 
 
 def chart_page(title: str, paragraphs: Sequence[str], points: Sequence[Point]) -> str:
@@ -57,11 +59,14 @@ def chart_page(title: str, paragraphs: Sequence[str], points: Sequence[Point]) -
     return page(title, [*texts, *charts(points, Axes()), tag("h2", "All results"), results])
 
 
-def _row(point: Point, cells: Sequence[str]) -> Markup:
+def _row(point: Point, cells: Sequence[str], decimals: int) -> Markup:
+    share, low, high = (
+        f"{value:.{decimals}%}" for value in (point.accuracy, point.low, point.high)
+    )
     about = tag("small", point.kind, point.note and ", " + tag("b", point.note))
     return tag(
         "tr.noted" if point.note else "tr",
         tag("td", point.label, about, point.failed and tag("b.failed", point.failed)),
-        tag("td", f"{point.accuracy:.1%}", tag("small", f"{point.low:.1%}–{point.high:.1%}")),
+        tag("td", share, tag("small", f"{low}–{high}")),
         *(tag("td", cell) for cell in cells),
     )

@@ -128,6 +128,16 @@ def test_failed_reviews_and_checks_are_shown_and_tried_again(cli, provider):
 
 
 @pytest.mark.slow
+def test_a_small_budget_recommends_nothing_and_a_larger_one_goes_on(cli, provider):
+    code, out, _ = cli(*COMPARE, "--json", "--concurrency", "1", "--max-cost-usd", "0.02")
+    found = json.loads(out)
+    assert (code, found["unasked"], found["recommended"]) == (3, 2, None)
+    assert found["advice"][0] == "Nothing is recommended, as no fault was reviewed."
+    assert 0 < found["cost_usd"] <= 0.02
+    assert (cli(*COMPARE)[0], reviews_by(provider, CHEAP), reviews_by(provider, DEAR)) == (0, 2, 2)
+
+
+@pytest.mark.slow
 async def test_it_resumes_after_a_kill_and_a_newer_fix(provider, project):
     working, words = provider.script, [*COMMAND, *COMPARE, "--json", "--concurrency", "1"]
     provider.script = lambda call: (

@@ -112,6 +112,15 @@ def test_a_failed_review_is_neither_clean_nor_cheap_nor_hidden(capsys):
         assert "It was refused." in shown
 
 
+def test_a_far_better_model_that_failed_too_often_is_named():
+    unchecked = Report([found()], 1, "Its check failed.")
+    cases = [case(n, {"a": unchecked, "b": Report([] if n else [found()], 1)}) for n in range(9)]
+    board = scoreboard(cases, "ab", 9, 0)
+    assert "Recommended: b." in board.advice[0]
+    assert "a caught 9, but failed too often" in board.advice[0]
+    assert next(row for row in board.rows if row.models == ["a"]).findings_per_review == 1
+
+
 def test_what_git_and_models_wrote_stays_text(capsys):
     nasty = found(title=NASTY, detail=NASTY, quote=NASTY)
     reports = {NASTY: Report([nasty], 1), "b": Report([], 1, NASTY)}

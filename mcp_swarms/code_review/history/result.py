@@ -30,7 +30,7 @@ class Scoreboard(BaseModel):
     rows: list[Row] = []
     recommended: Row | None = None
     best: Row | None = None
-    #: What to do, and what went wrong.
+    #: What to do, then each thing that went wrong.
     advice: list[str] = []
     #: How to read the figures.
     notes: list[str] = []
@@ -53,7 +53,7 @@ def scoreboard(
     if usable := scores.candidates(board.rows, len(reviewed)):
         board.best = usable[0]
         board.recommended = scores.cheapest_as_good(usable, board.best, len(board.faults))
-    board.advice = [*_advice(board), *_problems(board, models)]
+    board.advice = [" ".join(_advice(board)), *_problems(board, models)]
     return board
 
 
@@ -76,18 +76,24 @@ def _advice(board: Scoreboard) -> Iterator[str]:
     if chosen and best:
         cost = "an unknown cost" if chosen.cost_per_review is None else f"{price(chosen)} a review"
         caught = f"{len(chosen.commits_caught)} of {counted(faults, 'fault')}"
-        text = f"Recommended: {chosen}. It caught {caught}, at {cost}."
-        if chosen.caught == best.caught:
-            yield f"{text} No line-up that was considered caught more."
-        else:
+        yield f"Recommended: {chosen}. It caught {caught}, at {cost}."
+        ahead = max(board.rows, key=lambda row: (row.caught, -len(row.models)))
+        if scores.is_clearly_worse(best, ahead, faults):
             yield (
-                f"{text} It is the cheapest line-up that is not clearly worse than the best, "
+                f"{ahead} caught {len(ahead.commits_caught)}, but failed too often to be chosen. "
+                "Repeat the command to try its failed reviews again."
+            )
+        elif chosen.caught < best.caught:
+            yield (
+                "It is the cheapest line-up that is not clearly worse than the best, "
                 f"{best}, which caught {len(best.commits_caught)}."
             )
+        else:
+            yield "No other line-up did clearly better."
     elif any(row.commits_caught for row in board.rows):
         yield "Nothing is recommended, as each model that caught a fault failed too often."
     else:
-        yield "Nothing is recommended, as no fault was caught."
+        yield f"Nothing is recommended, as no fault was {'caught' if faults else 'reviewed'}."
     if 0 < faults < LEAST_FAULTS:
         yield (
             f"With {counted(faults, 'fault')}, the cases are too few to tell line-ups apart, "

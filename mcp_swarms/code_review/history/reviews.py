@@ -42,6 +42,10 @@ class Report:
     #: Why the review failed or is incomplete, or "".
     problem: str = ""
 
+    @property
+    def is_missing(self) -> bool:
+        return bool(self.problem) and not self.findings
+
 
 @dataclass(frozen=True)
 class ReviewedCase:
@@ -104,7 +108,7 @@ def _start(case: Case, model: str) -> StartArguments:
 
 
 async def _change(job: Job, start: StartArguments) -> Change:
-    files = (await job.runs.shared_files(start)).attached.files
+    files = (await job.files(start)).attached.files
     change = Change.model_validate_json(
         next(f.content for f in files if f.media_type == PATTERN_DATA)
     )

@@ -31,7 +31,8 @@ class Row(BaseModel):
     #: The share of the never-fixed commits that would not pass `--fail-on high`. As there, a failed
     #: or incomplete review does not pass. None without such commits.
     blocked: float | None
-    #: Both are of whole reviews, so that failing does not look quiet or cheap. None if unknown.
+    #: Both leave out reviews that gave nothing, which would look quiet and cheap.
+    #: None if unknown.
     findings_per_review: float | None
     cost_per_review: float | None
     #: The cases in which a member's review failed or is incomplete.
@@ -74,11 +75,11 @@ def candidates(rows: Sequence[Row], cases: int) -> list[Row]:
 
 
 def cheapest_as_good(rows: Sequence[Row], best: Row, faults: int) -> Row:
-    as_good = [row for row in rows if not _is_clearly_worse(row, best, faults)]
+    as_good = [row for row in rows if not is_clearly_worse(row, best, faults)]
     return min(as_good, key=lambda row: (_expense(row), -row.caught, row.blocked or 0))
 
 
-def _is_clearly_worse(row: Row, best: Row, faults: int) -> bool:
+def is_clearly_worse(row: Row, best: Row, faults: int) -> bool:
     """A one-sided sign test, on the faults that only one of the two caught."""
     wins = len(row.commits_caught - best.commits_caught)
     losses = len(best.commits_caught - row.commits_caught)
@@ -93,8 +94,8 @@ def _expense(row: Row) -> tuple[float, int]:
 def _row(reviewed: Sequence[ReviewedCase], models: Sequence[str], caught: frozenset[str]) -> Row:
     faults = sum(bool(each.case.fixed_by) for each in reviewed)
     blocked = [_is_blocked(each, models) for each in reviewed if not each.case.fixed_by]
-    whole = [each for each in reviewed if not any(each.reports[m].problem for m in models)]
-    found = [_count_findings(each, models) for each in whole]
+    given = [each for each in reviewed if not any(each.reports[m].is_missing for m in models)]
+    found = [_count_findings(each, models) for each in given]
     costs = [cost for model in models if (cost := _cost_per_review(reviewed, model)) is not None]
     low, high = interval(len(caught), faults)
     return Row(
@@ -105,7 +106,7 @@ def _row(reviewed: Sequence[ReviewedCase], models: Sequence[str], caught: frozen
         blocked=round(fmean(blocked), 4) if blocked else None,
         findings_per_review=round(fmean(found), 4) if found else None,
         cost_per_review=round(sum(costs), 8) if len(costs) == len(models) else None,
-        failures=len(reviewed) - len(whole),
+        failures=sum(any(each.reports[m].problem for m in models) for each in reviewed),
         commits_caught=caught,
     )
 
@@ -124,7 +125,8 @@ def _count_findings(reviewed: ReviewedCase, models: Sequence[str]) -> int:
 
 
 def _cost_per_review(reviewed: Sequence[ReviewedCase], model: str) -> float | None:
-    costs = [each.reports[model].cost_usd for each in reviewed if not each.reports[model].problem]
+    reports = (each.reports[model] for each in reviewed)
+    costs = [report.cost_usd for report in reports if not report.is_missing]
     return fmean(cost or 0 for cost in costs) if costs and None not in costs else None
 
 

@@ -30,9 +30,11 @@ article{border-top:1px solid #8884;padding:12px 0;overflow-wrap:anywhere}article
 .beside{display:grid;grid-template-columns:1fr 1fr;gap:0 16px}.beside>*{min-width:0}
 .detail{white-space:pre-wrap;font-size:.9rem}summary{cursor:pointer}
 pre{margin:6px 0;padding:8px;max-height:26rem;overflow:auto;background:#8881;font-size:.78rem;
-tab-size:2}pre span{display:block;width:max-content;min-width:100%}
+tab-size:2}
+pre{white-space:pre-wrap}pre span{display:block}
 .added{background:#2a43}.removed{background:#e443}
-@media(max-width:700px){.beside{display:block}table{font-size:.75rem}th,td{padding:5px 3px}}
+@media(max-width:700px){.beside{display:block}table,table small{font-size:.72rem}
+th,td{padding:5px 3px}td:first-child{min-width:7rem}}
 """
 
 
@@ -52,9 +54,7 @@ def print_scoreboard(board: Scoreboard, display: Display) -> None:
     if shown:
         display.console.print(_terminal_table(board, shown))
     if more := len(board.rows) - len(shown):
-        _line(
-            display, f"Left out: {counted(more, 'line-up')} no better or cheaper. --json has all."
-        )
+        _line(display, f"Not shown: {counted(more, 'other line-up')}. --json and --html have all.")
     for index, text in enumerate(board.advice):
         _line(display, f"\n{text}", "" if index else "bold")
     for text in board.notes:
@@ -62,14 +62,15 @@ def print_scoreboard(board: Scoreboard, display: Display) -> None:
 
 
 def scoreboard_page(board: Scoreboard) -> str:
-    verdict, *advice = board.advice
-    body = [tag("p.advice", verdict), *(tag("p", text) for text in advice)]
+    verdict, *problems = board.advice
+    body = [tag("p.advice", verdict)]
     if board.rows:
         headings = ["Line-up", "Caught", "Blocked", "Findings a review", "Cost a review"]
         rows = [(_point(board, row), _cells(row)) for row in _main_rows(board)]
-        body.append(table(headings, rows))
-        body += (tag("p.note", text) for text in board.notes)
-        points = [_point(board, row) for row in board.rows]
+        body.append(table(headings, rows, decimals=0))
+    body += (tag("p.note", text) for text in (*problems, *board.notes))
+    if board.rows:
+        points = [_point(board, row) for row in sorted(board.rows, key=lambda r: len(r.models))]
         body += charts(points, Axes("Faults caught", "Cost a review"))
         body += [tag("h2", "The faults"), *map(_fault, board.faults)]
     others = counted(len(board.cases) - len(board.faults), "other commit")
@@ -89,8 +90,9 @@ def _main_rows(board: Scoreboard) -> list[Row]:
 
 
 def _note(board: Scoreboard, row: Row) -> str:
-    chosen = {"recommended": board.recommended, "best": board.best}
-    return ", ".join(note for note, other in chosen.items() if other == row)
+    if row == board.recommended:
+        return "recommended"
+    return "best" if row == board.best else ""
 
 
 def _point(board: Scoreboard, row: Row) -> Point:
