@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_swarms.runs.owner import JOBS_SUFFIX, current_owner
+from mcp_swarms.runs.owner import JOBS_SUFFIX
 from tests.support.harness import team, write
 from tests.support.reviews import NEW, PAIR, finding, reviewing
 from tests.support.standin import Refuse
@@ -16,14 +16,6 @@ X, Y = "gpt-5.4", "gpt-5.5"
 AGENTS = [*team("A", "B", model_name=X), *team("C", model_name=Y)]
 IMPORT = finding("Unused import", "import db", line=1)
 CHARGE = finding("Charges twice", "return charge(total)", line=4)
-
-
-@pytest.fixture(autouse=True)
-def same_owner_afterwards():
-    """`--as` sets the owner for the rest of the thread."""
-    token = current_owner.set(current_owner.get())
-    yield
-    current_owner.reset(token)
 
 
 def review(cli, *flags, agents=AGENTS):

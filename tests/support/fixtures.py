@@ -1,5 +1,6 @@
 """The fixtures that any test may ask for, and those that keep each test apart."""
 
+import contextvars
 import io
 import os
 import re
@@ -131,7 +132,7 @@ def cli(capsys, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["mcp-swarms", *arguments])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         with pytest.raises(SystemExit) as ended:
-            main()
+            contextvars.copy_context().run(main)  # `--as` sets the owner for good.
         return ended.value.code, *capsys.readouterr()
 
     return cli
