@@ -87,9 +87,10 @@ def test_a_cited_cause_needs_no_fix_in_the_subject(tmp_path, words):
         [START, ("Bump the tools", CAUSE[1]), FIX],
         [START, ("Add all", CAUSE[1] | {"more.py": "x = 1\n" * 500}), FIX],
         [START, ("Add", {"tests/shop.py": FAULTY}), (FIX[0], {"tests/shop.py": FIXED})],
+        [START, ("Add", {"testsuite/a.py": FAULTY}), (FIX[0], {"testsuite/a.py": FIXED})],
         [START, ("Add", {"shop.md": FAULTY}), (FIX[0], {"shop.md": FIXED})],
     ],
-    ids=["empty", "root", "lint", "types", "comment", "bump", "huge", "tests", "docs"],
+    ids=["empty", "root", "lint", "types", "comment", "bump", "huge", "tests", "suite", "docs"],
 )
 def test_what_is_no_fault_is_left_out(tmp_path, steps):
     if steps:

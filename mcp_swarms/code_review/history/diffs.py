@@ -17,7 +17,7 @@ _LONGEST_LINE = 500
 _BATCH = 100
 _DIFF_TREE = ("diff-tree", *DIFF[1:], "--stdin", "-r", "--find-renames", "-l200")
 _TEST = re.compile(
-    r"""(^|[/_.-])(tests?|specs?|testing|testdata|conftest|e2e|fixtures?|mocks?)[/_.-]
+    r"""(^|[/_.-])(test(s|ing|data|suite)?|specs?|conftest|e2e|fixtures?|mocks?)[/_.-]
     | (?-i:[a-z](Tests?|Spec)[./])""",
     re.IGNORECASE | re.VERBOSE,
 )
