@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from mcp_swarms.catalog.plugins import Plugins
 from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.agent_spec import AgentSpec
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.core.sections import Section
 from mcp_swarms.errors import InvalidInputError
@@ -79,6 +80,10 @@ class PatternEntry:
     ) -> Sequence[AgentSpec]:
         """For a call that names none. `earlier` are the conversation's runs."""
         return earlier[-1].agents if earlier else await self.default_team(options, plugins)
+
+    def as_released(self, files: Sequence[Attachment]) -> Sequence[Attachment]:
+        """The files of `read_files`, in the form that the releases hashed."""
+        return files
 
     async def default_team(self, options: Options, plugins: Plugins) -> Sequence[AgentSpec]:
         return DEFAULT_TEAM

@@ -58,6 +58,9 @@ def read_change(
             whole = compare(git, which := one_commit_alone(diff or "working"))
             comparison = resolution_of(whole, which, warn)
             reader.add_diff(comparison, paths)
+            changed = comparison.entries((), warn=lambda _: None) if paths else []
+            known = reader.files.keys() | reader.skipped.keys()
+            change.excluded = sorted({shown(entry.path) for entry in changed} - known)
             messages = whole.commit_messages()
             change.commit_messages = messages if comparison is whole else messages[-1:]
         also = f" and {change.description}" if files else ""

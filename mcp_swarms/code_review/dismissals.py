@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import StringConstraints
@@ -47,12 +47,6 @@ def dismissal_of(review: Review, id: str, reason: str) -> Dismissed:
             "are told the reason."
         )
     return Dismissed(**dict(by_id[id]) | {"reason": reason})
-
-
-def is_dismissed(finding: Finding, dismissed: Iterable[Dismissed]) -> Dismissed | None:
-    """The dismissal with its code and title. Only a checker can tell that a reworded one is it."""
-    own = fault_of(finding)
-    return next((each for each in dismissed if fault_of(each) == own), None)
 
 
 def fault_of(finding: Finding) -> object:

@@ -11,10 +11,12 @@ from mcp_swarms.code_review.checkout import Checkout
 from mcp_swarms.code_review.dismissals import MAX_DISMISSED, dismissed_by
 from mcp_swarms.code_review.findings import Review
 from mcp_swarms.code_review.memory import MEMORY, Memory, setup_of
-from mcp_swarms.code_review.pattern import CodeReview, review_files
+from mcp_swarms.code_review.pattern import CodeReview, review_files, stored_change
+from mcp_swarms.code_review.released_files import released_files
 from mcp_swarms.code_review.section import REVIEW_SECTION
 from mcp_swarms.code_review.since_last import SinceLast, since_last
 from mcp_swarms.core.agent_spec import AgentSpec, Prompt
+from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.limits import MAX_FILES
 from mcp_swarms.core.pattern import Pattern
 from mcp_swarms.errors import InvalidInputError
@@ -71,6 +73,9 @@ class ReviewEntry(PatternEntry):
         }
         title = _title(change, diff, checkout.branch, asked["focus"])
         return AttachedFiles(review_files(change), warnings, change.ends, options, title)
+
+    def as_released(self, files: Sequence[Attachment]) -> Sequence[Attachment]:
+        return released_files(stored_change(files))
 
     def resolve_options(
         self, options: Options, agents: Sequence[AgentSpec], history: History

@@ -114,7 +114,7 @@ def joined(spans: Iterable[Span]) -> list[Span]:
 def split(files: Sequence[NumberedFile], room: int) -> tuple[list[Part], list[str]]:
     """Parts of at most `room` tokens, and the files that have a line too long for any part."""
     by_path = {file.file.path: file for file in files}
-    return _packed(by_path, {path: file.changed_spans() for path, file in by_path.items()}, room)
+    return packed(by_path, {path: file.changed_spans() for path, file in by_path.items()}, room)
 
 
 def split_again(
@@ -122,7 +122,7 @@ def split_again(
 ) -> tuple[list[Part], list[str]]:
     """Like `split`, for the changed code in one part."""
     spans = {path: _in_both(own, files[path].changed_spans()) for path, own in part.items()}
-    return _packed(files, spans, room)
+    return packed(files, spans, room)
 
 
 def _in_both(some: Sequence[Span], others: Sequence[Span]) -> list[Span]:
@@ -130,7 +130,7 @@ def _in_both(some: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     return [(start, end) for start, end in overlaps if start < end]
 
 
-def _packed(
+def packed(
     files: Mapping[str, NumberedFile], spans: Part, room: int
 ) -> tuple[list[Part], list[str]]:
     parts: list[Part] = []

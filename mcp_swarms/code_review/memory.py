@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
+from mcp_swarms.code_review.definitions import Definitions
 from mcp_swarms.code_review.findings import Dismissed, Dropped, Finding, Review
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.journal import digest
@@ -19,6 +20,7 @@ class Memory(BaseModel):
     branch: str = ""
     #: The fingerprint of each file in the change, or "" unless every reviewer read all of it.
     files: dict[str, str] = {}
+    definitions: Definitions = {}
     #: A digest of each file outside the change that an open finding is in.
     other_files: dict[str, str] = {}
     #: The unfixed ones.

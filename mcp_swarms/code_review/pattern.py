@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_swarms.code_review import excerpts, triage
+from mcp_swarms.code_review.definitions import shared_definitions
 from mcp_swarms.code_review.excerpts import LEGEND, NumberedFile
 from mcp_swarms.code_review.findings import Dismissed
 from mcp_swarms.code_review.gate import Gate
@@ -45,8 +46,10 @@ def review_files(change: Change) -> list[Attachment]:
     ]
 
 
-def _stored_change(opening: Message) -> str:
-    return next(file.content for file in opening.files if file.media_type == PATTERN_DATA)
+def stored_change(files: Sequence[Attachment]) -> Change:
+    return Change.model_validate_json(
+        next(f.content for f in files if f.media_type == PATTERN_DATA)
+    )
 
 
 class CodeReview(Pattern):
@@ -85,13 +88,14 @@ class CodeReview(Pattern):
         return () if self._asks_nobody else agents
 
     async def execute(self, run: Run) -> PatternResult:
-        change = await in_thread(Change.model_validate_json, _stored_change(run.opening))
+        change = await in_thread(stored_change, run.opening.files)
         done = self.so_far or first_round(change, self.since, self.memory)
         has_proved = self.prove
         if not self._asks_nobody:
             dismissed = [*self.memory.dismissed, *self.dismissed]
             language = self.language or self.project_language
-            reading = Reading(run, change, self._to_read(change), self.focus, dismissed, language)
+            to_read, top = self._to_read(change), self.checkout
+            reading = Reading(run, change, to_read, self.focus, dismissed, language, top)
             prover = await self._prover(run, change)
             done = await next_round(done, reading, self.since, dismissed, prover)
             if prover and prover.obstacle:
@@ -117,7 +121,7 @@ class CodeReview(Pattern):
     ) -> Sequence[ExpectedCalls]:
         if self._asks_nobody:
             return []
-        change = Change.model_validate_json(_stored_change(opening))
+        change = stored_change(opening.files)
         files, room = {file.path: NumberedFile(file) for file in change.files}, room_in(window)
         background, expected = excerpts.background(change, room // 5), []
         vendors = len({agent.model_name for agent in agents})
@@ -138,7 +142,7 @@ class CodeReview(Pattern):
         return expected
 
     def files_read(self, messages: Sequence[Message]) -> list[str]:
-        change = Change.model_validate_json(_stored_change(messages[-1]))
+        change = stored_change(messages[-1].files)
         return [] if self._asks_nobody else self._to_read(change)
 
     async def _prover(self, run: Run, change: Change) -> Prover | None:
@@ -169,6 +173,7 @@ class CodeReview(Pattern):
             setup=self.setup,
             branch=self.branch,
             files={f.path: fingerprint(f) if f.path in read else "" for f in change.files},
+            definitions=shared_definitions(change.files),
             other_files={path: own for path, own in done.other_files.items() if path in others},
             findings=review.unfixed,
             branches=branches,

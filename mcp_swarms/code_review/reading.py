@@ -45,8 +45,12 @@ class Reading:
         focus: str,
         dismissed: Sequence[Dismissed] = (),
         language: str = "",
+        top: str = "",
     ) -> None:
-        """Reviewers are sent only the files in `to_read`. Their findings can be in any file."""
+        """Reviewers are sent only the files in `to_read`. Their findings can be in any file.
+
+        `top` is the checkout's, which is needed if the change is in the working tree.
+        """
         self.run, self.change, self._focus = run, change, focus
         self._to_read = to_read
         self._dismissed, self.language = dismissed, language
@@ -63,7 +67,7 @@ class Reading:
         }
         #: The changed files, and the others that findings are in.
         self.code = CodeIndex(others | self.files, change.prefix)
-        self.unchanged = UnchangedFiles(run, change, self.code)
+        self.unchanged = UnchangedFiles(run, change, self.code, top)
         self._parts: list[Part] = []
         #: Each file of a part that some reviewer has read to its end, with the part's number.
         self._read: set[tuple[int, str]] = set()

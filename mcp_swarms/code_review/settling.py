@@ -16,8 +16,6 @@ class Settled:
     dropped: list[Dropped]
     #: The dismissals that still hold.
     dismissed: list[Dismissed]
-    #: Whether a checker gave its verdict on every one of `findings`.
-    all_checked: bool
 
 
 async def settle(
@@ -57,7 +55,7 @@ async def settle(
     results = [fault.settled() for fault in faults if holder[fault.finding.id] is fault]
     findings = [result for result in results if isinstance(result, Finding)]
     dropped = [result for result in (*reading.results, *results) if isinstance(result, Dropped)]
-    return Settled(findings, dropped, holding, all(f.check != "unchecked" for f in findings))
+    return Settled(findings, dropped, holding)
 
 
 def _earlier_fault(reading: Reading, earlier: Finding) -> Fault:
@@ -81,7 +79,12 @@ def _may_be_existing(reading: Reading, finding: Finding) -> bool:
         place = reading.code.locate(finding.file, finding.quote, finding.line)
         is_whole = reading.files[finding.file].file.status in ("whole", "added")
         return not is_whole and not (place and place.is_changed)
+    change = reading.change
+    # Which lines changed is not known in these, nor outside the reviewed folder.
+    not_read = {*change.excluded, *(file.path for file in change.skipped)}
+    if finding.file in not_read or finding.file.startswith(("../", "/")):
+        return False
     if finding.origin == "existing":
         return True
     # Without a diff, nothing is known to be older than anything else.
-    return any(file.status != "whole" for file in reading.change.files)
+    return any(file.status != "whole" for file in change.files)

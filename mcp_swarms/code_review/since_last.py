@@ -1,6 +1,5 @@
 """What differs from the last review: which files to read, and which findings to settle."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -9,13 +8,12 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel
 
 from mcp_swarms.code_review import triage
+from mcp_swarms.code_review.definitions import NAME, relying_on_altered
 from mcp_swarms.code_review.excerpts import NumberedFile
 from mcp_swarms.code_review.findings import Dismissed, Finding
 from mcp_swarms.code_review.locations import CodeIndex
 from mcp_swarms.code_review.memory import Memory, dismissal_keys, fingerprint, text_digest
 from mcp_swarms.workspace.git.change import Change, ChangedFile
-
-_NAME = re.compile(r"[^\W\d]\w+")
 
 
 class SinceLast(BaseModel):
@@ -56,7 +54,7 @@ def since_last(
     has_all = memory.files and memory.files.keys() <= set(since.unchanged)
     own_branches = {branch, memory.branch} if has_all else {branch}
     for earlier in memory.findings:
-        now = triage.relocated(earlier, difference.code)
+        now = triage.relocated(earlier, difference.code) or difference.in_another_file(earlier)
         if now and triage.is_dismissed(now, since.dismissed):
             continue
         since.findings.append((now or earlier).model_copy(update={"state": "open"}))
@@ -74,10 +72,11 @@ class _Difference:
         self.unchanged: list[ChangedFile] = []
         self.changed: list[ChangedFile] = []
         keys = dismissal_keys(dismissals)
+        relying = relying_on_altered(memory.definitions, change.files)
         for file in change.files:
             withdrawn = {*memory.project_dismissals.get(file.path, ())} - {*keys.get(file.path, ())}
             is_same = memory.files.get(file.path) == fingerprint(file) and not withdrawn
-            (self.unchanged if is_same else self.changed).append(file)
+            (self.unchanged if is_same and file.path not in relying else self.changed).append(file)
         self._unchanged = {file.path for file in self.unchanged}
         self._has_lost_files = bool(memory.files.keys() - {file.path for file in change.files})
         others = (
@@ -86,6 +85,17 @@ class _Difference:
         )
         files = {file.path: NumberedFile(file) for file in (*others, *change.files)}
         self.code = CodeIndex(files, change.prefix)
+
+    def in_another_file(self, finding: Finding) -> Finding | None:
+        """A copy of it in the added lines that its code has moved to, if there are any."""
+        taken = {each.fingerprint for each in (*self._memory.findings, *self._memory.dismissed)}
+        for file in self.changed if finding.side == "new" else ():
+            place = self.code.locate(file.path, finding.quote, finding.line, whole_lines=True)
+            if place and place.line.mark == "+":
+                moved = triage.placed_at(finding, place)
+                if moved.fingerprint not in taken:
+                    return moved
+        return None
 
     def may_affect(self, finding: Finding) -> bool:
         """Whether what differs can have fixed it."""
@@ -100,10 +110,10 @@ class _Difference:
 
     def _refers_to_changed(self, finding: Finding) -> bool:
         """Whether it names a changed file, or its code shares an uncommon name with one."""
-        said = set(_NAME.findall(f"{finding.quote} {finding.title} {finding.detail} {finding.fix}"))
+        said = set(NAME.findall(f"{finding.quote} {finding.title} {finding.detail} {finding.fix}"))
         if any(PurePosixPath(file.path).stem in said for file in self.changed):
             return True
-        shared = set(_NAME.findall(finding.quote)) & self._changed_names
+        shared = set(NAME.findall(finding.quote)) & self._changed_names
         others = len(self.unchanged) - 1
         return any(self._files_with[name] - 1 <= others / 2 for name in shared)
 
@@ -119,4 +129,4 @@ class _Difference:
 
 def _names_in(file: ChangedFile) -> set[str]:
     removed = (line for edit in file.edits for line in edit.removed)
-    return set(_NAME.findall("\n".join([file.text, *removed])))
+    return set(NAME.findall("\n".join([file.text, *removed])))

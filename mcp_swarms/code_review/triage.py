@@ -97,10 +97,18 @@ def relocated(old: AnyFinding, code: CodeIndex, whole_lines: bool = False) -> An
         place = code.locate(path, old.quote, old.line, whole_lines)
         # A faulty line that now shows as removed is gone, and so is a removal that was undone.
         if place and (place.line.mark == "-") == (old.side == "removed"):
-            update = {"file": path, "line": place.line.number, "new_line": place.line.new_number}
-            update["fingerprint"] = fingerprint_of(path, old.quote)
-            return old.model_copy(update=update, deep=True)
+            return placed_at(old, place)
+        # A file that has left the diff shows no removed lines, but still lacks them.
+        is_outside_diff = path == old.file and code.files[path].file.status == "whole"
+        if old.side == "removed" and is_outside_diff and not place and not whole_lines:
+            return old.model_copy(deep=True)
     return None
+
+
+def placed_at(old: AnyFinding, place: Place) -> AnyFinding:
+    update = {"file": place.path, "line": place.line.number, "new_line": place.line.new_number}
+    update["fingerprint"] = fingerprint_of(place.path, old.quote)
+    return old.model_copy(update=update, deep=True)
 
 
 def holding(dismissed: Iterable[Dismissed], code: CodeIndex) -> list[Dismissed]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 from mcp_swarms.code_review.excerpts import NumberedFile
 from mcp_swarms.code_review.locations import CodeIndex
@@ -20,9 +20,11 @@ _NUMBERED_LINE = re.compile(r"(?m)^(\d+)\| ?(.*)$")
 
 
 class UnchangedFiles:
-    def __init__(self, run: Run, change: Change, code: CodeIndex) -> None:
-        self._run, self._change, self._code = run, change, code
-        self._folder: str | None = None
+    def __init__(self, run: Run, change: Change, code: CodeIndex, top: str) -> None:
+        self._run, self._code = run, code
+        # Runs of the releases have no `top`, so their paths start at the first root.
+        on_disk = Path(top, change.prefix) if top else Path()
+        self._folder = Path(change.revision.folder) if change.revision else on_disk
 
     async def add(self, names: Iterable[str]) -> None:
         """Add the files that these names mean to the index, if they can be read."""
@@ -36,41 +38,24 @@ class UnchangedFiles:
                 self._code.files.setdefault(file.path, NumberedFile(file))
 
     async def _find(self, name: str) -> list[str] | None:
-        if self._folder is None:
-            self._folder = await self._reviewed_folder()
         for path in self._code.possible_paths(name):
-            if text := await self._text(path if path.startswith("/") else self._folder + path):
+            if text := await self._text(str(self._folder / path)):
                 return [path, text]
         return None
-
-    async def _reviewed_folder(self) -> str:
-        """As the tools spell it: their paths start at the first root, which may be above it."""
-        change = self._change
-        if change.revision:
-            return f"{change.revision.folder}/"
-        known = {file.path: file.text for file in change.files} | change.other_files
-        if not (path := next(filter(known.get, known), None)):
-            return ""
-        listed = (await self._use("list_files", path=f"**/{change.prefix}{path}")).split("\n")
-        further_down = [name.removesuffix(path) for name in listed if name.endswith(f"/{path}")]
-        for folder in dict.fromkeys([change.prefix, "", *further_down]):
-            if (await self._text(folder + path)).split() == known[path].split():
-                return folder
-        return ""
 
     async def _text(self, path: str) -> str:
         lines: list[str] = []
         while True:
-            piece = await self._use("read_file", path=path, first_line=len(lines) + 1)
+            piece = await self._read(path, len(lines) + 1)
             rows = _NUMBERED_LINE.findall(piece)
             if not rows or int(rows[0][0]) != len(lines) + 1:
                 return "\n".join(lines)
             lines += (text for _, text in rows)
 
-    async def _use(self, name: str, **arguments: Any) -> str:
+    async def _read(self, path: str, first_line: int) -> str:
         """The tool's result, or nothing if it refuses."""
         for tool in await self._run.toolbox.of(self._run.agents[0]):
-            if tool.spec.name == name:
+            if tool.spec.name == "read_file":
                 with suppress(InvalidInputError):
-                    return await tool.use(arguments, "")
+                    return await tool.use({"path": path, "first_line": first_line}, "")
         return ""

@@ -37,10 +37,10 @@ def identity(start: StartArguments, common: Values, options: Values, files: list
 def request_digests(start: StartArguments, attached: Sequence[Attachment]) -> list[str]:
     """The identity of a call as it was given, and the digest that the releases stored for it."""
     common = start.common.model_dump(mode="json", exclude={"wait_seconds"}, exclude_defaults=True)
-    name, files = start.entry.name, _contents(attached)
+    name, files = start.entry.name, _contents(start.entry.as_released(attached))
     options = _RELEASED.get(name, {}) | _chosen(start, start.options)
     released = digest([name, start.task, common, options, files])
-    return [identity(start, common, start.options, files), released]
+    return [identity(start, common, start.options, _contents(attached)), released]
 
 
 def row_digests(
@@ -61,7 +61,7 @@ def row_digests(
     current = identity(start, common, plan.options, inputs)
     if released_files is None:
         return [current]
-    name, files = plan.pattern, _contents(released_files)
+    name, files = plan.pattern, _contents(start.entry.as_released(released_files))
     options = _RELEASED.get(name, {}) | _RELEASED_IN_ROWS.get(name, {})
     options |= _chosen(start, plan.options)
     if "default_flows" in plan.options:

@@ -1,8 +1,9 @@
 import pytest
 
-from mcp_swarms.code_review.dismissals import dismissed_by, is_dismissed
+from mcp_swarms.code_review.dismissals import dismissed_by
 from mcp_swarms.code_review.findings import Coverage, Finding, Review
 from mcp_swarms.code_review.project_file import NAME, add_dismissed, read_project_file
+from mcp_swarms.code_review.triage import is_dismissed
 from mcp_swarms.errors import InvalidInputError
 
 QUOTE = 'if path == "C:\\new" or """ in text:\n\treturn 1  # é\x1b'
@@ -48,7 +49,7 @@ def test_a_dismissal_is_read_back_once_with_its_last_reason(tmp_path, start):
         add_dismissed(tmp_path, "api/", dismissed_by([f"F1: {reason}"], REVIEW)[0])
     [found] = read_project_file(tmp_path, "api/").dismissed
     assert (found.file, found.quote, found.reason) == ("db.py", QUOTE, "second")
-    assert is_dismissed(FINDING, [found]) is found
+    assert is_dismissed(FINDING, [found]) is True
     assert not is_dismissed(FINDING.model_copy(update={"title": "Another fault"}), [found])
     assert not read_project_file(tmp_path, "web/").dismissed
     assert (tmp_path / NAME).read_bytes().startswith(start.encode()[:8])

@@ -20,8 +20,10 @@ async def last_review_id(runs: Runs, folder: Path, diff: str | None = None) -> s
     top = checkout_of(folder := folder.resolve())
     branch = await in_thread(branch_in, folder, diff)
     wanted = {"checkout": shown(str(top or folder)), "branch": branch}
-    if found := await runs.last_completed(REVIEW.name, wanted):
-        return found
+    # A hook's reviews of `staged` must not replace the branch's, with its findings and dismissals.
+    for options in (wanted | {"diff": diff}, wanted) if diff else (wanted,):
+        if found := await runs.last_completed(REVIEW.name, options):
+            return found
     raise NoReviewError(
         f"{f'The branch {branch}' if branch else 'This checkout'} has no finished review yet. Run "
         "`mcp-swarms review`, or find a review's id with `mcp-swarms list`."

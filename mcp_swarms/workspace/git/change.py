@@ -43,6 +43,8 @@ class Change(BaseModel):
     description: str
     files: list[ChangedFile] = []
     skipped: list[Skipped] = []
+    #: The changed files that `paths` left out.
+    excluded: list[str] = Field([], exclude_if=lambda value: not value)
     commit_messages: list[str] = []
     #: The title and description of its pull or merge request.
     request_text: str = Field("", exclude_if=lambda value: not value)
