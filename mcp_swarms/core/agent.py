@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr
@@ -16,8 +17,9 @@ from mcp_swarms.core.conversation import Conversation
 from mcp_swarms.core.pattern import Pattern, PatternResult
 from mcp_swarms.core.run import Run
 from mcp_swarms.core.run_scope import RunScope, current_scope
-from mcp_swarms.core.runner import checked_task, run_in_memory
+from mcp_swarms.core.runner import checked_task, run_in_memory, shared_models
 from mcp_swarms.core.tool_loop import ask_with_tools
+from mcp_swarms.core.tools import RUN, Toolbox
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.base import Model
 from mcp_swarms.models.registry import Models
@@ -38,7 +40,7 @@ class Agent(LibraryModel, AgentSpec):
     #: A back end of your own, such as a `ScriptedModel`. It wins over `model_name`.
     model: Model | None = Field(None, exclude=True, repr=False)
     #: Functions that the model may call. Their names, docstrings and annotations describe them.
-    #: "web" among them turns on the provider's own web search.
+    #: "web" among them turns on the provider's own web search, and "run" gives it a sandbox.
     tools: list[str | Callable[..., Any]] = []  # type: ignore[assignment]
     #: Accepted so that code written for `swarms` runs. No other value would do anything.
     max_loops: Literal[1] = 1
@@ -93,10 +95,18 @@ class Agent(LibraryModel, AgentSpec):
             task = labelled(sender.agent_name or "Another agent", task)
         # On a copy, so that a failed or a concurrent call leaves no task without its reply.
         earlier = Conversation(self._memory.messages)
-        ran = await run_in_memory(_SingleAgent(output=output), task, [self], Limits(), earlier)
+        pattern, toolbox = _SingleAgent(output=output), self._toolbox()
+        ran = await run_in_memory(pattern, task, [self], Limits(), earlier, toolbox=toolbox)
         self._memory.add(USER, task)
         self._memory.add(ran.messages[-1].role, ran.messages[-1].content)
         return ran.result.value if output else ran.result.answer
+
+    def _toolbox(self) -> Toolbox:
+        if RUN not in self.tools:
+            return Toolbox()
+        from mcp_swarms.workspace.sandbox.toolbox import CommandTools  # It imports `core`.
+
+        return CommandTools.for_library(shared_models().settings, Path.cwd())
 
 
 class _SingleAgent(Pattern):

@@ -49,9 +49,7 @@ class Toolbox:
 
     async def check_commands(self) -> None:
         """Refuse a run that needs a sandbox, unless one works."""
-        raise InvalidInputError(
-            'The "run" tool needs a pattern. Put the agent in one, such as RoundRobinSwarm.'
-        )
+        raise InvalidInputError("This run has no sandbox for commands.")
 
     async def begin_commands(self, run: "Run") -> None:
         """After `check_commands`, and before the first model call."""

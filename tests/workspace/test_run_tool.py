@@ -160,7 +160,8 @@ async def test_in_the_library_asking_is_consent(git, project, provider, monkeypa
     monkeypatch.chdir(project)
     provider.script = in_rounds([sh("cat a")])
     await RoundRobinSwarm(agents=[Agent(**team("A", tools=["run"])[0])]).arun("x")
-    assert provider.calls[-1].results == ["Exit code 0.\ntext"]
+    await Agent(**team("A", tools=["run"])[0]).arun("x")
+    assert [call.results for call in provider.calls] == [[], ["Exit code 0.\ntext"]] * 2
 
 
 async def test_a_pattern_opens_either_version(git, project, provider):
