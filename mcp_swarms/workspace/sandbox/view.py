@@ -20,6 +20,8 @@ _IN_ETC = (
     *("java*", "python3*", "perl", "php", "maven/m2.conf", "maven/logging"),
 )
 _SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/local/go/bin", "/usr/bin", "/bin")
+#: A command's home is empty, so these tell Rust where the operator's folders are.
+_HOMES = {".rustup": "RUSTUP_HOME", ".cargo": "CARGO_HOME"}
 _VARIABLES = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
@@ -30,6 +32,7 @@ _VARIABLES = {
     "PYTHONUNBUFFERED": "1",
     "UV_NO_SYNC": "1",
     "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
     "PIP_NO_INDEX": "1",
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
@@ -75,11 +78,21 @@ class View:
             path += [place / name for name in ("bin", ".bin") if (source / name).is_dir()]
             path += [place] if place.name == "bin" else []
             path += [place.parent] if source.is_file() else []
-        return _VARIABLES | {
-            "PATH": os.pathsep.join(dict.fromkeys([*map(str, path), *_SYSTEM_PATH])),
-            "HOME": str(temporary / "home"),
-            "TMPDIR": str(temporary),
+        homes = {
+            variable: str(folder)
+            for named in self.outside
+            for folder in (named, named.parent)
+            if (variable := _HOMES.get(folder.name))
         }
+        return (
+            _VARIABLES
+            | homes
+            | {
+                "PATH": os.pathsep.join(dict.fromkeys([*map(str, path), *_SYSTEM_PATH])),
+                "HOME": str(temporary / "home"),
+                "TMPDIR": str(temporary),
+            }
+        )
 
 
 def system_folders() -> list[Path]:
