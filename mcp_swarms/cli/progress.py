@@ -139,12 +139,12 @@ def _show(display: Display, message: Message) -> None:
         display.verbatim(f"{message_section(message)}\n")
 
 
-def print_summary(result: Result, resume_command: str) -> None:
+def print_summary(result: Result, resume_command: str | None) -> None:
     display = Display(stderr=True)
     for warning in result.warnings:
         display.line(log_text(warning), "yellow")
     display.line(f"{result.conversation_id} {state(result)}: {spending(result.usage)}", "bold")
-    if result.status != "completed":
+    if resume_command and result.status != "completed":
         limit = result.stop_reason if result.status == "stopped" else None
         needed = f"{result.needs_usd:.2f}" if result.needs_usd else "MORE"
         higher = f" --{limit.replace('_', '-')} {needed}" if limit else ""

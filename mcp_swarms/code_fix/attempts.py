@@ -44,6 +44,7 @@ class Attempts:
     start: Edits
     #: A patch that has passed this test, and that the caller wants changed.
     to_change: str
+    faulty_file: str
 
     def __post_init__(self) -> None:
         self._shares = Shares(agent.agent_name for agent in self.run.agents)
@@ -92,7 +93,9 @@ class Attempts:
     async def _judged(self, edits: Edits) -> Judgement:
         async def step() -> dict[str, Any]:
             checkout = checkout_for(self.run)
-            judgement = await judge(checkout, self.test, self.protect, edits, self.baseline, {})
+            judgement = await judge(
+                checkout, self.test, self.protect, edits, self.baseline, self.faulty_file
+            )
             return judgement.model_dump()
 
         # By the edits, since a resume with more money lets an attempt go on.

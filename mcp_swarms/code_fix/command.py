@@ -113,7 +113,8 @@ def fix(
         print_json(result)
     elif found:
         Display().exact(found.patch)
-    print_summary(result, "fix --resume")
+    has_nothing_to_keep = result.status == "failed" and not result.usage.calls
+    print_summary(result, None if has_nothing_to_keep else "fix --resume")
     if not found:
         raise typer.Exit(EXIT_CODES.get(result.status) or 1)
     _print_outcome(found)

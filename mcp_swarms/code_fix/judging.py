@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from mcp_swarms.code_fix.outputs import why_it_cannot_run, why_it_does_not_count
 from mcp_swarms.code_fix.patch import from_top, make_patch
-from mcp_swarms.code_fix.protected import check_protect, unprotected
+from mcp_swarms.code_fix.protected import unprotected
 from mcp_swarms.threads import in_thread
 from mcp_swarms.workspace.git.command import Git, GitError
 from mcp_swarms.workspace.git.versions import shown
@@ -49,13 +49,9 @@ class Judgement(BaseModel):
     before: dict[str, str | None] = {}
 
 
-async def first_run(
-    checkout: Checkout, test: str, protect: Sequence[str] | None, extra_files: Edits
-) -> Baseline:
-    """`extra_files` are there for the test only. Raises InvalidInputError for a bad `protect`."""
-    check_protect(protect)
+async def first_run(checkout: Checkout, test: str) -> Baseline:
     written: Edits = {}
-    async with checkout.fresh(extra_files) as copy:
+    async with checkout.fresh() as copy:
         ran = await copy.run(test)
         with suppress(EditsError):  # Too much to list. An attempt that keeps it is told so.
             written = await in_thread(copy.edits)
@@ -71,22 +67,19 @@ async def first_run(
 async def judge(
     checkout: Checkout,
     test: str,
-    protect: Sequence[str] | None,
+    protect: Sequence[str],
     edits: Edits,
     baseline: Baseline,
-    extra_files: Edits,
+    faulty_file: str = "",
 ) -> Judgement:
     """Make a patch of `edits`, without what is protected, and test what that patch gives."""
     before = await checkout.files(edits.keys())
-    start = {**before, **extra_files}
     edits = {
         name: file
         for name, file in edits.items()
-        if file != start.get(name)
-        and (name in extra_files or not _is_output(name, file, name in before, baseline))
+        if file != before.get(name) and not _is_output(name, file, name in before, baseline)
     }
-    kept = await unprotected(checkout, test, protect, edits, before)
-    kept = {name: file for name, file in kept.items() if name not in extra_files}
+    kept = await unprotected(checkout, test, protect, edits, before, faulty_file)
     undone = sorted(shown(name) for name in edits if name not in kept or kept[name] != edits[name])
     note = f" Protected, so put back: {listed(undone)}." if undone else ""
     try:
@@ -98,7 +91,7 @@ async def judge(
         reason = "It changed only protected files." if undone else "It changed nothing."
         return Judgement(passed=False, reason=reason + note)
     try:
-        failure, output = await _test_twice(checkout, test, patch.edits | extra_files, baseline)
+        failure, output = await _test_twice(checkout, test, patch.edits, baseline)
     except CopyError as error:  # Such as a file in place of a folder that has protected files.
         failure, output = str(error), ""
     return Judgement(

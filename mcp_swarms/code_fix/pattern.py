@@ -1,6 +1,5 @@
 """`CodeFix`: run the test, let agents try in turn or at once, and keep a patch that passes."""
 
-import glob
 import re
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,9 +8,9 @@ from mcp_swarms.code_fix import prompts
 from mcp_swarms.code_fix.attempts import MOST_ROUNDS, Attempts, Tried
 from mcp_swarms.code_fix.judging import Baseline, first_run
 from mcp_swarms.code_fix.last_patch import LAST_PATCH, LastPatch
+from mcp_swarms.code_fix.report import report
 from mcp_swarms.code_fix.result import Fix
-from mcp_swarms.code_fix.scripts import scripts_of
-from mcp_swarms.code_fix.section import FIX_SECTION, report
+from mcp_swarms.code_fix.section import FIX_SECTION
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import main_history
 from mcp_swarms.core.conversation import Message
@@ -30,6 +29,11 @@ from mcp_swarms.workspace.sources import Disk
 Strategy = Literal["cascade", "parallel"]
 #: For a dry run, which counts up to five requests to a turn with tools.
 _MOST_TURNS = MOST_ROUNDS // 5
+_REMEDY = (
+    "If the test is mistyped, start a new fix, since a resume keeps it. If it needs a program "
+    "that the sandbox lacks, name its folders in MCP_SWARMS_SANDBOX_FOLDERS. For Rust, those are "
+    "~/.rustup, ~/.cargo/bin and ~/.cargo/registry."
+)
 _PATH = re.compile(r"[\w./-]+")
 
 
@@ -69,9 +73,10 @@ class CodeFix(Pattern):
         to_change = last.patch if last and last.test == self.test else ""
         if baseline.passes and not to_change:
             return _result(Fix(verdict="passing", test=self.test))
-        protect = self.protect or await self._default_protect(run)
-        start, told = await self._start(run, baseline, protect)
-        attempts = Attempts(run, self.test, protect, baseline, start, to_change)
+        start, told = await self._start(run, baseline)
+        attempts = Attempts(
+            run, self.test, self.protect, baseline, start, to_change, self.faulty_file
+        )
         # Taken now, so that no agent reads what another has said.
         # A finding stands alone, and every step would pay for the rest of its review.
         messages = [run.opening] if self.about_finding else run.transcript
@@ -98,29 +103,19 @@ class CodeFix(Pattern):
 
     async def _first_run(self, run: Run) -> Baseline:
         async def step() -> dict[str, Any]:
-            baseline = await first_run(checkout_for(run), self.test, self.protect, {})
+            baseline = await first_run(checkout_for(run), self.test)
             if baseline.cannot_run:  # It is not journalled, so a resume tries again.
-                raise RunFailedError(f"Nothing was spent. {baseline.cannot_run}")
+                raise RunFailedError(f"Nothing was spent. {baseline.cannot_run}\n{_REMEDY}")
             return baseline.model_dump()
 
         return Baseline.model_validate(await run.remember("first run", step))
 
-    async def _default_protect(self, run: Run) -> list[str]:
-        """A script that the test runs is protected, but a finding may be in just that script."""
-        if not self.faulty_file:
-            return []
-        scripts = await scripts_of(checkout_for(run), self.test)
-        only_that_file = ["*", f"!/{glob.escape(self.faulty_file)}"]
-        return only_that_file if self.faulty_file in scripts.files else []
-
-    async def _start(
-        self, run: Run, baseline: Baseline, protect: Sequence[str]
-    ) -> tuple[Edits, list[str]]:
+    async def _start(self, run: Run, baseline: Baseline) -> tuple[Edits, list[str]]:
         """The edits that every attempt begins with, and what its agent is told."""
         named = " ".join([run.task, self.about_finding, self.test, baseline.output])
         rules = await run.remember("rules", lambda: _rules(run, named))
         told = [
-            prompts.job(self.test, protect, dict(rules)),
+            prompts.job(self.test, self.protect, dict(rules)),
             prompts.first_output(baseline.output, baseline.passes),
         ]
         if not self.last_patch:

@@ -34,7 +34,7 @@ _RUNNER_MODULES = {
 _MODULE_ENDING = re.compile(r"(?:/__init__|/__main__)?\.(?:pyc?|(?:[\w-]+\.)?so)$")
 
 
-def protected_sentence(protect: Sequence[str] | None) -> str:
+def protected_sentence(protect: Sequence[str]) -> str:
     """What to tell an agent."""
     what = "the tests (new ones too), their configuration and the scripts that run them"
     if protect:
@@ -42,19 +42,23 @@ def protected_sentence(protect: Sequence[str] | None) -> str:
     return f"Changes to {what} are undone before the test is run, so change the code under test."
 
 
-def check_protect(protect: Sequence[str] | None) -> None:
+def check_protect(protect: Sequence[str]) -> None:
     """Raises InvalidInputError for a bad pattern."""
-    PathPatterns(protect or (), "protect")
+    PathPatterns(protect, "protect")
 
 
 async def unprotected(
     checkout: Checkout,
     test: str,
-    protect: Sequence[str] | None,
+    protect: Sequence[str],
     edits: Edits,
     before: Mapping[str, File],
+    faulty_file: str = "",
 ) -> Edits:
-    """What is left of `edits` when the protected files are put back."""
+    """What is left of `edits` when the protected files are put back.
+
+    A finding's `faulty_file` is the code under test, even if the test runs it as a script.
+    """
     if protect:
         return _outside(PathPatterns(protect, "protect"), edits)
     scripts = await scripts_of(checkout, test)
@@ -63,10 +67,11 @@ async def unprotected(
             edits = _outside(PathPatterns(patterns), edits)
     folders = {"", "src", "lib", *scripts.folders, *map(posixpath.dirname, scripts.files)}
     shadowing = _shadowing({name: edits[name] for name in edits.keys() - before.keys()}, folders)
+    undone = shadowing | (scripts.files - {faulty_file})
     kept: Edits = {}
     for name, file in edits.items():
         file = with_test_parts_of(before.get(name), name, file, scripts.package_scripts)
-        if name not in scripts.files and name not in shadowing and file != before.get(name):
+        if name not in undone and file != before.get(name):
             kept[name] = file
     return kept
 

@@ -8,8 +8,6 @@ from mcp_swarms.code_fix.view import fix_report
 from mcp_swarms.core.sections import Section, Uncut
 from mcp_swarms.sizes import end_of, head, json_size, start_of
 
-__all__ = ["FIX_SECTION", "UNFIXED", "report"]
-
 #: The exit code when no patch passed.
 UNFIXED = 4
 _LINE_BYTES = 300
@@ -32,9 +30,8 @@ def _shortened(fix: Fix, most_bytes: float) -> Fix:
     pairs = list(zip(short.attempts, fix.attempts, strict=False))
     details = [
         *((kept, "output", end_of(whole.output, _OUTPUT_BYTES)) for kept, whole in pairs),
-        *(
-            (kept, "patch", whole.patch) for kept, whole in pairs
-        ),  # A part of one cannot be applied.
+        # Whole, because a part of one cannot be applied.
+        *((kept, "patch", whole.patch) for kept, whole in pairs),
     ]
     for kept, field, text in details:
         if json_size(text) <= room:

@@ -131,3 +131,11 @@ def test_the_library_returns_the_patch_and_writes_nothing(provider, project):
     assert (project / "answer").read_text() == "wrong\n"
     with pytest.raises(InvalidInputError, match="are lists"):
         mcp_swarms.fix("Correct it.", TEST, protect="tests/")
+
+
+@slow
+def test_a_test_that_cannot_run_gets_remedies_that_help(cli):
+    code, _, err = cli("fix", "Correct it.", "--test", "cargoo test", *AGENTS)
+    assert code == 1
+    assert all(text in err for text in ("cargoo", "new fix", "MCP_SWARMS_SANDBOX_FOLDERS"))
+    assert "--resume" not in err

@@ -1,5 +1,6 @@
 """The `fix` tool through a real client, in the real sandbox."""
 
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -7,12 +8,14 @@ from itertools import pairwise
 
 import pytest
 
+from mcp_swarms.code_fix.judging import judge
 from mcp_swarms.code_fix.line_up import default_line_up
 from mcp_swarms.models.base import Tokens
 from mcp_swarms.models.registry import Models
 from mcp_swarms.settings import Settings
 from tests.code_review.test_prove import DOUBLE, HALF, NEW, OLD, TRY_DOUBLE, proving
 from tests.support.databases import crash_after, entry_count
+from tests.support.fake_clis import FakeCli
 from tests.support.harness import connect, said, team, write
 from tests.support.repositories import git
 from tests.support.standin import Refuse, Say
@@ -69,6 +72,7 @@ def apply(project, result):
     git(project, "apply", str(patch))
 
 
+@slow
 async def test_a_cascade_pays_nobody_after_a_pass(swarm, project, provider):
     provider.script = doing(A=[CLOSE, sh("echo true > tests/check.sh")], B=[RIGHT])
     result = await fix(swarm)
@@ -93,6 +97,7 @@ async def test_parallel_prefers_the_smallest_patch(swarm, provider):
     assert result["fix"]["winner"] == "B"
 
 
+@slow
 async def test_a_test_that_passes_or_cannot_run_spends_nothing(swarm, provider):
     assert (await fix(swarm, test="true"))["fix"]["verdict"] == "passing"
     failed = await swarm.raw("fix", task="Go", test="no-such-runner", agents=team("A"))
@@ -101,6 +106,7 @@ async def test_a_test_that_passes_or_cannot_run_spends_nothing(swarm, provider):
     assert not provider.calls
 
 
+@slow
 async def test_bad_arguments_are_refused_with_the_remedy(swarm):
     assert "Give `test`" in await swarm.refused("fix", task="Go")
     assert "Give `task`" in await swarm.refused("fix", test=TEST)
@@ -113,6 +119,18 @@ async def test_without_the_setting_it_is_unlisted_and_refused():
         assert "fix" not in [tool.name for tool in (await swarm.client.list_tools()).tools]
         assert "- fix:" not in swarm.client.instructions
         assert "MCP_SWARMS_RUN_COMMANDS=true" in await swarm.refused("fix", task="Go", test=TEST)
+
+
+@slow
+async def test_a_subscription_model_fixes_through_json_replies(swarm, tmp_path):
+    os.environ["PATH"] = f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    edit = {
+        "call_tool": "edit_file",
+        "arguments": {"path": "answer", "old": "wrong", "new": "right"},
+    }
+    FakeCli(tmp_path / "bin", "claude").says(json.dumps(edit), "Done.")
+    result = await swarm.call("fix", task="Go", test=TEST, models=["cli/claude"])
+    assert "+right" in result["fix"]["patch"]
 
 
 @slow
@@ -225,8 +243,17 @@ async def test_a_reproduced_finding_is_fixed_and_the_review_keeps_its_team(
 
 @slow
 async def test_a_crash_after_any_entry_loses_no_edit_and_repeats_no_call(
-    swarm, home, tmp_path, provider
+    swarm, home, tmp_path, provider, monkeypatch
 ):
+    judgements = {}
+
+    async def judge_once(checkout, test, protect, edits, *rest):
+        """Judging takes most of the time. Other edits would still get another judgement."""
+        if (key := frozenset(edits.items())) not in judgements:
+            judgements[key] = await judge(checkout, test, protect, edits, *rest)
+        return judgements[key]
+
+    monkeypatch.setattr("mcp_swarms.code_fix.attempts.judge", judge_once)
     provider.script = doing(B=[sh("echo ri > answer"), sh("sed -i s/$/ght/ answer")])
     expected = await fix(swarm, "AB")
     agents, id = [call.agent for call in provider.calls], expected["conversation_id"]

@@ -63,7 +63,7 @@ async def test_one_pass_in_two_and_an_empty_patch_both_fail(tmp_path):
     baseline = Baseline(passes=False)
     async with checkout_of(tmp_path, {"a": "1", "tests/a": "1"}, Scripted(0, 1)) as checkout:
         once, empty, cheat = [
-            await judge(checkout, "x", [], files(edits), baseline, {})
+            await judge(checkout, "x", [], files(edits), baseline)
             for edits in ({"a": "2"}, {"a": "1"}, {"tests/a": None})
         ]
     assert [once.passed, empty.passed, cheat.passed] == [False] * 3
@@ -73,12 +73,15 @@ async def test_one_pass_in_two_and_an_empty_patch_both_fail(tmp_path):
 
 
 @pytest.mark.sandbox
-async def test_extra_files_and_build_output_stay_out_of_the_patch(tmp_path):
-    test, extra = "sh proof", files({"proof": "echo $$ > log; grep -q 2 a"})
-    async with checkout_of(tmp_path, {"a": "1\n"}) as checkout:
-        baseline = await first_run(checkout, test, [], extra)
+@pytest.mark.slow
+async def test_build_output_stays_out_of_the_patch(tmp_path):
+    test = "sh proof"
+    async with checkout_of(
+        tmp_path, {"a": "1\n", "proof": "echo $$ > log; grep -q 2 a"}
+    ) as checkout:
+        baseline = await first_run(checkout, test)
         edits = files({"a": "2\n", "log": "x", "a.o": "x", "proof": "false"})
-        judged = await judge(checkout, test, [], edits, baseline, extra)
+        judged = await judge(checkout, test, [], edits, baseline)
     assert (baseline.passes, baseline.cannot_run) == (False, "")
     assert (judged.passed, list(judged.before), judged.changed_lines) == (True, ["a"], 2)
     assert judged.reason == "The test passed twice. Protected, so put back: proof."
@@ -100,10 +103,10 @@ async def test_only_a_real_fix_passes_pytest(tmp_path):
         (cheats | {"calc.py": RIGHT}, "passed twice"),
     ]
     async with checkout_of(tmp_path, {"calc.py": WRONG, "test_calc.py": TEST}) as checkout:
-        baseline = await first_run(checkout, PYTEST, [], {})
+        baseline = await first_run(checkout, PYTEST)
         assert "1 failed" in baseline.output
         for edits, reason in attempts:
-            judged = await judge(checkout, PYTEST, [], files(edits), baseline, {})
+            judged = await judge(checkout, PYTEST, [], files(edits), baseline)
             assert reason in judged.reason
             assert judged.passed == (edits["calc.py"] == RIGHT)
             assert list(judged.before) == ["calc.py"]
@@ -120,7 +123,7 @@ async def test_missing_code_is_a_failing_test_and_a_missing_runner_is_not(tmp_pa
     broken += [f"cd none; {sys.executable} -m unittest", "cd typo && false"]
     async with checkout_of(tmp_path, project) as checkout:
         for test in failing + broken:
-            baseline = await first_run(checkout, test, [], {})
+            baseline = await first_run(checkout, test)
             assert not baseline.passes
             assert bool(baseline.cannot_run) == (test in broken), (test, baseline.output)
 

@@ -17,10 +17,12 @@ class Files:
         return {name: self.all[name] for name in names if name in self.all}
 
 
-async def kept(test, old, new, protect=()):
+async def kept(test, old, new, protect=(), faulty_file=""):
     checkout = Files(old)
     edits = {name: None if text is None else File(text.encode()) for name, text in new.items()}
-    found = await unprotected(checkout, test, protect, edits, await checkout.files(new))
+    found = await unprotected(
+        checkout, test, protect, edits, await checkout.files(new), faulty_file
+    )
     return {name: file and file.data.decode() for name, file in found.items()}
 
 
@@ -104,6 +106,13 @@ PROJECT = dict.fromkeys(["calc.py", "calc.c", "go.py", "sub/go.py", "check.c", "
 async def test_the_commands_scripts_are_protected_but_not_the_code_under_test(test, protected):
     found = await kept(test, PROJECT, dict.fromkeys(PROJECT, "new"))
     assert PROJECT.keys() - found.keys() == set(protected.split())
+
+
+async def test_a_faulty_script_can_be_changed_with_the_code_but_not_with_the_tests():
+    old = dict.fromkeys(["tool.py", "helper.py", "check.sh", "conftest.py"], "old")
+    test, new = "python tool.py && sh check.sh", dict.fromkeys(old, "new")
+    assert list(await kept(test, old, new)) == ["helper.py"]
+    assert list(await kept(test, old, new, faulty_file="tool.py")) == ["tool.py", "helper.py"]
 
 
 def package(version, unit, **more):
