@@ -24,9 +24,9 @@ LeaveOut = Callable[[str, str], None]
 
 
 @contextmanager
-def git_for_copies(folder: Path) -> Iterator[Git]:
+def git_for_copies(folder: Path, git: Git | None = None) -> Iterator[Git]:
     try:
-        yield Git(folder)
+        yield git or Git(folder)
     except GitError as error:
         raise InvalidInputError(
             f"Commands run in a copy of a git checkout, and {folder} cannot be copied: {error}. "
@@ -72,10 +72,11 @@ class Version:
     def __init__(
         self, roots: Roots, folder: Path, tree: str, edits: Edits, leave_out: LeaveOut
     ) -> None:
-        self._folder, self._edits, self._leave_out = folder, edits, leave_out
+        self._edits, self._leave_out = edits, leave_out
         #: For each blob, the path and mode of each file that has it.
         self._uses: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         with git_for_copies(folder) as git:
+            self._git = git  # Kept, because a new one starts three processes.
             listing = git("ls-tree", "-r", "-z", "--end-of-options", tree, is_long=True)
             for row in filter(None, os.fsdecode(listing).split("\0")):
                 about, _, name = row.partition("\t")
@@ -93,7 +94,7 @@ class Version:
         """Each file with its path. No secret file is among them."""
         yield from ((path, file) for path, file in self._edits.items() if file and wanted(path))
         unread = {b: named for b, uses in self._uses.items() if (named := _among(uses, wanted))}
-        with git_for_copies(self._folder) as git:
+        with git_for_copies(self._git.folder, self._git) as git:
             for blob, data in git.blobs(list(unread)):
                 for name, mode in unread.pop(blob):
                     if _holds_key(data):
