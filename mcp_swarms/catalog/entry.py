@@ -11,7 +11,7 @@ from mcp_swarms.catalog.teams import DEFAULT_TEAM
 from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.attachments import Attachment
 from mcp_swarms.core.pattern import Pattern
-from mcp_swarms.core.sections import Section
+from mcp_swarms.core.sections import DataView, Section
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.models.registry import Models
 from mcp_swarms.store.records import History, Plan
@@ -45,6 +45,7 @@ class PatternEntry:
     #: When to choose it, for the server's instructions.
     use: str
     sections: tuple[Section[Any], ...] = ()
+    data_view: DataView | None = None
     prompts: tuple[PromptTemplate, ...] = ()
     task_name: str = "task"
     #: The task of a call that gives none. Without this, one is required.

@@ -23,6 +23,7 @@ from mcp_swarms.patterns.roundrobin import RoundRobin
 from mcp_swarms.patterns.social.builtin import BUILT_IN
 from mcp_swarms.patterns.social.pattern import SocialAlgorithm
 from mcp_swarms.patterns.social.sandbox import sandboxed
+from mcp_swarms.patterns.social.view import ALGORITHM_VIEW
 from mcp_swarms.store.records import History
 from mcp_swarms.validation import Strict
 
@@ -180,6 +181,7 @@ PATTERNS = {
             "knows only what it is told. ask_all asks at once; a failed agent gives None.",
             AlgorithmOptions,
             use="a fixed procedure, such as a vote or a debate with a judge.",
+            data_view=ALGORITHM_VIEW,
         ),
         MessageEntry(
             "send_message",

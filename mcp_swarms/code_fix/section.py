@@ -5,7 +5,7 @@ from pathlib import Path
 from mcp_swarms.code_fix.report import patch_section, report
 from mcp_swarms.code_fix.result import Fix
 from mcp_swarms.code_fix.view import fix_report
-from mcp_swarms.core.sections import Section, Uncut
+from mcp_swarms.core.sections import Advice, Section, Uncut
 from mcp_swarms.sizes import end_of, head, json_size, start_of
 
 #: The exit code when no patch passed.
@@ -41,6 +41,17 @@ def _shortened(fix: Fix, most_bytes: float) -> Fix:
     return short
 
 
+def _advice(fix: Fix) -> Advice | None:
+    if fix.verdict != "unfixed":
+        return None
+    return Advice(
+        "Nothing was fixed",
+        "No attempt gave a patch that could be accepted. Your files are unchanged.",
+        "Ask your assistant to try again with a hint about the cause, a stronger model or a "
+        "higher budget.",
+    )
+
+
 FIX_SECTION = Section(
     "fix",
     Fix,
@@ -52,5 +63,6 @@ FIX_SECTION = Section(
     style=Path(__file__).with_name("view.css"),
     shortened=_shortened,
     uncut=Uncut("patch", patch_section),
+    advice=_advice,
     exit_code=lambda fix: UNFIXED if fix.verdict == "unfixed" else 0,
 )

@@ -6,8 +6,9 @@ from mcp_swarms.code_review.findings import Finding, Review
 from mcp_swarms.code_review.gate import Gate
 from mcp_swarms.code_review.report import report
 from mcp_swarms.code_review.view import review_report
-from mcp_swarms.core.sections import Section
+from mcp_swarms.core.sections import Advice, Section
 from mcp_swarms.sizes import end_of, head, json_size, start_of, within
+from mcp_swarms.text import counted
 
 _LIST_BYTES = 300
 #: What is given room, in order: each field of every finding, up to so many bytes.
@@ -70,6 +71,16 @@ def _shorten_proofs(findings: list[Finding], room: float) -> None:
                 finding.proof = proof.model_copy(update={"script": "", "output": ""})
 
 
+def _advice(review: Review) -> Advice | None:
+    if unread := review.coverage.unread:
+        return Advice(
+            "Part of the change was not reviewed",
+            f"{counted(unread, 'file')} went unread. The list of skipped files says why.",
+            "Ask your assistant to review what was skipped, a few files at a time.",
+        )
+    return None
+
+
 REVIEW_SECTION = Section(
     "review",
     Review,
@@ -79,5 +90,6 @@ REVIEW_SECTION = Section(
     shortened=_shortened,
     style=Path(__file__).with_name("view.css"),
     fold_messages_as="Its own findings, before they were checked",
+    advice=_advice,
     exit_code=lambda review: Gate().judge(review)[0],
 )

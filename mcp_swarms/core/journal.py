@@ -69,6 +69,10 @@ class Answer(_Entry):
         return self.reply.text or json.dumps(self.data, ensure_ascii=False)
 
 
+#: Starts the key of the failure of an agent that a pattern stopped waiting for.
+GIVEN_UP_KEY = "left out:"
+
+
 class Failure(_Entry):
     kind: Literal["failure"] = "failure"
     agent_name: str | None
@@ -83,6 +87,15 @@ class Failure(_Entry):
     too_long: bool = False
     #: The pattern has asked for the same work in another way, so this is not reported.
     replaced: bool = False
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.key.startswith(GIVEN_UP_KEY)
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether the run chose to do without the reply, and nothing went wrong."""
+        return self.no_room or self.is_given_up
 
 
 class Value(_Entry):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from markupsafe import Markup
 from pydantic import BaseModel
@@ -21,6 +21,26 @@ class Uncut:
     field: str
     #: It follows the section's own Markdown, which leaves the field out.
     markdown: Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a page tells a person whose run fell short. It names no tool or argument."""
+
+    title: str
+    why: str
+    #: What to ask the assistant for.
+    ask: str
+
+
+@dataclass(frozen=True)
+class DataView:
+    """How a page draws a pattern's messages that are JSON."""
+
+    #: Given the data and its author. None for a shape that it does not know.
+    html: Callable[[Any, str, Names], Markup | None]
+    #: A CSS file for `html`.
+    style: Path
 
 
 @dataclass(frozen=True)
@@ -43,6 +63,7 @@ class Section(Generic[T]):
     style: Path | None = None
     #: If set, the viewer folds the agents' own messages under these words.
     fold_messages_as: str = ""
+    advice: Callable[[T], Advice | None] = lambda value: None
     #: Of `mcp-swarms run` and `resume`, for a run that completed.
     exit_code: Callable[[T], int] = lambda value: 0
 

@@ -16,7 +16,7 @@ from mcp_swarms.core.journal import Ledger
 from mcp_swarms.errors import StoreError
 from mcp_swarms.models.base import Usage
 from mcp_swarms.results.index import PAGE_SIZE, Index, index_of, read_index_cursor
-from mcp_swarms.results.reading import result_for_reader
+from mcp_swarms.results.page_result import page_result
 from mcp_swarms.results.result import Result
 from mcp_swarms.runs.active_run import ActiveRun
 from mcp_swarms.runs.executor import Executor, RunHandle
@@ -96,7 +96,7 @@ class RunReader:
         """The conversation's title, and each of its runs with its own messages, oldest first."""
         numbers = range(1, (await self.latest(conversation_id)).number + 1)
         found = [await self.snapshot(RunHandle(conversation_id, n)) for n in numbers]
-        return found[0].title, list(map(result_for_reader, found))
+        return found[0].title, list(map(page_result, found))
 
     async def index(self, query: str = "", cursor: str | None = None) -> Index:
         """A page of the caller's conversations, newest first."""

@@ -179,5 +179,5 @@ async def test_a_killed_server_is_not_shown_as_running(browser, host_script, env
             with http_server(environment, "--port", url.rpartition(":")[2]):
                 await chat.page.evaluate("reconnect()")  # A new server knows no old session.
                 await chat.expect("#status").to_have_text("Interrupted")
-                await chat.expect(".next").to_contain_text("resume_run")
+                await chat.expect(".next").to_contain_text("Ask your assistant to resume it")
                 await chat.expect("#problem").to_be_hidden()

@@ -165,7 +165,7 @@ async def test_a_failed_agent_and_a_budget_stop_say_how_to_go_on(chat, provider)
     await chat.expect("#status").to_have_text("Stopped")
     await chat.expect(".cast .failed .name").to_have_text("Skeptic")
     await chat.expect("section.failures li").to_have_count(1)
-    await chat.expect(".next").to_contain_text("--max-calls TOTAL")
+    await chat.expect(".next").to_contain_text("Ask your assistant to resume it with")
     await chat.expect(".next").to_be_in_viewport()
     await chat.check_layout("stopped")
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from mcp_swarms.core.sections import Section
 from mcp_swarms.escaping import inline
 from mcp_swarms.markup.names import Names
+from mcp_swarms.markup.prose import uncached_prose
 from mcp_swarms.markup.tags import bullets, join, section, tag
 from mcp_swarms.sizes import json_size, within
 
@@ -50,16 +51,16 @@ def _markdown(analysis: Analysis) -> str:
 
 def _html(found: Analysis, names: Names) -> Markup | None:
     def held(claim: Claim) -> Markup:
-        return join([tag("bdi", claim.claim), " ", tag("span.who", names.several(claim.agents))])
+        return join([uncached_prose(claim.claim), tag("span.who", names.several(claim.agents))])
 
     def disputed(dispute: Dispute) -> Markup:
-        return join([tag("bdi", dispute.question), bullets("ul", map(held, dispute.positions))])
+        return join([uncached_prose(dispute.question), bullets("ul", map(held, dispute.positions))])
 
     groups = (
         ("agreed", "Agreed", map(held, found.agreed)),
         ("disputed", "Disputed", map(disputed, found.disputed)),
         ("unique", "Found by only one", map(held, found.unique)),
-        ("unaddressed", "Not addressed", (tag("bdi", text) for text in found.unaddressed)),
+        ("unaddressed", "Not addressed", map(uncached_prose, found.unaddressed)),
     )
     parts = (
         tag(f"div.{kind}", tag("h3", title), body)

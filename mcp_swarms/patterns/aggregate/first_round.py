@@ -8,7 +8,7 @@ from mcp_swarms.core.agent_spec import AgentSpec
 from mcp_swarms.core.calls.history import main_history
 from mcp_swarms.core.calls.question import Question
 from mcp_swarms.core.conversation import Message
-from mcp_swarms.core.journal import Answer
+from mcp_swarms.core.journal import GIVEN_UP_KEY, Answer
 from mcp_swarms.core.run import Run, result_or_failure
 from mcp_swarms.core.tool_loop import ask_with_tools
 from mcp_swarms.errors import AgentError, RunFailedError
@@ -74,4 +74,4 @@ def _has_answer(call: asyncio.Task[Answer]) -> bool:
 
 
 def _left_out_key(agent: AgentSpec) -> str:
-    return f"left out:{agent.agent_name}"
+    return f"{GIVEN_UP_KEY}{agent.agent_name}"

@@ -18,6 +18,7 @@ from mcp_swarms.markup.tags import bullets, join, tag
 from mcp_swarms.results.reading import members
 from mcp_swarms.results.result import SECTIONS, Result
 from mcp_swarms.server.viewer import header
+from mcp_swarms.server.viewer.data import DATA_VIEWS
 from mcp_swarms.server.viewer.messages import Messages
 from mcp_swarms.server.viewer.outcome import footer, outcome
 
@@ -35,7 +36,7 @@ def standalone_page(title: str, result: Result, *later: Result) -> str:
         parts = [_contents(runs), *(_run(run, n, names) for n, run in enumerate(runs, 1))]
     else:
         parts = [_body(result, names)]
-    body = join([top, tag("main", *parts, footer(result))])
+    body = join([top, tag("main", *parts, footer(runs[-1]))])
     return _page(title=join([title]), body=body, mode="file", policy=_POLICY)
 
 
@@ -82,7 +83,8 @@ def _body(run: Result, names: Names) -> Markup:
 
 
 def _page(**slots: str) -> str:
-    styles = [section.style.read_text(encoding="utf-8") for section in SECTIONS if section.style]
+    paths = [*(section.style for section in SECTIONS), *(view.style for view in DATA_VIEWS)]
+    styles = [path.read_text(encoding="utf-8") for path in paths if path]
     style = "\n".join([_source("page.css"), *styles])
     return Template(_source("page.html")).substitute(slots, style=style)
 

@@ -11,7 +11,8 @@ from mcp_swarms.models.base import Usage
 from mcp_swarms.results.markdown import spending
 from mcp_swarms.results.reading import causes, final_message, total_by_agent
 from mcp_swarms.results.result import Result
-from mcp_swarms.server.viewer.messages import final_label
+from mcp_swarms.server.viewer.messages import anchor, final_label
+from mcp_swarms.server.viewer.missing import missing_agents
 from mcp_swarms.text import counted, shorten
 
 _MAX_AGENTS = 12
@@ -41,20 +42,22 @@ def facts(runs: Sequence[Result]) -> Markup:
         if first := next((run for run, n in zip(runs, counts, strict=True) if n), None):
             target = f"#{anchor(f'{noun}s', first)}"
             parts.append(tag(f"a.{noun}s", counted(sum(counts), noun), href=target))
-    return join([*parts, answer_link(last)])
+    sections = (
+        tag("a", own.name.capitalize(), href=f"#{anchor(own.name, last)}")
+        for own, _ in last.sections
+        if not own.is_answer
+    )
+    return join([*parts, tag("span.jumps", answer_link(last), *sections)])
 
 
 def answer_link(run: Result) -> Markup | None:
+    if run.status in ("stopped", "failed", "cancelled", "interrupted"):
+        return tag("a.jump", "Why it ended", href=f"#{anchor('ending', run)}")
     if not run.answer:
         return None
     row = final_message(run)
     target = f"message-{row.index}" if row else anchor("answer", run)
     return tag("a.jump", f"Go to the {final_label(run, row).lower()}", href=f"#{target}")
-
-
-def anchor(kind: str, run: Result) -> str:
-    """The id of a part of a run. Its first message tells it from the other runs."""
-    return f"{kind}-{run.messages[0].index if run.messages else 0}"
 
 
 def agents(runs: Sequence[Result], names: Names) -> Markup:
@@ -91,8 +94,8 @@ def cost(usage: Usage) -> str:
 def _states(run: Result) -> dict[str, str]:
     states = dict.fromkeys(run.usage_by_agent, "")
     states |= {agent.agent_name: agent.state for agent in run.activity or ()}
-    for failure in run.failures:
-        if (name := failure.agent_name) and states.get(name, "") in ("", "failed"):
-            # Stored journals tell an agent that a quorum left out only by these words.
-            states[name] = "left out" if failure.message.startswith("Left out") else "failed"
-    return states
+    return states | {
+        name: state
+        for name, state in missing_agents(run).items()
+        if states.get(name, "") in ("", "failed")
+    }

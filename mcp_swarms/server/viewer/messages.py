@@ -11,12 +11,19 @@ from mcp_swarms.markup.tags import bullets, folded, join, mark, more, tag
 from mcp_swarms.results.reading import final_message, models_by_message
 from mcp_swarms.results.result import Result, Row
 from mcp_swarms.server.viewer import sources
+from mcp_swarms.server.viewer.data import data_html
+from mcp_swarms.server.viewer.missing import missing_notice
 from mcp_swarms.text import counted, shorten
 
 _MAX_BIDS, _MAX_FILES = 8, 6
 _MAX_EXPANDED_TASK_LENGTH, _MAX_EXPANDED_TOOL_LENGTH = 700, 200
 _BIDS_LEGEND = "Before each turn, every agent bids from 0 to 1 on how much it has to add."
 _OUTBID = "A higher bid loses if its agent spoke recently, or offered no message."
+
+
+def anchor(kind: str, run: Result) -> str:
+    """The id of a part of a run. Its first message tells it from the other runs."""
+    return f"{kind}-{run.messages[0].index if run.messages else 0}"
 
 
 def final_label(run: Result, row: Row | None) -> str:
@@ -43,7 +50,8 @@ class Messages:
             kind += ".task" if row.is_task else ".task.interjection"
         elif row is self._final:
             kind += ".last" if final_label(self._run, row) == "Last turn" else ".answer"
-        parts = [self._heading(row), self._body(row), _extras(row), self._bids(row)]
+        notice = before_answer(self._run, self._names) if row is self._final else None
+        parts = [self._heading(row), notice, self._body(row), _extras(row), self._bids(row)]
         picture = None if row.role == USER else avatar(row.role)
         return tag(f"{kind}.turn", picture, tag("div.said", *parts), **place)
 
@@ -72,7 +80,7 @@ class Messages:
         text = row.content
         if row is self._final and self._run.answer_section:
             return answer_html(self._run, self._names)
-        body = with_source_text(text, prose(text))
+        body = with_source_text(text, data_html(text, row.role, self._names) or prose(text))
         if row.role == USER:
             is_long = len(text) > _MAX_EXPANDED_TASK_LENGTH
             return folded(shorten(text, 160), body) if is_long else body
@@ -111,10 +119,14 @@ class Messages:
         return join([tag("div.bidding", label, chart), note])
 
 
+def before_answer(run: Result, names: Names) -> Markup | None:
+    return missing_notice(run, names, anchor("failures", run))
+
+
 def answer_html(run: Result, names: Names) -> Markup:
     text = run.answer or ""
     if not (section := run.answer_section):
-        return with_source_text(text, prose(text))
+        return with_source_text(text, data_html(text, "", names) or prose(text))
     if section.html_with_messages:
         start = max((at for at, row in enumerate(run.messages) if row.is_task), default=0)
         html = section.html_with_messages(section.of(run), names, run.messages[start:])
@@ -124,7 +136,7 @@ def answer_html(run: Result, names: Names) -> Markup:
 
 def with_source_text(text: str, formatted: Markup) -> Markup:
     """`formatted`, and a switch to the text that it was made from."""
-    if formatted == tag("div.prose", tag("p", text, dir="auto"), "\n"):
+    if formatted in (tag("div.prose", tag("p", text, dir="auto"), "\n"), verbatim(text)):
         return formatted
     switch = tag("summary", "As written")
     return join([tag("details.written", switch, verbatim(text)), formatted])
