@@ -16,7 +16,7 @@ from mcp_swarms.workspace.sandbox.choice import open_sandbox
 from mcp_swarms.workspace.sandbox.edits import File
 from tests.code_fix.test_patch import git, repository
 
-PYTEST = f"{sys.executable} -m pytest -q"
+PYTEST = f"{sys.executable} -m pytest -q --disable-plugin-autoload"
 WRONG, RIGHT = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
 TEST = "from calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n"
 
