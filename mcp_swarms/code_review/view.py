@@ -8,7 +8,7 @@ from markupsafe import Markup
 from mcp_swarms.code_review import report
 from mcp_swarms.code_review.findings import SEVERITIES, Dropped, Finding, Review
 from mcp_swarms.markup.names import Names
-from mcp_swarms.markup.prose import uncached_prose
+from mcp_swarms.markup.prose import as_typed
 from mcp_swarms.markup.tags import bullets, folded, join, mark, tag
 from mcp_swarms.text import counted
 
@@ -91,7 +91,7 @@ def _card(finding: Finding, names: Names) -> Markup:
         f"li.finding.{finding.severity}",
         tag("h3", mark(finding.severity, finding.severity), " ", tag("bdi", finding.title)),
         tag(f"figure.{finding.side}", tag("figcaption", report.place(finding)), code),
-        uncached_prose(finding.detail) if finding.detail else None,
+        as_typed(finding.detail) if finding.detail else None,
         _remark("Fix", finding.fix),
         _code("Replace it with", dedent(finding.replacement)),
         _remark("Checker", report.checker_note(finding) or finding.check_reason),
@@ -121,4 +121,4 @@ def _code(caption: str, code: str) -> Markup | None:
 
 
 def _remark(label: str, text: str) -> Markup | None:
-    return tag("div.remark", tag("b", label), uncached_prose(text)) if text else None
+    return tag("div.remark", tag("b", label), as_typed(text)) if text else None

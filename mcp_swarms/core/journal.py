@@ -112,7 +112,10 @@ class Posted(_Entry):
 
 class Warned(_Entry):
     kind: Literal["warned"] = "warned"
+    #: Empty if it withdraws an earlier warning with the same key.
     text: str
+    #: The citations that a page marks in the answer.
+    marked: list[str] = Field([], exclude_if=lambda marked: not marked)
 
 
 class Retry(_Entry):
@@ -252,7 +255,9 @@ class Ledger:
         self.failures = [
             entry for entry in current if isinstance(entry, Failure) and not entry.replaced
         ]
-        self.warnings = [entry.text for entry in current if isinstance(entry, Warned)]
+        warned = [entry for entry in current if isinstance(entry, Warned) and entry.text]
+        self.warnings = [entry.text for entry in warned]
+        self.marked = frozenset(citation for entry in warned for citation in entry.marked)
 
 
 def total(usages: Iterable[Usage]) -> Usage:

@@ -10,6 +10,7 @@ from mcp_swarms.core.agent_spec import AgentSpec, Task, named_agents
 from mcp_swarms.core.attachments import Attachment, check_fits_window, check_vision
 from mcp_swarms.core.budget import Budget, Limits
 from mcp_swarms.core.calls.attempt import CallContext
+from mcp_swarms.core.citations import check_citations
 from mcp_swarms.core.conversation import Conversation, Message, files_in
 from mcp_swarms.core.events import CallsEnded, MessagePosted, Notice, Observer, ignore
 from mcp_swarms.core.journal import Journal, Ledger, uncharged
@@ -79,7 +80,12 @@ async def execute(
         calls.cache.expect([(agent, await agent.backend(models)) for agent in readers])
         journal.start_clock()  # Loading does not count as running time.
         time_left = setup.limits.max_execution_time - journal.elapsed
-        return await _within_limits(pattern, run, calls.budget, time_left)
+        result = await _within_limits(pattern, run, calls.budget, time_left)
+        instructions = [agent.system_prompt or "" for agent in pattern.participants(run.agents)]
+        instructions += (value for _, value in pattern if isinstance(value, str))
+        await check_citations(result.answer or "", run.messages, instructions, journal)
+        await run.save()
+        return result
     finally:
         await run.abort()
         observe(CallsEnded(Ledger(journal.entries)))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field, create_model
+from pydantic.json_schema import SkipJsonSchema
 
 from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.core.activity import AgentActivity, activity_of
@@ -71,6 +72,8 @@ class Result(_WithSections):
     #: For a run that stopped at `max_cost_usd`: about the total with which it could go on.
     needs_usd: float | None = Field(None, exclude_if=_is_none)
     next_step: str | None
+    #: The answer's citations that failed their check. It is for pages: callers have `warnings`.
+    marked: SkipJsonSchema[frozenset[str]] = Field(frozenset(), exclude=True)
 
     @property
     def sections(self) -> list[tuple[Section[Any], Any]]:
@@ -123,6 +126,7 @@ def result_of(snapshot: Snapshot) -> Result:
         usage=ledger.usage,
         usage_by_agent=ledger.usage_by_agent,
         warnings=ledger.warnings,
+        marked=ledger.marked,
         needs_usd=outcome.needs_usd,
         next_step=_next_step(snapshot),
         **(outcome.model_extra or {}),
