@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import TYPE_CHECKING
 
 from mcp_swarms.markup.tags import is_linkable
@@ -95,13 +95,9 @@ def _is_fence(state: StateBlock, at: int) -> bool:
 
 def _is_quote(state: StateBlock, at: int) -> bool:
     """Not `> 500 ms`, a prompt or a redirection."""
-    if not _QUOTE.match(_line(state, at)):
-        return False
-    while (line := _line(state, at)).startswith(">"):
-        if _NOT_QUOTED.match(line):
-            return False
-        at += 1
-    return True
+    lines = (_line(state, number) for number in range(at, at + _LOOKAHEAD))
+    quoted = takewhile(lambda line: line.startswith(">"), lines)
+    return bool(_QUOTE.match(_line(state, at))) and not any(map(_NOT_QUOTED.match, quoted))
 
 
 def _is_rule(state: StateBlock, at: int) -> bool:
@@ -217,7 +213,12 @@ def _is_emphasis(tokens: Sequence[Token], start: int, end: int) -> bool:
             stars, at = stars + len(token.markup), at + step
         return "*" if stars > 3 else ""
 
-    edges = (text(start + 1)[:1] or "x") + (text(end - 1)[-1:] or "x")
+    def inside(at: int, step: int) -> str:
+        """The parser leaves an empty text beside each `**`. Code and links count as a letter."""
+        is_empty = tokens[at].type == "text" and not tokens[at].content
+        return text(at + step if is_empty else at) or "x"
+
+    edges = inside(start + 1, 1)[0] + inside(end - 1, -1)[-1]
     return bool(
         "*" in tokens[start].markup
         and _BEFORE_EMPHASIS.fullmatch(outside(start, -1)[-1:])
