@@ -49,7 +49,7 @@ def clean_json(value: Any) -> Any:
 def redaction_warnings(where: str, value: Any) -> list[str]:
     """What to tell the user if `clean` hides credentials in this text or JSON value."""
     keys = [(key, what) for key, what in _keys().items() if len(key) >= _SHORTEST_KEY]
-    found = dict.fromkeys(what for text in _strings(value) for key, what in keys if key in text)
+    found = dict.fromkeys(what for text in strings_in(value) for key, what in keys if key in text)
     return [f"{where} holds {what}, which was replaced by {_REDACTED}." for what in found]
 
 
@@ -76,12 +76,12 @@ def unquoted(text: str) -> str:
     return text[1:-1].strip() if is_quoted else text
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.items() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from strings_in(item)
 
 
 def _hide_keys(text: str, shortest: int) -> str:

@@ -13,7 +13,6 @@ from rich.text import Text
 
 from mcp_swarms.cli.ci_logs import log_json, log_text
 from mcp_swarms.core.activity import summary
-from mcp_swarms.core.agent_spec import AGGREGATOR
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.events import Notice
 from mcp_swarms.errors import SwarmError
@@ -86,8 +85,8 @@ async def follow(runs: Runs, launch: Launch, show: Callable[[Message], None] | N
                 elif show and event.message.index not in shown:
                     shown.add(event.message.index)
                     status.stop()  # It shares the terminal with another stream.
-                    if event.message.role == AGGREGATOR or "result" in event.message.meta:
-                        await report_failures()  # Before the answer.
+                    if event.message.is_speech and not event.message.is_task:
+                        await report_failures()  # Any reply may turn out to be the answer.
                     show(event.message)
                     status.start()
 

@@ -3,8 +3,10 @@
 It calls no model and opens no address, so it cannot tell whether a page says what is claimed.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mcp_swarms.core.agent_spec import USER
@@ -14,7 +16,7 @@ from mcp_swarms.core.journal import Answer, Journal, Value, Warned
 from mcp_swarms.escaping import MAX_PARSED_CHARACTERS
 from mcp_swarms.markup.addresses import host_of, names_another_address, page_of, places_in, urls_in
 from mcp_swarms.markup.prose import link_text, parsed
-from mcp_swarms.text import clean, counted, shorten
+from mcp_swarms.text import clean, counted, shorten, strings_in
 from mcp_swarms.threads import in_thread
 
 _MOST_NAMED, _LONGEST_NAME = 4, 110
@@ -38,7 +40,7 @@ async def check_citations(
     places: dict[str, str] = {}
     cited = _Cited()
     if _MAY_CITE.search(answer):
-        cited = await in_thread(_cited_in, answer[:MAX_PARSED_CHARACTERS])
+        cited = await in_thread(_cited_in, answer)
         places = await in_thread(_missing_lines, cited.places, messages)
     if cited.urls:
         links = await in_thread(_unsourced, cited.urls, [*instructions, *_given(messages, journal)])
@@ -57,7 +59,9 @@ async def check_citations(
 def _cited_in(answer: str) -> _Cited:
     """An address in code is an example. A place in a code block is a program's output."""
     cited = _Cited()
-    for block in parsed(answer):
+    with suppress(ValueError, RecursionError):  # In JSON, as of a vote, the strings are the text.
+        answer = "\n\n".join(strings_in(json.loads(answer)))
+    for block in parsed(answer[:MAX_PARSED_CHARACTERS]):
         if block.type == "definition":
             cited.urls.append(block.meta["url"])
         tokens, in_link = block.children or [], False

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 from typing import TYPE_CHECKING
@@ -29,15 +31,33 @@ _DIFF_HEADER = re.compile(r"@@ .*@@|diff --git ")
 _DIFF_KINDS = {"+": "span.added", "-": "span.removed", "@": "span.hunk"}
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})[^`]+\1(?!`)")
 _PIPE = re.compile(r"(?<!\\)\|")
+_marked: ContextVar[frozenset[str]] = ContextVar("marked", default=frozenset())
+
+
+@contextmanager
+def marking(citations: frozenset[str]) -> Iterator[None]:
+    """Within this, any view's prose marks `citations`: pages by `page_of`, and places."""
+    token = _marked.set(citations)
+    try:
+        yield
+    finally:
+        _marked.reset(token)
+
+
+def prose(text: str) -> Markup:
+    return _cached(text, _marked.get())
+
+
+def uncached_prose(text: str) -> Markup:
+    return _formatted(text, _marked.get())
 
 
 @lru_cache(maxsize=64)  # While a run is followed, its last message is read again and again.
-def prose(text: str, marked: frozenset[str] = frozenset()) -> Markup:
-    """`marked` has the citations that failed their check: pages by `page_of`, and places."""
-    return uncached_prose(text, marked)
+def _cached(text: str, marked: frozenset[str]) -> Markup:
+    return _formatted(text, marked)
 
 
-def uncached_prose(text: str, marked: frozenset[str] = frozenset()) -> Markup:
+def _formatted(text: str, marked: frozenset[str]) -> Markup:
     if len(text) > MAX_PARSED_CHARACTERS:
         return verbatim(text)
     tokens = parsed(text)

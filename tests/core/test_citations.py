@@ -7,9 +7,11 @@ from mcp_swarms.core.attachments import TEXT, Attachment
 from mcp_swarms.core.citations import check_citations
 from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import TASK_KEY, Journal, Ledger, Posted, Value
-from mcp_swarms.markup.prose import prose
+from mcp_swarms.markup.addresses import page_of
+from mcp_swarms.markup.prose import marking, prose
+from mcp_swarms.server.viewer import standalone_page
 from tests.support.harness import team
-from tests.support.rendering import Page
+from tests.support.rendering import Page, result_with
 
 FILES = (
     Attachment("docs/why.md", TEXT, "See https://file.test/a_(b).\nTwo\n"),
@@ -68,7 +70,12 @@ async def test_a_fault_is_warned_of_and_marked(answer, warned, shown):
     ledger = await checked(answer)
     [warning] = ledger.warnings
     assert warned in warning
-    assert shown in Page(prose(answer, ledger.marked)).text
+    with marking(ledger.marked):
+        assert shown in Page(prose(answer)).text
+
+
+async def test_the_strings_of_an_answer_in_json_are_checked():
+    assert (await checked('{"reason": "See\\nwhy.md:9"}')).marked == {"why.md:9"}
 
 
 async def test_the_warning_is_short_and_the_page_marks_every_link():
@@ -77,7 +84,9 @@ async def test_the_warning_is_short_and_the_page_marks_every_link():
     [warning] = ledger.warnings
     assert len(warning) < 600
     assert warning.endswith("and 46 more")
-    assert Page(prose(answer, ledger.marked)).text.count("no source") == 50
+    with marking(ledger.marked):
+        assert Page(prose(answer)).text.count("no source") == 50
+    assert "no source" not in prose(answer)
 
 
 async def test_a_new_answer_after_a_resume_withdraws_the_warning():
@@ -101,3 +110,12 @@ def test_the_library_warns_too(provider):
     swarm = RoundRobinSwarm(agents=[Agent(**agent) for agent in team("A", "B")])
     swarm.run("Go")
     assert [warning for warning in swarm.warnings if "https://made.test" in warning]
+
+
+def test_a_page_marks_a_link_in_the_answer():
+    answer = "[A study](https://made.test/a)"
+    marked = frozenset([page_of("https://made.test/a")])
+    result = result_with("First", answer, "B").model_copy(
+        update={"answer": answer, "marked": marked}
+    )
+    assert "A study no source https://made.test/a" in Page(standalone_page("Title", result)).text

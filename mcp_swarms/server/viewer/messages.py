@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from mcp_swarms.core.agent_spec import SYSTEM, USER
 from mcp_swarms.markup.names import Names, avatar, model_label
-from mcp_swarms.markup.prose import prose, verbatim
+from mcp_swarms.markup.prose import marking, prose, verbatim
 from mcp_swarms.markup.tags import bullets, folded, join, mark, more, tag
 from mcp_swarms.results.reading import final_message, models_by_message
 from mcp_swarms.results.result import Result, Row
@@ -80,7 +80,8 @@ class Messages:
         text = row.content
         if row is self._final and self._run.answer_section:
             return answer_html(self._run, self._names)
-        body = with_source_text(text, data_html(text, row.role, self._names) or prose(text))
+        with marking(self._run.marked):
+            body = with_source_text(text, data_html(text, row.role, self._names) or prose(text))
         if row.role == USER:
             is_long = len(text) > _MAX_EXPANDED_TASK_LENGTH
             return folded(shorten(text, 160), body) if is_long else body
@@ -126,7 +127,8 @@ def before_answer(run: Result, names: Names) -> Markup | None:
 def answer_html(run: Result, names: Names) -> Markup:
     text = run.answer or ""
     if not (section := run.answer_section):
-        return with_source_text(text, data_html(text, "", names) or prose(text))
+        with marking(run.marked):
+            return with_source_text(text, data_html(text, "", names) or prose(text))
     if section.html_with_messages:
         start = max((at for at, row in enumerate(run.messages) if row.is_task), default=0)
         html = section.html_with_messages(section.of(run), names, run.messages[start:])
