@@ -10,6 +10,7 @@ from mcp_swarms.results.markdown import transcript
 from mcp_swarms.results.result import INDEX_URI, result_of, uri_of
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.responses import as_protocol_errors
+from mcp_swarms.server.viewer.calls import connection_of
 from mcp_swarms.server.viewer.feed import Feed
 from mcp_swarms.threads import in_thread
 
@@ -74,7 +75,7 @@ class ResourceHandlers:
         self, context: Any, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         with as_protocol_errors({"uri": params.uri}):
-            if viewed := await self._feed.read(self._runs, params.uri):
+            if viewed := await self._feed.read(self._runs, params.uri, connection_of(context)):
                 return types.ReadResourceResult(contents=[viewed])
             text, mime_type = await self._content(params.uri)
         content = types.TextResourceContents(uri=params.uri, text=text, mime_type=mime_type)

@@ -31,6 +31,7 @@ from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.schemas import flat_schema
 from mcp_swarms.server import responses, tasks
+from mcp_swarms.server.viewer.calls import ToolCall
 from mcp_swarms.server.viewer.feed import TOOL_META, Feed
 from mcp_swarms.server.wait import Waiter
 from mcp_swarms.text import scrub
@@ -196,15 +197,19 @@ class ToolHandlers:
             result = await waiter.watch(handle, start.common.wait_seconds or 0)
             return responses.launch_response(handle, result, start.common.output_type == "final")
 
+        self._feed.calls.add(call := ToolCall.of(waiter.context, arguments))
+
         async def launch() -> RunHandle:
-            handle = await self._runs.start(start)
-            self._feed.note_call(arguments, handle)
+            handle = call.handle = await self._runs.start(start)
             if waiter.shows_viewer:  # It opens only after the first requests have left.
                 self._runs.watch(handle)
             return handle
 
         final = start.common.output_type == "final"
-        return await self._launch(launch(), waiter, start.common.wait_seconds, final)
+        try:
+            return await self._launch(launch(), waiter, start.common.wait_seconds, final)
+        finally:
+            call.is_open = False
 
     async def _resume(self, arguments: Arguments, waiter: Waiter) -> ToolResponse:
         resume = read(ResumeArguments, arguments)

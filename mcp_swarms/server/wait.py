@@ -26,6 +26,7 @@ _ACTIVITY_SECONDS = 0.5
 class Waiter:
     def __init__(self, runs: Runs, context: ServerRequestContext[Any], as_task: bool) -> None:
         self._runs, self._session, self._count = runs, context.session, count(1)
+        self.context = context
         self._in_order = asyncio.Lock()
         # Over HTTP there can be hundreds of callers, and each would read the store.
         self._wants_progress = not context.request or "progress_token" in (context.meta or {})

@@ -3,9 +3,11 @@
 import sqlalchemy as sa
 
 from mcp_swarms.core.agent_spec import USER
+from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.limits import MAX_INTERJECTIONS
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.store.schema import interjections, messages, runs
+from mcp_swarms.text import clean
 
 _OF_RUN = (
     sa.select(interjections.c.content)
@@ -27,6 +29,17 @@ def unposted(db: sa.Connection, conversation_id: str, number: int) -> list[str]:
         c.conversation_id == conversation_id, c.run == number, c.role == USER
     )
     return found[db.execute(by_user).scalar_one() - 1 :]  # The first is the task.
+
+
+def left_over(db: sa.Connection, conversation_id: str, number: int) -> list[Message]:
+    """The latest run's unposted ones, as the messages that a follow-up adds before its task."""
+    if not (found := unposted(db, conversation_id, number)):
+        return []
+    count = sa.select(sa.func.count()).where(messages.c.conversation_id == conversation_id)
+    return [
+        Message(index=index, role=USER, content=clean(text), metadata={"interjection": True})
+        for index, text in enumerate(found, db.execute(count).scalar_one())
+    ]
 
 
 def is_repeat(db: sa.Connection, conversation_id: str, text: str, request_id: str | None) -> bool:

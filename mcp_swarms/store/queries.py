@@ -55,6 +55,7 @@ def history(db: sa.Connection, owner: str, conversation_id: str) -> History:
     found = _messages(db, conversation_id, sa.true())
     attachments.load(db, conversation_id, found)
     stored = [_run(row, owner) for row in db.execute(query)]
+    found += interjections.left_over(db, conversation_id, stored[-1].number)
     return History([run.plan for run in stored], found, [run.outcome for run in stored])
 
 
@@ -114,7 +115,11 @@ def may_follow(db: sa.Connection, run: StoredRun, journal: Sequence[Entry]) -> b
     count = sa.select(sa.func.count()).where(messages.c.conversation_id == run.conversation_id)
     opening = journal[0]
     assert isinstance(opening, Posted)
-    is_next = (number + 1, db.scalar(count)) == (run.number, opening.message.index)
+    left_over = interjections.unposted(db, run.conversation_id, number)
+    is_next = (number + 1, db.execute(count).scalar_one() + len(left_over)) == (
+        run.number,
+        opening.message.index,
+    )
     return is_next and status != "running"
 
 

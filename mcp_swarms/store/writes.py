@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 
 from mcp_swarms.core.attachments import Attachment
+from mcp_swarms.core.conversation import Message
 from mcp_swarms.core.journal import Entry, Posted
 from mcp_swarms.errors import SupersededError
-from mcp_swarms.store import attachments, costs, search
+from mcp_swarms.store import attachments, costs, interjections, search
 from mcp_swarms.store.queries import REQUEST_LIFETIME_SECONDS, this_run
 from mcp_swarms.store.records import INTERRUPTED, IdempotencyKey, Outcome, StoredRun, Ticket
 from mcp_swarms.store.schema import conversations, entries, messages, requests, runs
@@ -47,6 +48,8 @@ def begin_run(
     else:
         abandoned = sa.and_(this_run(conversation_id, run.number - 1), runs.c.status == "running")
         db.execute(runs.update().where(abandoned).values(outcome_columns(INTERRUPTED)))
+        left_over = interjections.left_over(db, conversation_id, run.number - 1)
+        _post(db, conversation_id, run.number - 1, left_over)
         _touch(db, conversation_id, latest_run=run.number)
     identity = {"conversation_id": conversation_id, "number": run.number}
     db.execute(runs.insert(), identity | {"pattern": run.plan.pattern} | _started(run))
@@ -122,17 +125,26 @@ def _add(
         if isinstance(entry, Posted):
             message = entry.message
             body["message"] = message.index
-            text = message.model_dump(include={"role", "content", "briefing"})
-            posted.append(text | {"position": message.index, "metadata": _json(message.metadata)})
+            posted.append(message)
             attachments.add(db, run, message, shared)
         rows.append({"seq": entry.seq, "kind": entry.kind, "body": _json(body)})
     if rows:
         db.execute(_ADD_ENTRIES, [place | row for row in rows])
         costs.record(db, run, journal)
-    if posted:
-        db.execute(_ADD_MESSAGES, [place | row for row in posted])
-        search.index(db, run.conversation_id, (str(row["content"]) for row in posted))
-        _touch(db, run.conversation_id)
+    _post(db, run.conversation_id, run.number, posted)
+
+
+def _post(db: sa.Connection, conversation_id: str, number: int, posted: Sequence[Message]) -> None:
+    rows = [
+        message.model_dump(include={"role", "content", "briefing"})
+        | {"conversation_id": conversation_id, "run": number, "position": message.index}
+        | {"metadata": _json(message.metadata)}
+        for message in posted
+    ]
+    if rows:
+        db.execute(_ADD_MESSAGES, rows)
+        search.index(db, conversation_id, (message.content for message in posted))
+        _touch(db, conversation_id)
 
 
 def _touch(db: sa.Connection, conversation_id: str, **values: object) -> None:

@@ -111,6 +111,22 @@ async def test_it_waits_for_the_resume_of_a_run_that_ended_first(swarm, provider
     assert [NOTE in call.text for call in provider.calls] == [False, False, True, True]
 
 
+@on_both
+@pytest.mark.parametrize("tool", ["resume_run", "run_roundrobin", "aggregate", "send_message"])
+async def test_after_a_stop_it_reaches_the_agents_once(database, swarm, provider, tool):
+    options = {"task": "Go", "shuffle": False}
+    run = await held_run(swarm, provider, "run_roundrobin", lambda c: c.agent == "A", **options)
+    await swarm.call("send_message", **interjection(run))
+    assert NOTE in (await swarm.again("cancel_run", run))["warnings"][0]
+    provider.script = lambda call: None
+    given = {"resume_run": {}, "send_message": {"message": "And?"}}.get(tool, {"task": "And?"})
+    await swarm.again(tool, run, **given)
+    await swarm.again("send_message", run, message="More?")
+    assert {call.text.count(NOTE) for call in provider.calls[1:]} == {1}
+    whole = await swarm.again("get_conversation", run, cursor="start")
+    assert said(whole).count(("User", NOTE)) == 1
+
+
 @pytest.mark.slow
 async def test_from_a_terminal_and_through_a_kill(swarm, provider):
     gates = {"A": provider.held, "C": asyncio.Future}

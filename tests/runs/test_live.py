@@ -94,6 +94,17 @@ async def test_only_the_winning_bid_is_shown(provider):
         await shows(("A", "x" * (2 * PIECE - len('{"score": 0.9, "message": "')), False))
 
 
+async def test_the_winning_bid_is_shown_though_a_bidder_has_failed(provider):
+    def script(call):
+        bid = {"score": 0.9, "message": "x" * 200}
+        said = Say(calls=[(call.forced, bid)], pace=pausing(provider, 2 * PIECE))
+        return said if call.agent == "A" else Refuse(401)
+
+    provider.script = script
+    async with watched("run_groupchat", agents=team("A", "B"), bidding="race") as shows:
+        await shows(("A", "x" * (2 * PIECE - len('{"score": 0.9, "message": "')), False))
+
+
 async def test_nothing_is_streamed_while_nobody_watches(swarm, provider):
     await swarm.call("aggregate", task="Go", agents=team("A", "B"))
     assert not any(call.body.get("stream") for call in provider.calls)

@@ -11,8 +11,10 @@ from mcp_swarms.catalog.patterns import PATTERNS
 from mcp_swarms.code_review.findings import Review
 from mcp_swarms.results.markdown import transcript
 from mcp_swarms.results.result import Problem, Result, Row
+from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer import standalone_page
+from mcp_swarms.server.viewer.calls import ToolCall, ToolCalls
 from mcp_swarms.settings import Settings
 from tests.support.harness import connect, team, until, write
 from tests.support.rendering import Page, sections
@@ -70,15 +72,30 @@ async def test_a_results_feed_keeps_to_its_run(swarm):
         await swarm.read(f"{feed}0")
 
 
-async def test_a_call_is_found_by_its_arguments_unless_another_is_identical(swarm, provider):
+def test_a_page_is_sure_of_its_call_only_by_its_id_on_its_connection():
+    calls, first, second = ToolCalls(), RunHandle("a", 1), RunHandle("b", 1)
+    calls.add(ToolCall(7, "one", "2", handle=first))
+    assert calls.find(8, "one", "2", "other arguments") == (None, False)
+    assert calls.find(7, "two", "2", "early") == (first, False)
+    assert calls.find(7, "one", "2", "first") == (first, True)
+    assert calls.find(7, "two", "2", "early") == (None, False)
+    calls.add(ToolCall(7, "two", "2", handle=second))
+    assert calls.find(7, "two", "2", "early") == (second, True)
+    calls.add(ToolCall(9, None, "2", handle=first))
+    assert calls.find(9, None, "2", "no session") == (first, False)
+
+
+def test_a_page_does_not_guess_between_identical_calls():
+    calls = ToolCalls()
+    for name in "ab":
+        calls.add(ToolCall(7, "one", name, handle=RunHandle(name, 1)))
+    assert calls.find(7, "one", None, "page") == (None, False)
+
+
+async def test_a_call_that_has_returned_is_not_taken_for_a_new_one(swarm, provider):
     provider.script = lambda call: provider.held()
-    uri = f"swarm://viewer/calls/{zlib.crc32(b'Why?')}"
-    assert await swarm.read(uri) == "null"
-    started = await swarm.call("aggregate", task="Why?", wait_seconds=0)
-    await swarm.call("aggregate", task="How?", wait_seconds=0)
-    assert json.loads(await swarm.read(uri))["conversationId"] == started["conversation_id"]
     await swarm.call("aggregate", task="Why?", wait_seconds=0)
-    assert await swarm.read(uri) == "null"
+    assert await swarm.read(f"swarm://viewer/calls/{zlib.crc32(b'Why?')}") == "null"
 
 
 async def test_no_field_can_bring_markup_into_the_page(result):

@@ -16,10 +16,18 @@ const ALL = { serverTools: {}, serverResources: {}, openLinks: {} };
 window.opened = [];
 
 /** Resolves once the view has the call's input. `window.finished` is the call's result. */
-window.callTool = async ({ name, args, theme = "light", abilities = ALL, dropsMeta, maxHeight }) => {
+window.callTool = async ({ name, args, theme = "light", abilities = ALL, ...quirks }) => {
+  const { dropsMeta, dropsId, asksFirst, maxHeight } = quirks;
   const client = (window.client = new Client(info, { capabilities }));
-  const connect = () =>
-    client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location.href)));
+  const connect = () => {
+    const transport = new StreamableHTTPClientTransport(new URL("/mcp", location.href));
+    const send = transport.send.bind(transport);
+    transport.send = (message, options) => {
+      if (message.method === "tools/call") window.sent?.(message.id);
+      return send(message, options);
+    };
+    return client.connect(transport);
+  };
   window.reconnect = () => client.close().then(connect);
   await connect();
   const tool = (await client.listTools()).tools.find((tool) => tool.name === name);
@@ -56,7 +64,15 @@ window.callTool = async ({ name, args, theme = "light", abilities = ALL, dropsMe
   await ready;
 
   await bridge.sendToolInput({ arguments: args });
-  window.finished = client.callTool({ name, arguments: args }).then(async (result) => {
+  const allowed = new Promise((resolve) => (window.allow = resolve));
+  if (!asksFirst) window.allow();
+  // The client picks the id as it sends the call.
+  window.sent = (id) => {
+    window.sent = null;
+    if (!dropsId) bridge.sendHostContextChange({ toolInfo: { id, tool } });
+  };
+  window.finished = allowed.then(async () => {
+    const result = await client.callTool({ name, arguments: args });
     await bridge.sendToolResult(dropsMeta ? { ...result, _meta: undefined } : result);
     return result;
   });

@@ -178,13 +178,17 @@ async def test_a_lost_connection_is_shown_and_mends(chat, provider, server):
 async def test_a_run_is_still_followed_when_the_host_gives_up_on_its_call(chat, provider):
     provider.script = lambda call: provider.held("Late.")
     await chat.call("send_message", message="Still there?")
+    await chat.page.evaluate("() => { window.timeOut = bridge.sendToolResult.bind(bridge) }")
+    await chat.page.evaluate("() => { bridge.sendToolResult = () => {} }")  # The real one is lost.
     await chat.expect("#stop").to_be_visible()
     timed_out = {"isError": True, "content": [{"type": "text", "text": "Timed out."}]}
-    await chat.page.evaluate("result => bridge.sendToolResult(result)", timed_out)
+    await chat.page.evaluate("result => timeOut(result)", timed_out)
     await chat.expect("#problem").to_have_text("Timed out.")
     await chat.expect("#status").to_have_text("Running")
-    await chat.view.get_by_role("button", name="Stop").click()
-    await chat.expect("#status").to_have_text("Cancelled")
+    await chat.expect("#stop").to_be_visible()
+    provider.release()
+    await chat.expect(".answer").to_contain_text("Late.")
+    await chat.expect("#problem").to_be_hidden()
 
 
 async def test_a_host_that_reads_no_resources_shows_the_results_text(chat, provider):

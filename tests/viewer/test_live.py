@@ -76,31 +76,38 @@ async def test_a_long_reply_arrives_with_its_author_and_its_start_in_view(chat, 
     assert await chat.page.evaluate("opened") == []
 
 
-async def test_a_reader_at_the_end_of_a_draft_stays_at_its_end(chat, provider):
+async def test_a_long_draft_is_followed_unless_the_reader_has_left_its_end(chat, provider):
     more = []
 
     async def pace(sent):
-        await until(lambda: len(sent) < 1000 or more)
+        await until(lambda: len(sent) < 1000 + 300 * len(more))
         if "The end." in sent:
             await provider.held()
 
     provider.script = lambda call: Say(f"{LONG}\n\n{'x' * 50}", pace=pace)
+    await chat.page.set_viewport_size({"width": 390, "height": 900})
     await chat.call("send_message", message="Why?", agents=team("A"))
     await chat.expect(".writing p >> nth=45").to_be_attached()
-    await chat.expect(".writing h2").to_be_in_viewport()
-    await chat.measure("main", "element.scrollTop = element.scrollHeight")
+    await chat.expect(".writing p >> nth=-1").to_be_in_viewport()
+    await chat.photograph("followed")
+    await chat.measure("main", "element.scrollTop = 0")
     more.append(True)
+    await chat.expect(".writing p >> nth=60").to_be_attached()
+    assert await chat.measure("main", "element.scrollTop") == 0
+    await chat.measure("main", "element.scrollTop = element.scrollHeight")
+    more += [True, True]
     await chat.expect(".writing p:text('The end.')").to_be_in_viewport()
 
 
 async def test_an_interjection_waits_in_view_and_is_posted_once(chat, provider):
-    provider.script = lambda call: provider.held("Noted.")
+    provider.script = lambda call: stalling(provider, LONG, 1000)
     await chat.call("run_roundrobin", task=QUESTION, agents=DEBATERS, shuffle=False)
     await until(lambda: provider.in_flight)
     box = chat.view.get_by_role("textbox", name="Interject")
     await box.fill("We have <b>no</b> operator for Kafka.")
     await box.press("Enter")
     await chat.expect(".unposted").to_contain_text("We have <b>no</b> operator for Kafka.")
+    await chat.expect(".draft ~ .unposted").to_be_in_viewport(ratio=1)
     await chat.expect("textarea").to_have_value("")
     await chat.expect("section.warnings").to_have_count(0)
     await box.fill("One more thing")

@@ -95,6 +95,7 @@ class BiddingRound:
         self._bidders = [agent for agent in self.run.agents if self._could_win(agent)]
         self._partials = {a.agent_name: PartialOutput(self._drop_losers) for a in self._bidders}
         self._finished: dict[str, Bid] = {}
+        self._failed: set[str] = set()
 
     async def winner(self) -> tuple[str | None, dict[str, Bid]]:
         """Who speaks, if anyone, and all the bids. The speaker's has its message."""
@@ -130,8 +131,13 @@ class BiddingRound:
             # Closing a stream that is billed in full anyway would only lose its exact usage.
             if model.traits.billing_stops_on_close or not model.cost(Tokens(1, 1)):
                 question = replace(question, partial=self._partials[name])
-        with turn_span(name):
-            answer = await self.run.ask(question)
+        try:
+            with turn_span(name):
+                answer = await self.run.ask(question)
+        except AgentError:
+            self._failed.add(name)
+            self._drop_losers()  # The winner may be known now.
+            raise
         self._finished[name] = Bid(**answer.data, marks=marks_of(answer))
         self._drop_losers()
 
@@ -172,7 +178,7 @@ class BiddingRound:
                 break
         for name in known.keys() - alive:
             self._partials[name].abort({"score": known[name].score, "message": None})
-        if len(known) == len(self._partials) and len(alive) == 1:
+        if len(known.keys() | self._failed) == len(self._partials) and len(alive) == 1:
             self._show(*alive)
 
     def _show(self, winner: str) -> None:

@@ -129,6 +129,8 @@ class GroupDiscussion(Pattern):
             run.warn(self._why_silent(result))
         elif self.conclude:
             return replace(result, answer=await _verdict(run))
+        if run.unread_interjection():
+            run.warn("The discussion ended before anyone read your interjection. A follow-up will.")
         return result
 
     async def _unread(self, run: Run) -> int:

@@ -3,6 +3,7 @@
 const POLL_MS = { running: 400, resumable: 2_000, slowest: 5_000, unseen: 30_000 };
 const READ_PATIENCE_MS = 10_000;
 const INLINE_HEIGHT = 680;
+const PAGE_ID = crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 const byId = (id) => document.getElementById(id);
 const root = document.documentElement;
@@ -14,6 +15,7 @@ let abilities = {};
 let context = {};
 let feed = null; // Where the run is read from.
 let view = null; // What was last read.
+let isFirstRun = false; // Whether the call begins a conversation.
 let resultText = "";
 let round = 0; // Each `follow` ends the one before it.
 let isLost = false; // Whether the last read failed.
@@ -28,6 +30,7 @@ const host = new Host({
 
   "ui/notifications/tool-input"({ arguments: given = {} }) {
     if (feed) return;
+    isFirstRun = !given.conversation_id;
     const title = given.task ?? given.message ?? given.focus ?? "MCP Swarms";
     byId("title").textContent = String(title).slice(0, 200);
     showStatus("running", "Starting");
@@ -43,11 +46,11 @@ const host = new Host({
       showStatus("", "Dry run");
       byId("outcome").replaceChildren(...estimateSections(result.structuredContent));
     } else if (uri && abilities.serverResources) {
-      if (uri !== feed) reset();
+      if (uri !== feed && uri !== view?.uri) reset();
       follow(uri);
     } else if (view) {
       // The host gave up on the call, but the run goes on.
-      if (result.isError) complain(resultText);
+      if (result.isError && view.status === "running") complain(resultText);
     } else {
       reset();
       if (!result.isError) showStatus("", result.structuredContent?.status ?? "Returned");
@@ -75,8 +78,10 @@ async function follow(uri = feed) {
     try {
       let next = await read(view?.messages.at(-1)?.index ?? 0);
       // How a run ended changes how its messages are shown.
-      if (view && next && next.status !== view.status) next = await read(0);
+      const isChanged = view && next && (next.status !== view.status || next.uri !== view.uri);
+      if (isChanged) next = await read(0);
       if (mine !== round) return;
+      if (isChanged) complain(""); // It was about the run as it was before.
       setLost(null);
       misses = next ? 0 : misses + 1;
       if (next) show(next);
@@ -89,10 +94,15 @@ async function follow(uri = feed) {
   }
 }
 
-async function read(from) {
-  const asked = { uri: `${feed}?from=${from}` };
+async function read(from, uri = feed) {
+  const id = context.toolInfo?.id ?? null;
+  const request = id === null ? "" : `&request=${encodeURIComponent(id)}`;
+  const asked = { uri: `${uri}?from=${from}&page=${PAGE_ID}${request}` };
   const { contents } = await host.request("resources/read", asked, READ_PATIENCE_MS);
-  return JSON.parse(contents[0].text);
+  const found = JSON.parse(contents[0].text);
+  if (found || !view) return found;
+  // Only the server process that took the call knows of it, but any can read the run.
+  return { ...(await read(from, view.uri)), isOwn: false };
 }
 
 function pause(misses) {
@@ -119,11 +129,12 @@ function feedOf(result) {
   const named = result._meta?.["mcp-swarms/feed"];
   const id = result.structuredContent?.conversation_id;
   if (named || !id) return named;
-  // A host may drop `_meta`. The conversation's latest run is then the best guess.
+  // A host may drop `_meta`. For a follow-up, the conversation's latest run is then a guess.
+  if (isFirstRun) return `swarm://viewer/runs/${id}/1`;
   return view?.conversationId === id ? feed : `swarm://viewer/runs/${id}`;
 }
 
-/** Must agree with feed.py: the sum of the CRC-32 of every string in `value`. */
+/** Must agree with calls.py: the sum of the CRC-32 of every string in `value`. */
 function fingerprint(value) {
   if (typeof value !== "string") {
     return Object.values(value ?? {}).reduce((sum, part) => sum + fingerprint(part), 0);
@@ -139,8 +150,9 @@ function fingerprint(value) {
 // Showing it
 
 function show(next) {
+  if (view && view.uri !== next.uri) clear();
   view = next;
-  feed = next.uri;
+  if (next.isOwn) feed = next.uri; // A guess is asked for again, as a better one may come.
   scroller.around(() => {
     for (const [id, html] of Object.entries(next.slots)) {
       if (isNew(id, html)) byId(id).innerHTML = html;
@@ -150,8 +162,10 @@ function show(next) {
       if (isNew(id, html)) put(html, byId(id), byId("messages"));
     }
     showPending(next.pending);
-    offer("stop", next.status === "running" && abilities.serverTools);
-    if (abilities.serverTools) box.update(next.whyNotInterject);
+    const isRunning = next.status === "running";
+    offer("guess", isRunning && !next.isOwn);
+    offer("stop", isRunning && next.isOwn && abilities.serverTools);
+    if (next.isOwn && abilities.serverTools) box.update(next.whyNotInterject);
   });
 }
 
@@ -181,12 +195,17 @@ function offer(id, isOffered) {
 function reset() {
   round++;
   feed = view = null;
+  clear();
+  setLost(null);
+  complain("");
+}
+
+function clear() {
   shown.clear();
   for (const id of ["spent", "cast", "messages", "pending", "outcome"]) byId(id).replaceChildren();
   offer("stop", false);
+  offer("guess", false);
   box.update("No run is active.");
-  setLost(null);
-  complain("");
 }
 
 function fill(id, tagName, properties) {
@@ -234,16 +253,29 @@ async function attempt(what, method, params) {
   }
 }
 
+/** The tools act on a conversation's latest run, which may be another since the last read. */
+async function readAgain() {
+  const now = await read(view.messages.at(-1)?.index ?? 0);
+  wake();
+  return now;
+}
+
 byId("stop").onclick = async ({ target }) => {
   if (target.ariaDisabled) return;
   // `disabled` would take the keyboard's focus away.
   Object.assign(target, { ariaDisabled: "true", textContent: "Stopping…" });
   const call = { name: "cancel_run", arguments: { conversation_id: view.conversationId } };
-  if (await attempt("stop the run", "tools/call", call)) follow();
+  try {
+    const isRunning = (await readAgain()).status === "running";
+    if (isRunning && (await attempt("stop the run", "tools/call", call))) follow();
+  } catch (error) {
+    complain(`Could not stop the run. ${error.message}`);
+  }
   Object.assign(target, { ariaDisabled: null, textContent: "Stop" });
 };
 
 async function interject(message, request_id) {
+  if ((await readAgain()).isFinal) throw new Error("This run has ended.");
   const given = { conversation_id: view.conversationId, message, interject: true, request_id };
   const result = await host.request("tools/call", { name: "send_message", arguments: given });
   // An error with a result means that the message was taken, and that the run then failed.

@@ -5,11 +5,10 @@ They are resources so that no model is offered a tool that only the page has a u
 
 import json
 import re
-import zlib
-from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 import mcp_types as types
 from mcp.server.apps import APP_MIME_TYPE
@@ -22,6 +21,7 @@ from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.interjections import why_not
 from mcp_swarms.runs.service import Runs
 from mcp_swarms.server.viewer import app_page, header
+from mcp_swarms.server.viewer.calls import ToolCalls
 from mcp_swarms.server.viewer.live import pending
 from mcp_swarms.server.viewer.messages import Messages
 from mcp_swarms.server.viewer.outcome import footer, outcome
@@ -34,10 +34,10 @@ TOOL_META = {"ui": {"resourceUri": PAGE_URI}, "ui/resourceUri": PAGE_URI}
 _FEED_URI = "swarm://viewer"
 _FEED = re.compile(
     rf"{_FEED_URI}/(?:calls/(?P<call>\d{{1,20}})|runs/(?P<id>\w+)(?:/(?P<number>[1-9]\d{{0,8}}))?)"
-    r"(?:\?from=(?P<start>\d{1,9}))?",
+    r"(?:\?from=(?P<start>\d{1,9}))?"
+    r"(?:&page=(?P<page>[\w-]{1,64}))?(?:&request=(?P<request>[^&]*))?",
     re.ASCII,
 )
-_CALLS_REMEMBERED = 1000
 
 
 def result_meta(handle: RunHandle) -> dict[str, Any]:
@@ -47,13 +47,11 @@ def result_meta(handle: RunHandle) -> dict[str, Any]:
 
 class Feed:
     def __init__(self) -> None:
-        self._calls: deque[tuple[int, RunHandle]] = deque(maxlen=_CALLS_REMEMBERED)
+        self.calls = ToolCalls()
 
-    def note_call(self, arguments: dict[str, Any], handle: RunHandle) -> None:
-        """Until a call returns, the app knows only its arguments, and finds the run by them."""
-        self._calls.append((_fingerprint(arguments), handle))
-
-    async def read(self, runs: Runs, uri: str) -> types.TextResourceContents | None:
+    async def read(
+        self, runs: Runs, uri: str, connection: str | None
+    ) -> types.TextResourceContents | None:
         """None if `uri` is not the viewer's."""
         if uri == PAGE_URI:
             meta = {"ui": {"prefersBorder": True}}
@@ -62,27 +60,25 @@ class Feed:
             )
         if not (asked := _FEED.fullmatch(uri)):
             return None
+        snapshot = None
         if asked["call"]:
-            snapshot = await self._run_of_call(runs, int(asked["call"]))
+            request_id = asked["request"] and unquote(asked["request"])
+            handle, is_own = self.calls.find(
+                int(asked["call"]), connection, request_id, asked["page"]
+            )
+            with suppress(ConversationNotFoundError):
+                snapshot = await runs.snapshot(handle) if handle else None
         else:
+            is_own = bool(asked["number"])
             snapshot = await _run(runs, asked["id"], int(asked["number"] or 0))
         view = None
         if snapshot:
             runs.watch(_handle(snapshot))
             view = await in_thread(_view, snapshot, int(asked["start"] or 0))
+            view["isOwn"] = is_own
             view["whyNotInterject"] = _why_not_interject(runs, snapshot)
         text = json.dumps(view, ensure_ascii=False)
         return types.TextResourceContents(uri=uri, text=text, mime_type="application/json")
-
-    async def _run_of_call(self, runs: Runs, fingerprint: int) -> Snapshot | None:
-        active = []
-        for handle in {handle for noted, handle in self._calls if noted == fingerprint}:
-            with suppress(ConversationNotFoundError):
-                snapshot = await runs.snapshot(handle)
-                if snapshot.run.outcome.status == "running":
-                    active.append(snapshot)
-        # With identical calls, wait for the result: the Stop button could stop the wrong run.
-        return active[0] if len(active) == 1 else None
 
 
 async def _run(runs: Runs, conversation_id: str, number: int) -> Snapshot:
@@ -133,17 +129,3 @@ def _handle(snapshot: Snapshot) -> RunHandle:
 
 def _uri(handle: RunHandle) -> str:
     return f"{_FEED_URI}/runs/{handle.conversation_id}/{handle.number}"
-
-
-def _fingerprint(value: Any) -> int:
-    """Must agree with app.js. Only strings count, as JavaScript writes numbers its own way."""
-    total, unread = 0, [value]
-    while unread:
-        match unread.pop():
-            case str(text):
-                total += zlib.crc32(text.encode(errors="replace"))
-            case dict(fields):
-                unread += fields.values()
-            case list(items):
-                unread += items
-    return total

@@ -18,7 +18,7 @@ _MAX_PARSED_LENGTH = 20_000
 
 
 def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
-    """List items. Drafts are in the agents' order, which is also the order of posting."""
+    """List items, in the order of posting: drafts in the agents' order, then interjections."""
     if run.status != "running":
         return []
     drafts = snapshot.drafts
@@ -26,8 +26,7 @@ def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
     places = {agent.agent_name: place for place, agent in enumerate(run.agents)}
     ordered = sorted(drafts, key=lambda draft: places.get(draft.agent_name, len(places)))
     shown, rest = ordered[:_MAX_DRAFTS], len(ordered) - _MAX_DRAFTS
-    items = [_interjection(text, names) for text in snapshot.unposted]
-    items += (_draft(draft, models.get(draft.agent_name), names) for draft in shown)
+    items = [_draft(draft, models.get(draft.agent_name), names) for draft in shown]
     if rest > 0:
         items.append(tag("li.aside", f"and {counted(rest, 'more draft')}"))
     writing = {draft.agent_name for draft in drafts if not draft.is_finished}
@@ -36,7 +35,7 @@ def pending(snapshot: Snapshot, run: Result, names: Names) -> list[Markup]:
         if busy := [name for name in agents if name not in writing]:
             who = names.several(busy) if len(busy) <= _MAX_NAMES else f"{len(busy)} agents"
             items.append(tag("li.busy", who, f" {'is' if len(busy) == 1 else 'are'} {state}"))
-    return items
+    return items + [_interjection(text, names) for text in snapshot.unposted]
 
 
 def _draft(draft: Draft, model: str | None, names: Names) -> Markup:

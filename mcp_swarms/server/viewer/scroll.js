@@ -1,4 +1,5 @@
-// Keeps the start of the newest text in view, unless the user is reading something else.
+// Keeps the newest text in view, unless the user is reading something else: the start of what
+// is finished, and the end of what is being written.
 
 const MARGIN = 12;
 const NEAR_END = 24;
@@ -50,8 +51,11 @@ class Scroller {
   }
 
   #place(element) {
-    if (element) this.#pane.scrollTop = this.#top(element);
-    this.#placed = this.#pane.scrollTop;
+    const pane = this.#pane;
+    const growing = pane.querySelector(".unposted:last-child") ?? pane.querySelector(".writing");
+    const end = growing ? this.#top(growing) + growing.offsetHeight + 2 * MARGIN : 0;
+    if (element) pane.scrollTop = Math.max(this.#top(element), end - pane.clientHeight);
+    this.#placed = pane.scrollTop;
   }
 
   /** What is not posted yet, the answer, or how to go on. Without those, the last message. */
