@@ -89,6 +89,7 @@ async def test_a_long_draft_is_followed_unless_the_reader_has_left_its_end(chat,
     await chat.call("send_message", message="Why?", agents=team("A"))
     await chat.expect(".writing p >> nth=45").to_be_attached()
     await chat.expect(".writing p >> nth=-1").to_be_in_viewport()
+    await chat.expect("#stop").to_be_visible()
     await chat.photograph("followed")
     await chat.measure("main", "element.scrollTop = 0")
     more.append(True)
