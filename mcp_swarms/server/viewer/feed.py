@@ -16,7 +16,8 @@ from mcp.server.apps import APP_MIME_TYPE
 from mcp_swarms.errors import ConversationNotFoundError
 from mcp_swarms.markup.names import Names
 from mcp_swarms.markup.tags import join
-from mcp_swarms.results.reading import members, result_for_reader
+from mcp_swarms.results.page_result import page_result
+from mcp_swarms.results.reading import members
 from mcp_swarms.runs.executor import RunHandle
 from mcp_swarms.runs.interjections import why_not
 from mcp_swarms.runs.service import Runs
@@ -92,7 +93,7 @@ def _view(snapshot: Snapshot, start: int) -> dict[str, Any]:
     run = snapshot.run
     # Interjections that still wait are shown in their place, and not as warnings.
     unposted = [] if run.outcome.status == "running" else snapshot.unposted
-    result = result_for_reader(replace(snapshot, unposted=unposted))
+    result = page_result(replace(snapshot, unposted=unposted))
     names = Names(members([result]))
     messages = Messages(result, names)
     return {
