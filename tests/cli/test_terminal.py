@@ -120,7 +120,9 @@ def test_piped_output_keeps_each_reply_its_speakers(cli, provider):
     _, out, err = cli("run", "roundrobin", "Go", "--args", args)
     assert sections(out) == ["User", "A", "B", "Data"]
     assert "a < b\n\tindented\n```" in out
-    assert sections(cli("show", err.split()[0])[1]) == ["Go", "User", "A", "B", "Data"]
+    warning, summary = err.splitlines()
+    assert warning.endswith("tool result: http://127.0.0.1/x.png")
+    assert sections(cli("show", summary.split()[0])[1]) == ["Go", "User", "A", "B", "Data"]
 
 
 def test_a_dry_run_is_free_and_list_and_spend_show_what_a_real_one_cost(cli, provider):
