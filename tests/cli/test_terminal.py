@@ -122,7 +122,8 @@ def test_piped_output_keeps_each_reply_its_speakers(cli, provider):
     assert "a < b\n\tindented\n```" in out
     warning, summary = err.splitlines()
     assert warning.endswith("tool result: http://127.0.0.1/x.png")
-    assert sections(cli("show", summary.split()[0])[1]) == ["Go", "User", "A", "B", "Data"]
+    shown = cli("show", summary.split()[0])[1]
+    assert sections(shown) == ["Go", "User", "A", "B", "Data", "Warnings"]
 
 
 def test_a_dry_run_is_free_and_list_and_spend_show_what_a_real_one_cost(cli, provider):
