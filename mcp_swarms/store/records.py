@@ -200,7 +200,7 @@ class PastRun:
     models: dict[str, str]
     outcome: Outcome
     #: Its attempts and answers.
-    calls: list[Entry]
+    entries: list[Entry]
 
 
 def still_active(conversation_id: str) -> RunActiveError:

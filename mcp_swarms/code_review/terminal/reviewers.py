@@ -90,10 +90,10 @@ def _model_of(reviewer: str, finding: Finding, run: PastRun) -> str:
         # A finding that was merged into another keeps its file, but not its title.
         return _has(report, file), _has(report, finding.title)
 
-    answers = [entry for entry in run.calls if isinstance(entry, Answer) and own_key in entry.key]
+    answers = [entry for entry in run.entries if isinstance(entry, Answer) and own_key in entry.key]
     if answers and (fallback := max(reversed(answers), key=likeness).fallback):
         return fallback
-    attempts = (entry for entry in run.calls if isinstance(entry, Attempt))
+    attempts = (entry for entry in run.entries if isinstance(entry, Attempt))
     called = next((each.model for each in attempts if each.agent_name == reviewer), "")
     return called or run.models.get(reviewer, "")
 
