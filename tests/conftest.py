@@ -4,7 +4,7 @@ import compileall
 import gc
 from pathlib import Path
 
-PLUGINS = ("fixtures", "shortcuts", "reviews", "shared_server", "sandboxes", "hosts")
+PLUGINS = ("fixtures", "shortcuts", "reviews", "shared_server", "sandboxes", "hosts", "cases")
 
 
 def pytest_configure(config):

@@ -1,8 +1,27 @@
-"""Parameters that keep a cross-product out of the quick run."""
+"""Keeping long lists of cases out of the quick run. CI runs all of them."""
 
+import inspect
+from collections import defaultdict
 from itertools import product
 
 import pytest
+
+_QUICK_CASES = 2
+_COSTLY_FIXTURES = {"swarm", "cli", "provider"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts a server or calls a model is quick only for its first cases."""
+    by_test = defaultdict(list)
+    for item in items:
+        if not any(map(item.get_closest_marker, ("outside", "embedded"))):
+            by_test[item.function].append(item)
+    for test, cases in by_test.items():
+        has_chosen = any(case.get_closest_marker("slow") for case in cases)
+        if not has_chosen and _COSTLY_FIXTURES & inspect.signature(test).parameters.keys():
+            for case in cases[_QUICK_CASES:]:
+                case.add_marker(pytest.mark.slow)
 
 
 def each_once(*axes):
