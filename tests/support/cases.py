@@ -6,13 +6,12 @@ from itertools import product
 
 import pytest
 
-_QUICK_CASES = 2
 _COSTLY_FIXTURES = {"swarm", "cli", "provider"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that starts a server or calls a model is quick only for its first cases."""
+    """A test that starts a server or calls a model is quick only for its first case."""
     by_test = defaultdict(list)
     for item in items:
         if not any(map(item.get_closest_marker, ("outside", "embedded"))):
@@ -20,7 +19,7 @@ def pytest_collection_modifyitems(items):
     for test, cases in by_test.items():
         has_chosen = any(case.get_closest_marker("slow") for case in cases)
         if not has_chosen and _COSTLY_FIXTURES & inspect.signature(test).parameters.keys():
-            for case in cases[_QUICK_CASES:]:
+            for case in cases[1:]:
                 case.add_marker(pytest.mark.slow)
 
 
