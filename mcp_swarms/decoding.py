@@ -65,6 +65,13 @@ def pasting_hint(text: str, line: int) -> str:
     return next((hint for signs, hint in _PASTED.items() if re.search(signs, written)), "")
 
 
+def toml_problem(text: str, error: ValueError) -> str:
+    """What follows a file's name, when tomllib has refused its `text`."""
+    place = re.search(r"at line (\d+)", str(error))  # It has no field for that before 3.14.
+    hint = pasting_hint(text, int(place[1]) - 1) if place else ""
+    return f"is not valid TOML: {error}. {hint}".strip()
+
+
 def _detect(data: bytes) -> tuple[str | None, bool]:
     """The encoding (None for binary data), and whether it is a guess."""
     with suppress(UnicodeDecodeError):

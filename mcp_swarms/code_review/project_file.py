@@ -3,7 +3,6 @@
 The repository may be a stranger's, so the file can name no model, address, key, program or limit.
 """
 
-import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from mcp_swarms.code_review.dismissals import MAX_DISMISSED, Reason
 from mcp_swarms.code_review.findings import Dismissed, Severity
 from mcp_swarms.core.attachments import Revision
 from mcp_swarms.core.limits import MAX_FILES
-from mcp_swarms.decoding import decode, pasting_hint
+from mcp_swarms.decoding import decode, toml_problem
 from mcp_swarms.errors import InvalidInputError
 from mcp_swarms.validation import Strict, explain
 from mcp_swarms.workspace.roots import Roots
@@ -129,9 +128,7 @@ def _parsed(text: str, place: str) -> _Content:
     try:
         return _Content.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))  # It has no field for that before 3.14.
-        hint = pasting_hint(text, int(line[1]) - 1) if line else ""
-        raise InvalidInputError(f"{place} is not valid TOML: {error}. {hint}".strip()) from None
+        raise InvalidInputError(f"{place} {toml_problem(text, error)}") from None
     except ValidationError as error:
         raise InvalidInputError(f"{place} has a mistake: {explain(error, _Content)}") from None
 

@@ -15,7 +15,7 @@ from typing import Any
 from platformdirs import user_data_path
 from pydantic import BaseModel, ValidationError
 
-from mcp_swarms.decoding import pasting_hint, read_text
+from mcp_swarms.decoding import read_text, toml_problem
 from mcp_swarms.errors import ConfigurationError
 from mcp_swarms.settings.environment import BACKSLASHES, ESCAPED_PATH, PREFIX, Assignment, variable
 from mcp_swarms.settings.typos import number_problem, whole_number_fields
@@ -81,9 +81,7 @@ def read_config(home: Path, model: type[BaseModel], table: type[BaseModel]) -> d
         stored = tomllib.loads(text) | {"home": home}
         model.model_validate(stored)
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))  # It has no field for that before 3.14.
-        hint = pasting_hint(text, int(place[1]) - 1) if place else ""
-        raise ConfigurationError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
+        raise ConfigurationError(f"{path} {toml_problem(text, error)}") from None
     except ValidationError as error:
         raise ConfigurationError(f"In {path}: {explain(error, model)}") from None
     return stored
